@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.20)
+project(uncuda LANGUAGES CXX)
+
+option(UNCUDA_BUILD_PYTHON "Build the Python extension module" ON)
+option(UNCUDA_BUILD_TESTS "Build the C++ tests (needs doctest)" OFF)
+set(UNCUDA_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(UNCUDA_WARNINGS -Wall -Wextra)
+
+if(UNCUDA_SANITIZE)
+  add_compile_options(-fsanitize=${UNCUDA_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${UNCUDA_SANITIZE})
+endif()
+
+add_subdirectory(src/redirect)
+
+if(UNCUDA_BUILD_PYTHON)
+  add_subdirectory(src/bindings)
+  install(FILES python/uncuda.pth python/_uncuda_startup.py DESTINATION .)
+endif()
+
+if(UNCUDA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

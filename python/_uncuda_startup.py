@@ -1,0 +1,88 @@
+"""Runs code when a module is imported, and so activates uncuda along with torch.
+
+`uncuda.pth` loads this in every Python process started under `uncuda run`. It stands
+outside the package so that processes which never import torch pay next to nothing.
+"""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+    Around = Callable[[Callable[[], None]], None]
+
+
+class _WrappedLoader:
+    def __init__(self, loader: Any, around: Around) -> None:
+        self._loader = loader
+        self._around = around
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._around(lambda: self._loader.exec_module(module))
+
+
+class ImportWatcher:
+    """Hands the execution of the named modules to `around`, until it is removed."""
+
+    def __init__(self, names: Iterable[str], around: Around) -> None:
+        self._names = frozenset(names)
+        self._around = around
+        sys.meta_path.insert(0, self)
+
+    def remove(self) -> None:
+        # A new list, because another thread may be iterating over the old one.
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        finders = sys.meta_path
+        if name not in self._names or self not in finders:
+            return None
+        for finder in finders[finders.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if spec.loader is not None:
+                    spec.loader = _WrappedLoader(spec.loader, self._around)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+# A vendor adapter imports torch before it has registered its device, so activation waits
+# for whichever of these was imported first.
+ENTRY_MODULES = ("torch", "torch_npu", "torch_mlu", "torch_musa")
+installed = False
+importing = False
+
+
+def activate_with_torch() -> None:
+    global installed
+    if installed:
+        return
+    installed = True
+
+    def around(execute: Callable[[], None]) -> None:
+        global importing
+        if importing:
+            execute()
+            return
+        importing = True
+        try:
+            from uncuda._inherit import import_and_activate
+
+            if import_and_activate(execute):
+                watcher.remove()
+        finally:
+            importing = False
+
+    watcher = ImportWatcher(ENTRY_MODULES, around)

@@ -1,0 +1,161 @@
+"""Turning the translation on and off: nested by count, atomic and thread-safe."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from typing import TYPE_CHECKING, NamedTuple
+
+from . import _log, _settings
+from ._backends import detection, loading
+from ._backends.records import RECORDS, Backend, parse_backend
+from ._settings import Options
+from .exceptions import ActivationError, PatchError, UncudaError, ValidationError
+
+if TYPE_CHECKING:
+    from ._backends.target import Target
+    from ._journal import Journal
+
+
+class Session(NamedTuple):
+    target: Target
+    journal: Journal
+
+
+_lock = threading.RLock()
+_session: Session | None = None
+_depth = 0
+_ever_activated = False
+_announced: set[str] = set()
+
+# A child forked in the middle of an activation would inherit half of it.
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release)
+os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+
+
+class Activation:
+    """What `activate()` returns. As a context manager, it deactivates on exit."""
+
+    def __init__(self, backend: Backend | None) -> None:
+        #: The back end in use, or None when UNCUDA_NO_PATCH is set.
+        self.backend = backend
+
+    def __enter__(self) -> Activation:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self.backend is not None:
+            deactivate()
+
+
+def activate(
+    backend: Backend | str | None = None,
+    *,
+    report_cuda: bool | str | None = None,
+    quiet: bool | None = None,
+) -> Activation:
+    """Make `cuda` mean the device that is present, here and in child processes.
+
+    Arguments left out come from UNCUDA_BACKEND, UNCUDA_REPORT_CUDA and UNCUDA_QUIET. Calls
+    nest; a nested call may not ask for something else. On failure torch is left as it was.
+    """
+    global _session, _depth, _ever_activated
+    options = Options.resolve(backend, report_cuda, quiet)
+    _log.configure_from_environment()
+    if _settings.switch("NO_PATCH"):
+        return Activation(None)
+    # Outside our lock, which a thread that is importing torch may be waiting for.
+    loading.import_supported_torch(options.backend)
+    with _lock:
+        if _session is None:
+            _session = _start(options)
+        else:
+            _check_nested(_session.target, options, backend is not None, report_cuda is not None)
+        _depth += 1
+        _ever_activated = True
+        return Activation(_session.target.record.backend)
+
+
+def deactivate() -> None:
+    """Undo one `activate()`. The last one restores torch; any further ones do nothing."""
+    global _session, _depth
+    with _lock:
+        if _session is None:
+            return
+        _depth -= 1
+        if _depth == 0:
+            journal, _session = _session.journal, None
+            journal.undo()
+
+
+def is_activated() -> bool:
+    with _lock:
+        return _session is not None
+
+
+def was_ever_activated() -> bool:
+    return _ever_activated
+
+
+def active_target() -> Target | None:
+    with _lock:
+        return _session.target if _session else None
+
+
+def translate_device_string(device: str, backend: Backend | str | None = None) -> str:
+    """Return what a device string means on a back end: by default the active or preferred one.
+
+    "cuda:1" gives "npu:1" on Ascend and "cpu" on the CPU. Other strings come back unchanged.
+    """
+    if not isinstance(device, str):
+        raise ValidationError(f"expected a device string such as 'cuda:0', not {device!r}")
+    chosen = parse_backend(backend or "auto")
+    if not re.fullmatch(r"cuda(:\d+)?", device):
+        return device
+    if chosen is None:
+        target = active_target()
+        chosen = target.record.backend if target else detection.preferred_backend()
+    device_type = RECORDS[chosen].device_type
+    return "cpu" if device_type == "cpu" else device_type + device.removeprefix("cuda")
+
+
+def _check_nested(target: Target, asked: Options, by_backend: bool, by_report: bool) -> None:
+    if by_backend and asked.backend not in (None, target.record.backend):
+        conflict = f"on the {target.record.backend.value} back end"
+    elif by_report and asked.report_cuda != target.options.report_cuda:
+        conflict = f"with report_cuda={target.options.report_cuda}"
+    else:
+        return
+    raise ActivationError(f"uncuda is already active {conflict}; call deactivate() first")
+
+
+def _start(options: Options) -> Session:
+    from ._backends.target import Target
+    from ._journal import Journal
+    from ._steps import steps_for
+
+    journal = Journal()
+    step_name = "choosing a back end"
+    try:
+        choice = detection.choose(options.backend)
+        target = Target(choice.record, options, choice.reason)
+        for step_name, step in steps_for(target):  # noqa: B007
+            step(target, journal)
+        step_name = "announcing the device"
+        _announce(target, journal)
+    except BaseException as error:
+        journal.undo()
+        if isinstance(error, UncudaError) or not isinstance(error, Exception):
+            raise
+        raise PatchError(f"activation failed at '{step_name}' and was undone: {error!r}") from error
+    return Session(target, journal)
+
+
+def _announce(target: Target, journal: Journal) -> None:
+    """Name the device once per process tree, or again if a child ends up on another."""
+    name = target.record.backend.value
+    if not target.options.quiet and name not in (*_announced, os.environ.get(_settings.ANNOUNCED)):
+        _announced.add(name)
+        _log.say(target.announcement())
+    journal.set_variable(_settings.ANNOUNCED, name)

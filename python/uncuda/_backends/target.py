@@ -1,0 +1,74 @@
+"""The back end of one activation."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from typing import Any
+
+import torch
+
+from .._settings import Options
+from ..exceptions import UnsupportedError
+from . import visible_devices
+from .records import Record
+
+_CUDA_DEVICE = re.compile(r"cuda(:\d+)?")
+
+
+def _processor_name() -> str:
+    try:
+        with open("/proc/cpuinfo", encoding="utf-8", errors="replace") as lines:
+            for line in lines:
+                if line.startswith("model name"):
+                    return line.partition(":")[2].strip()
+    except OSError:
+        pass
+    return platform.machine() or "CPU"
+
+
+def host_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+class Target:
+    def __init__(self, record: Record, options: Options, reason: str) -> None:
+        self.record = record
+        self.options = options
+        self.reason = reason
+        self.device_type = record.device_type
+        self.is_host = record.device_type == "cpu"
+        self.reports_cuda = options.report_cuda and not visible_devices.all_hidden()
+        #: How device strings are translated; set by the step that installs it.
+        self.mechanism = "none needed"
+
+    def twin(self, name: str) -> Any:
+        """The vendor's counterpart of a dotted `torch.cuda` name, or None."""
+        found = None if self.is_host else getattr(torch, self.device_type)
+        for part in name.split("."):
+            found = getattr(found, self.record.renamed.get(part, part), None)
+        return found
+
+    def translate(self, value: Any) -> Any:
+        """Translate a CUDA device string; return anything else as it is."""
+        if not (isinstance(value, str) and _CUDA_DEVICE.fullmatch(value)):
+            return value
+        return "cpu" if self.is_host else self.device_type + value.removeprefix("cuda")
+
+    def device_name(self) -> str:
+        return _processor_name() if self.is_host else self.record.display_name
+
+    def unsupported(self, feature: str, advice: str) -> UnsupportedError:
+        return UnsupportedError(
+            f"{feature} is not available on uncuda's {self.record.backend.value} back end. {advice}"
+        )
+
+    def announcement(self) -> str:
+        """Must not start the device: the program may yet fork, or choose its devices."""
+        if self.is_host:
+            return (
+                f"using the CPU as cuda ({self.reason}); "
+                "moving a tensor to or from it makes no copy"
+            )
+        return f"using {self.record.backend.value} ({self.record.display_name}) as cuda"

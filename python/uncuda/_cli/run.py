@@ -1,0 +1,110 @@
+"""Run a script, module or command that was written for CUDA."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import signal
+import site
+import sys
+
+from .. import _log, _settings
+from .._backends import detection
+from .._backends.records import RECORDS
+from ..exceptions import ActivationError, ValidationError
+from .options import add_backend_option
+
+_PYTHON_FLAGS = ("-m", "-c", "-")
+_SCRIPT_SUFFIXES = (".py", ".pyw", ".pyc", ".pyz")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "uncuda run [options] [--] (SCRIPT | -m MODULE | -c CODE | COMMAND) [ARGS ...]"
+    parser.epilog = "Everything after the program's name is the program's."
+    add_backend_option(parser)
+    parser.add_argument(
+        "--report-cuda",
+        choices=("yes", "no"),
+        help="whether the program is told that it has CUDA (default: yes)",
+    )
+    parser.add_argument(
+        "-q", "--quiet", action="store_true", default=None, help="do not name the device in use"
+    )
+
+
+def split(words: list[str]) -> tuple[list[str], list[str]]:
+    """Split into our options and the program, whose arguments argparse must never see."""
+    parser = argparse.ArgumentParser()
+    configure(parser)
+    with_value = {name for a in parser._actions if a.nargs != 0 for name in a.option_strings}
+    position = 0
+    while position < len(words):
+        word = words[position]
+        if word == "--":
+            return words[:position], words[position + 1 :]
+        if not word.startswith("-") or word in _PYTHON_FLAGS or word.startswith("-m"):
+            break
+        position += 2 if word in with_value else 1
+    return words[:position], words[position:]
+
+
+def _find_command(name: str) -> str | None:
+    """Commands installed beside uncuda come first: they run a Python that has it."""
+    return shutil.which(name, path=os.path.dirname(sys.executable)) or shutil.which(name)
+
+
+def _command_line(program: list[str]) -> list[str]:
+    name = program[0]
+    if name.startswith("-"):
+        return [sys.executable, *program]
+    if not name.endswith(_SCRIPT_SUFFIXES) and (command := _find_command(name)):
+        return [command, *program[1:]]
+    if os.path.exists(name):
+        return [sys.executable, *program]
+    if name.endswith(_SCRIPT_SUFFIXES) and (command := _find_command(name)):
+        return [command, *program[1:]]
+    raise ValidationError(f"no such file or command: {name}")
+
+
+def _check_startup_hook() -> None:
+    folders = [*site.getsitepackages(), site.getusersitepackages()]
+    if not any(os.path.exists(os.path.join(folder, "uncuda.pth")) for folder in folders):
+        raise ActivationError(
+            f"uncuda.pth is not in the site-packages of {sys.executable}, so programs would "
+            "run untranslated; install uncuda there with pip, without --target"
+        )
+
+
+def _warn_about_other_python(command: list[str]) -> None:
+    name = os.path.basename(command[0])
+    if not name.startswith("python"):
+        return
+    if {"-S"} & set(command[1:2]):
+        _log.warn_once("python -S skips site-packages, so uncuda will not be active")
+    elif not os.path.samefile(os.path.dirname(command[0]) or ".", os.path.dirname(sys.executable)):
+        _log.warn_once(f"{command[0]} is translated only if uncuda is installed for it too")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if not arguments.program:
+        raise ValidationError("name a script, -m MODULE or a command to run")
+    options = _settings.Options.resolve(arguments.backend, arguments.report_cuda, arguments.quiet)
+    command = _command_line(arguments.program)
+    if options.backend is not None and not _settings.switch("NO_PATCH"):
+        record = RECORDS[options.backend]
+        if obstacle := detection.obstacle_without_torch(record):
+            raise detection.not_found(record, obstacle)
+    _check_startup_hook()
+    _warn_about_other_python(command)
+
+    environment = {**os.environ, **options.environment()}
+    environment.pop(_settings.ANNOUNCED, None)
+    # Python ignores these for itself, and an ignored signal survives exec.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    try:
+        os.execve(command[0], command, environment)
+    except OSError as error:
+        _log.say(f"error: cannot run {command[0]}: {error.strerror}")
+        return 126

@@ -1,0 +1,1 @@
+"""The CUDA-facing parts of torch, served by the target device."""

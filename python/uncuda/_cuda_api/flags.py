@@ -1,0 +1,70 @@
+"""`torch.backends.cudnn` and `.cuda`. Their flags only choose among NVIDIA's kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .._backends.target import Target
+from .._journal import Journal
+from .._redirect import routes
+
+NOMINAL_CUDNN_VERSION = 90000
+
+
+class _AttentionChoice:
+    """A program that allows only a kernel of NVIDIA's must still get attention computed.
+
+    torch's flags stay on for the two kernels that other devices have, and the program reads
+    back what it set.
+    """
+
+    def __init__(self) -> None:
+        self._real_setters = {
+            "math": torch._C._set_sdp_use_math,
+            "flash": torch._C._set_sdp_use_flash,
+        }
+        self.wanted = {
+            kernel: getattr(torch._C, f"_get_{kernel}_sdp_enabled")()
+            for kernel in ("math", "flash", "mem_efficient", "cudnn")
+        }
+
+    def setter(self, kernel: str, original: Callable[[bool], None]) -> Callable[[bool], None]:
+        def set_enabled(enabled: bool) -> None:
+            original(enabled)
+            self.wanted[kernel] = enabled
+            fused = any(on for name, on in self.wanted.items() if name != "math")
+            self._real_setters["flash"](fused)
+            self._real_setters["math"](fused or self.wanted["math"])
+
+        return set_enabled
+
+    def getter(self, kernel: str) -> Callable[[], bool]:
+        return lambda: self.wanted[kernel]
+
+    def settle(self) -> None:
+        for kernel, set_enabled in self._real_setters.items():
+            set_enabled(self.wanted[kernel])
+
+
+def install(target: Target, journal: Journal) -> None:
+    cudnn, cuda = torch.backends.cudnn.m, torch.backends.cuda
+    answers: tuple[tuple[Any, str, str, Any], ...] = (
+        (cudnn, "cudnn", "is_available", True),
+        (cudnn, "cudnn", "version", NOMINAL_CUDNN_VERSION),
+        (cuda, "cuda", "is_built", True),
+    )
+    for owner, prefix, name, answer in answers:
+        counter = f"backends.{prefix}.{name}"
+        routes.replace(
+            journal, owner, name, counter, routes.returning(answer), by_view=True, query=True
+        )
+
+    choice = _AttentionChoice()
+    journal.on_undo(choice.settle)
+    for kernel in choice.wanted:
+        setter = f"_set_sdp_use_{kernel}"
+        journal.set(torch._C, setter, choice.setter(kernel, getattr(torch._C, setter)))
+        journal.set(torch._C, f"_get_{kernel}_sdp_enabled", choice.getter(kernel))

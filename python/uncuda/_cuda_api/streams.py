@@ -1,0 +1,168 @@
+"""Streams and events for devices on which work runs in program order."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+import time
+from typing import Any
+
+import torch
+
+_stream_ids = itertools.count(1)
+_current = threading.local()
+
+
+def _device(device: Any) -> Any:
+    return torch.device("cuda", torch.cuda._get_device_index(device, optional=True))
+
+
+class Stream:
+    def __init__(self, device: Any = None, priority: int = 0, **kwargs: Any) -> None:
+        self.device = _device(device)
+        self.device_index = torch.cuda._get_device_index(device, optional=True)
+        self.priority = priority
+        self.stream_id = kwargs["stream_id"] if "stream_id" in kwargs else next(_stream_ids)
+        self.cuda_stream = self.stream_id
+        self._entered: list[_Selection] = []
+
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, -1
+
+    def wait_event(self, event: Event) -> None:
+        """Earlier work always comes first."""
+
+    def wait_stream(self, stream: Stream) -> None:
+        """Earlier work always comes first."""
+
+    def record_event(self, event: Event | None = None) -> Event:
+        event = Event() if event is None else event
+        event.record(self)
+        return event
+
+    def synchronize(self) -> None:
+        torch.cuda.synchronize(self.device_index)
+
+    def query(self) -> bool:
+        self.synchronize()
+        return True
+
+    def __enter__(self) -> Stream:
+        self._entered.append(_Selection(self))
+        self._entered[-1].__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._entered.pop().__exit__()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Stream) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[int, int]:
+        return self.device_index, self.stream_id
+
+    def __repr__(self) -> str:
+        return (
+            f"<torch.cuda.Stream device=cuda:{self.device_index} cuda_stream={self.stream_id:#x}>"
+        )
+
+
+class Event:
+    def __init__(
+        self,
+        enable_timing: bool = False,
+        blocking: bool = False,
+        interprocess: bool = False,
+        external: bool = False,
+    ) -> None:
+        self.device = None
+        self.cuda_event = 0
+        self._enable_timing = enable_timing
+        self._recorded_at: float | None = None
+
+    def record(self, stream: Stream | None = None) -> None:
+        stream = stream or current_stream()
+        stream.synchronize()
+        self.device = stream.device
+        self.cuda_event = id(self)
+        self._recorded_at = time.perf_counter()
+
+    def wait(self, stream: Stream | None = None) -> None:
+        """Recording has waited already."""
+
+    def synchronize(self) -> None:
+        """Recording has waited already."""
+
+    def query(self) -> bool:
+        return True
+
+    def elapsed_time(self, end_event: Event) -> float:
+        if not (self._enable_timing and end_event._enable_timing):
+            raise RuntimeError("Both events must be created with argument 'enable_timing=True'.")
+        if self._recorded_at is None or end_event._recorded_at is None:
+            raise RuntimeError("Both events must be recorded before calculating elapsed time.")
+        return (end_event._recorded_at - self._recorded_at) * 1000
+
+
+class _Selection:
+    def __init__(self, stream: Stream | None) -> None:
+        self.stream = stream
+
+    def __enter__(self) -> None:
+        if self.stream is not None:
+            self._previous = (current_stream(self.stream.device_index), current_stream())
+            set_stream(self.stream)
+
+    def __exit__(self, *exception: object) -> None:
+        if self.stream is not None:
+            for stream in self._previous:
+                set_stream(stream)
+
+
+class StreamContext(_Selection):
+    """Not what `stream()` returns: Dynamo takes any instance of this to hold a real stream."""
+
+
+def default_stream(device: Any = None) -> Stream:
+    return Stream(device, stream_id=0)
+
+
+def current_stream(device: Any = None) -> Stream:
+    index = torch.cuda._get_device_index(device, optional=True)
+    return vars(_current).get(str(index)) or default_stream(index)
+
+
+def set_stream(stream: Stream | None) -> None:
+    if stream is not None:
+        torch.cuda._exchange_device(stream.device_index)
+        vars(_current)[str(stream.device_index)] = stream
+
+
+class Streams:
+    """Attributes named as in `torch.cuda` stand in for those."""
+
+    Stream = Stream
+    Event = Event
+    StreamContext = StreamContext
+    stream = _Selection
+    default_stream = staticmethod(default_stream)
+    current_stream = staticmethod(current_stream)
+    set_stream = staticmethod(set_stream)
+
+    def __init__(self) -> None:
+        self._sync_debug_mode = 0
+
+    def get_sync_debug_mode(self) -> int:
+        return self._sync_debug_mode
+
+    def set_sync_debug_mode(self, debug_mode: int | str) -> None:
+        names = ("default", "warn", "error")
+        if debug_mode not in (*names, 0, 1, 2):
+            raise RuntimeError(f"invalid value of debug_mode, expected one of {names}")
+        self._sync_debug_mode = (
+            names.index(debug_mode) if isinstance(debug_mode, str) else debug_mode
+        )

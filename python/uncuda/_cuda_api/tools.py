@@ -1,0 +1,66 @@
+"""NVTX and the CUDA runtime's profiler switches, with no NVIDIA tool listening."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from typing import Any
+
+from .._backends.target import Target
+
+
+class _Runtime:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def cudaProfilerStart(self) -> int:
+        return 0
+
+    cudaProfilerStop = cudaProfilerStart
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("cuda"):
+            raise AttributeError(name)
+        raise self._target.unsupported(
+            f"torch.cuda.cudart().{name}",
+            "There is no CUDA runtime; use `torch.cuda`'s own functions and `Tensor.pin_memory()`.",
+        )
+
+
+class _Nesting(threading.local):
+    depth = 0
+
+
+class Tools:
+    """Methods named as in `torch.cuda` and `torch.cuda.nvtx` stand in for those functions."""
+
+    def __init__(self, target: Target) -> None:
+        self._runtime = _Runtime(target)
+        self._nesting = _Nesting()
+        self._range_ids = itertools.count(1)
+
+    def range_push(self, msg: str) -> int:
+        self._nesting.depth += 1
+        return self._nesting.depth - 1
+
+    def range_pop(self) -> int:
+        if self._nesting.depth == 0:
+            return -1
+        self._nesting.depth -= 1
+        return self._nesting.depth
+
+    def range_start(self, msg: str) -> int:
+        return next(self._range_ids)
+
+    def range_end(self, range_id: int) -> None:
+        """Nothing is kept of a range."""
+
+    def mark(self, msg: str) -> None:
+        """Nothing is kept of a mark."""
+
+    def cudart(self) -> _Runtime:
+        return self._runtime
+
+    def check_error(self, res: int) -> None:
+        if res != 0:
+            raise RuntimeError(f"CUDA error {res}")

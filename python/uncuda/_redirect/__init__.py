@@ -1,0 +1,1 @@
+"""Makes `cuda` mean the target device, and decides who is told so."""

@@ -1,0 +1,48 @@
+"""Shows CUDA to the program, and the real device to torch and libraries that know it."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import torch
+
+from .. import _core
+from .._backends.target import Target
+from .._journal import Journal
+
+#: What `torch.version.cuda` says on a torch that was built without CUDA.
+NOMINAL_CUDA_VERSION = "12.8"
+
+# These pick compiled kernels by device type, and would pick CUDA's.
+_ALWAYS_TRUTH = ("torch", "torchvision", "torchaudio", "triton", "uncuda", "ascend_compat")
+_HELPERS = (*sys.stdlib_module_names, "typing_extensions")
+
+
+class _VersionModule(ModuleType):
+    @property
+    def cuda(self) -> str | None:
+        built_with = vars(self)["cuda"]
+        return built_with or (NOMINAL_CUDA_VERSION if _core.caller_sees_cuda(1) else None)
+
+    @cuda.setter
+    def cuda(self, value: Any) -> None:
+        vars(self)["cuda"] = value
+
+
+def install(target: Target, journal: Journal) -> None:
+    record = target.record
+    truth = [*_ALWAYS_TRUTH, *record.native_libraries, *filter(None, [record.adapter])]
+    if target.is_host:
+        # They pin batches only when they see an accelerator.
+        cuda = ["torch.utils.data.dataloader", "torch.utils.data._utils.pin_memory"]
+    else:
+        cuda = ["torch._tensor_str"]
+
+    journal.set(torch.Tensor, "is_cuda", _core.make_is_cuda(torch._C.TensorBase, torch.device))
+    journal.on_undo(setattr, torch.version, "__class__", type(torch.version))
+    torch.version.__class__ = _VersionModule
+    if target.reports_cuda:
+        journal.on_undo(_core.show_truth)
+        _core.show_cuda(truth, cuda, _HELPERS)

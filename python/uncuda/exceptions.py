@@ -1,0 +1,49 @@
+"""The errors that uncuda raises."""
+
+__all__ = [
+    "ActivationError",
+    "BackendNotFoundError",
+    "CompatibilityError",
+    "PatchError",
+    "PortError",
+    "SecurityError",
+    "UncudaError",
+    "UnsupportedError",
+    "ValidationError",
+]
+
+
+class UncudaError(Exception):
+    """The base of all of uncuda's errors."""
+
+
+class ActivationError(UncudaError):
+    """Activation cannot start: torch does not import, or other options are in force."""
+
+
+class BackendNotFoundError(UncudaError):
+    """The back end that was asked for is not on this machine."""
+
+
+class PatchError(UncudaError):
+    """A step of activation failed. Everything done before it has been undone."""
+
+
+class CompatibilityError(UncudaError):
+    """This torch, or a feature that the program uses, is not supported."""
+
+
+class UnsupportedError(CompatibilityError, NotImplementedError):
+    """The program used a CUDA feature that the back end does not have."""
+
+
+class PortError(UncudaError):
+    """Source code cannot be rewritten."""
+
+
+class ValidationError(UncudaError, ValueError):
+    """An option, argument or environment variable has a bad value."""
+
+
+class SecurityError(UncudaError):
+    """Code would be loaded from a place that other users can write to."""

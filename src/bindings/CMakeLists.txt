@@ -1,0 +1,14 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT SKBUILD AND NOT nanobind_ROOT)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+  caller.cpp device_object.cpp generator_object.cpp module.cpp redirect.cpp route.cpp
+  tensor_object.cpp trace.cpp)
+target_compile_options(_core PRIVATE ${UNCUDA_WARNINGS})
+target_link_libraries(_core PRIVATE uncuda_redirect)
+install(TARGETS _core LIBRARY DESTINATION uncuda)

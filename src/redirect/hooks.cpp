@@ -1,0 +1,170 @@
+// No torch header is used. A mangled name fixes a function's parameter types,
+// and the types below have the same layout and calling convention as torch's.
+#include "redirect/hooks.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "redirect/translation.h"
+
+namespace uncuda::redirect {
+namespace {
+
+// at::Tensor. The move constructor makes it return through memory, as the real
+// one does. Only torch can release the reference that it holds.
+struct Tensor {
+  Tensor(Tensor&& other) noexcept : impl(std::exchange(other.impl, nullptr)) {}
+  void* impl;
+};
+
+struct IntArray {
+  const std::int64_t* data;
+  std::size_t size;
+};
+
+// std::optional of ScalarType, Layout or MemoryFormat.
+using Enum = std::optional<std::int8_t>;
+using Where = std::optional<Device>;
+using Flag = std::optional<bool>;
+
+struct Symbol {
+  const char* name;
+  std::atomic<void*> address{nullptr};
+};
+
+template <typename Signature>
+struct Function : Symbol {
+  Signature* original() const {
+    return reinterpret_cast<Signature*>(
+        address.load(std::memory_order_relaxed));
+  }
+
+  Hook hook(Signature* replacement, std::string_view callers) const {
+    return {name, reinterpret_cast<void*>(replacement), callers};
+  }
+};
+
+// clang-format off
+Function<void(Device*, const std::string&)> device_from_string{{
+    "_ZN3c106DeviceC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"}};
+Function<Tensor(const Tensor&, Enum, Enum, Where, Flag, bool, bool, Enum)> to{{
+    "_ZN2at4_ops15to_dtype_layout4callERKNS_6TensorESt8optionalIN3c1010ScalarTy"
+    "peEES5_INS6_6LayoutEES5_INS6_6DeviceEES5_IbEbbS5_INS6_12MemoryFormatEE"}};
+Function<std::optional<DeviceType>(bool)> get_accelerator{{
+    "_ZN2at11accelerator14getAcceleratorEb"}};
+Function<Tensor(IntArray, Enum, Enum, Where, Flag, Enum)> empty{{
+    "_ZN2at6native9empty_cpuEN3c108ArrayRefIlEESt8optionalINS1_10ScalarTypeEES4"
+    "_INS1_6LayoutEES4_INS1_6DeviceEES4_IbES4_INS1_12MemoryFormatEE"}};
+Function<Tensor(IntArray, IntArray, Enum, Enum, Where, Flag)> empty_strided{{
+    "_ZN2at6native17empty_strided_cpuEN3c108ArrayRefIlEES3_St8optionalINS1_10Sc"
+    "alarTypeEES4_INS1_6LayoutEES4_INS1_6DeviceEES4_IbE"}};
+Function<Tensor(const Tensor&, Where)> pin_memory{{
+    "_ZN2at4_ops11_pin_memory4callERKNS_6TensorESt8optionalIN3c106DeviceEE"}};
+Function<std::int32_t(Tensor*)> delete_tensor{{
+    "aoti_torch_delete_tensor_object"}};
+// clang-format on
+
+constexpr std::string_view kTorchPython = "libtorch_python";
+constexpr std::string_view kTorchCpu = "libtorch_cpu";
+
+// Every device string, from Python, TorchScript or a checkpoint.
+void on_device_from_string(Device* device, const std::string& text) {
+  // Skipping torch's parser for the usual spelling pays for the detour.
+  if (std::string_view(text) == "cuda") {
+    *device = {DeviceType::kCuda, kNoIndex};
+  } else {
+    device_from_string.original()(device, text);
+  }
+  translate(*device);
+}
+
+// TorchScript's Tensor.cuda(), which names CUDA without a string.
+Tensor on_to(
+    const Tensor& self, Enum dtype, Enum layout, Where device, Flag pinned,
+    bool non_blocking, bool copy, Enum format) {
+  if (device) {
+    translate(*device);
+    // Tensor.to(0) arrives as "cpu:0", which torch would always copy to.
+    if (device->type == DeviceType::kCpu && target() == DeviceType::kCpu) {
+      device->index = kNoIndex;
+    }
+  }
+  return to.original()(
+      self, dtype, layout, device, pinned, non_blocking, copy, format);
+}
+
+// Integer devices insist on an accelerator; mere queries get the truth.
+std::optional<DeviceType> on_get_accelerator(bool required) {
+  return required ? DeviceType::kCpu : get_accelerator.original()(false);
+}
+
+// With no accelerator torch has no pinned allocator, so pinned factories go
+// through aten::_pin_memory, for which the CPU back end has a kernel.
+Tensor pinned_copy(Tensor tensor) {
+  const std::unique_ptr<Tensor, std::int32_t (*)(Tensor*)> owner(
+      new Tensor(std::move(tensor)), delete_tensor.original());
+  return pin_memory.original()(*owner, std::nullopt);
+}
+
+Tensor on_empty(
+    IntArray size, Enum dtype, Enum layout, Where device, Flag pinned,
+    Enum format) {
+  const auto allocate = [&] {
+    return empty.original()(size, dtype, layout, device, false, format);
+  };
+  return pinned == true ? pinned_copy(allocate()) : allocate();
+}
+
+Tensor on_empty_strided(
+    IntArray size, IntArray stride, Enum dtype, Enum layout, Where device,
+    Flag pinned) {
+  const auto allocate = [&] {
+    return empty_strided.original()(size, stride, dtype, layout, device, false);
+  };
+  return pinned == true ? pinned_copy(allocate()) : allocate();
+}
+
+}  // namespace
+
+// A lazily bound slot may hold a resolver stub that would overwrite the hook,
+// so the originals are looked up by name rather than read from the slots.
+bool can_attach_hooks() {
+  const std::array<Symbol*, 7> symbols{
+      &device_from_string, &to,         &get_accelerator, &empty,
+      &empty_strided,      &pin_memory, &delete_tensor};
+  return std::ranges::all_of(symbols, [](Symbol* symbol) {
+    if (symbol->address == nullptr) {
+      symbol->address = find_symbol(kTorchPython, symbol->name);
+    }
+    return symbol->address != nullptr;
+  });
+}
+
+std::unique_ptr<Rebinding> attach_hooks() {
+  if (!can_attach_hooks()) {
+    throw std::runtime_error("this torch lacks a symbol that rebinding needs");
+  }
+  std::vector<Hook> hooks{
+      device_from_string.hook(on_device_from_string, kTorchPython),
+      device_from_string.hook(on_device_from_string, kTorchCpu),
+      to.hook(on_to, kTorchPython), to.hook(on_to, kTorchCpu)};
+  if (target() == DeviceType::kCpu) {
+    hooks.push_back(get_accelerator.hook(on_get_accelerator, kTorchPython));
+    hooks.push_back(empty.hook(on_empty, kTorchCpu));
+    hooks.push_back(empty_strided.hook(on_empty_strided, kTorchCpu));
+  }
+  auto rebinding = std::make_unique<Rebinding>(hooks);
+  if (rebinding->slot_count() < hooks.size()) {
+    throw std::runtime_error(
+        "this torch calls a hooked function without its linkage table");
+  }
+  return rebinding;
+}
+
+}  // namespace uncuda::redirect
