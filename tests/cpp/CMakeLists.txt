@@ -1,0 +1,18 @@
+find_path(DOCTEST_INCLUDE doctest/doctest.h REQUIRED)
+find_package(Threads REQUIRED)
+
+# One caller bound lazily, and one whose linkage table is read-only.
+add_library(callee SHARED stand_ins/callee.cpp)
+foreach(binding lazy now)
+  add_library(caller_${binding} SHARED stand_ins/caller.cpp)
+  target_compile_definitions(caller_${binding} PRIVATE CALLER=call_${binding})
+  target_link_libraries(caller_${binding} PRIVATE callee)
+  target_link_options(caller_${binding} PRIVATE LINKER:-z,relro,-z,${binding})
+endforeach()
+
+add_executable(unit_tests
+  main.cpp audience_tests.cpp rebinding_tests.cpp translation_tests.cpp)
+target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
+target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
+target_link_libraries(unit_tests PRIVATE uncuda_redirect caller_lazy caller_now Threads::Threads)
+add_test(NAME unit_tests COMMAND unit_tests)

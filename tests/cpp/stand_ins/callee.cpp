@@ -1,0 +1,3 @@
+extern "C" int stand_in_answer() {
+  return 1;
+}

@@ -1,0 +1,5 @@
+extern "C" int stand_in_answer();
+
+extern "C" int CALLER() {
+  return stand_in_answer();
+}

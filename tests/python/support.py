@@ -1,0 +1,57 @@
+"""Running the real command, and real Python processes, from tests."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+UNCUDA = str(Path(sys.executable).parent / "uncuda")
+TIME_LIMIT_S = 400
+
+
+def environment(**variables):
+    ours = ("UNCUDA_", "_UNCUDA_", "ASCEND_", "CUDA_VISIBLE")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return {**inherited, "OMP_NUM_THREADS": "1", **{k: str(v) for k, v in variables.items()}}
+
+
+def execute(*command, cwd=None, stdin="", **variables):
+    return subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env=environment(**variables),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=TIME_LIMIT_S,
+    )
+
+
+def uncuda(*words, **options):
+    return execute(UNCUDA, *words, **options)
+
+
+def python(source, **options):
+    return execute(sys.executable, "-c", textwrap.dedent(source), **options)
+
+
+def run(source, *flags, **options):
+    return uncuda("run", *flags, "-c", textwrap.dedent(source), **options)
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def write(path, source):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(source))
+    return path
+
+
+def as_module(name, expression, **scope):
+    """Evaluate an expression as code of the named module would."""
+    return eval(expression, {"__name__": name, **scope})

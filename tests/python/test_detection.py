@@ -1,0 +1,112 @@
+"""Choosing a back end, with stand-ins for what the vendors install."""
+
+import pytest
+import torch
+
+import uncuda
+from support import run, succeeded, write
+from uncuda import Backend
+
+# Registers a device and its module as torch_npu does. It has no kernels.
+ADAPTER = """
+    import os, types, torch
+    npu = types.ModuleType("npu")
+    npu.is_available = lambda: True
+    npu.device_count = lambda: len(os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "0").split(","))
+    npu.Stream = type("Stream", (), {"npu_stream": 7})
+    npu.synchronize = lambda device=None: f"synchronized {device}"
+    torch.utils.rename_privateuse1_backend("npu")
+    torch._register_device_module("npu", npu)
+    def _autoload(): pass
+    """
+
+
+def install_adapter(folder, source):
+    write(folder / "torch_npu" / "__init__.py", source)
+    metadata = folder / "torch_npu-1.0.dist-info"
+    write(metadata / "METADATA", "Name: torch_npu\nVersion: 1.0\n")
+    write(metadata / "entry_points.txt", "[torch.backends]\ntorch_npu = torch_npu:_autoload\n")
+    return {"PYTHONPATH": folder}
+
+
+@pytest.mark.parametrize("first_import", ["torch", "torch_npu"])
+def test_adapter_is_found_and_routed_to(tmp_path, first_import):
+    source = f"""
+        import {first_import}, torch, uncuda
+        print(uncuda.detect_backends()[0].value, torch.cuda.device_count())
+        print(torch.cuda.synchronize("cuda:1"), torch.cuda.Stream().cuda_stream)
+        device = torch.device("cuda:1")
+        print(device, eval("str(device)", {{"__name__": "accelerate", "device": device}}))
+        """
+    result = run(source, CUDA_VISIBLE_DEVICES="2,3", **install_adapter(tmp_path, ADAPTER))
+    assert succeeded(result).splitlines() == ["npu 2", "synchronized npu:1 7", "cuda:1 npu:1"]
+    assert result.stderr == "uncuda: using npu (Huawei Ascend) as cuda\n"
+
+
+@pytest.mark.parametrize(
+    ("preset", "expected"), [({}, "4,5"), ({"ASCEND_RT_VISIBLE_DEVICES": "1"}, "1")]
+)
+def test_visible_devices_set_by_the_program_are_carried(tmp_path, preset, expected):
+    source = """
+        import os, torch
+        os.environ["CUDA_VISIBLE_DEVICES"] = "4,5"
+        print(os.environ["ASCEND_RT_VISIBLE_DEVICES"])
+        """
+    variables = {**install_adapter(tmp_path, ADAPTER), **preset}
+    assert succeeded(run(source, CUDA_VISIBLE_DEVICES="0", **variables)) == expected
+
+
+def test_broken_adapter_is_reported_and_skipped(tmp_path):
+    variables = install_adapter(tmp_path, "raise ImportError('libhccl.so is missing')")
+    result = run("import torch; print(torch.ones(2).cuda().sum().item())", **variables)
+    assert succeeded(result) == "2.0"
+    assert result.stderr.count("libhccl.so is missing") == 1
+    asked = run("import torch", "--backend", "npu", **variables)
+    assert asked.returncode == 1
+    assert "BackendNotFoundError" in asked.stderr and "Traceback" not in asked.stderr
+
+
+@pytest.mark.parametrize(("tag", "backend"), [("hip", Backend.ROCM), ("cuda", Backend.CUDA)])
+def test_nvidia_and_rocm_are_told_apart_and_left_alone(monkeypatch, tag, backend):
+    for name in ("hip", "cuda"):
+        monkeypatch.setattr(torch.version, name, "1.0" if name == tag else None)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    assert uncuda.detect_backends() == (backend, Backend.CPU)
+    assert (uncuda.has_rocm(), uncuda.has_cuda()) == (tag == "hip", tag == "cuda")
+    with uncuda.activate() as activation:
+        assert activation.backend is backend
+        assert "cuda" not in vars(torch.Tensor) and torch.device("cuda") != torch.device("cpu")
+
+
+def test_intel_gpu_is_routed_to_torch_xpu(monkeypatch):
+    monkeypatch.setattr(torch.version, "xpu", "20250101", raising=False)
+    monkeypatch.setattr(torch.xpu, "is_available", lambda: True)
+    monkeypatch.setattr(torch.xpu, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.xpu, "memory_allocated", lambda device=None: f"of {device}")
+    with uncuda.activate() as activation:
+        assert activation.backend is Backend.XPU and torch.cuda.device_count() == 3
+        assert torch.device("cuda:2") == torch.device("xpu:2")
+        assert torch.cuda.Stream is torch.xpu.Stream
+        assert torch.cuda.memory_allocated("cuda:1") == "of xpu:1"
+
+
+def test_apple_gpu_is_emulated_over_torch_mps(monkeypatch):
+    waits, allocated = [], iter([300, 100])
+    monkeypatch.setattr(torch.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.mps, "synchronize", lambda: waits.append(1))
+    monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: 1000)
+    monkeypatch.setattr(torch.mps, "current_allocated_memory", lambda: next(allocated))
+    with uncuda.activate() as activation:
+        assert activation.backend is Backend.MPS and torch.device("cuda") == torch.device("mps")
+        torch.cuda.Event().record()
+        assert waits == [1]
+        assert (torch.cuda.memory_allocated(0), torch.cuda.max_memory_allocated()) == (300, 300)
+        assert torch.cuda.get_device_properties(0).total_memory == 1000
+        with pytest.raises(RuntimeError, match="invalid device ordinal"):
+            torch.cuda.set_device(1)
+
+
+def test_detection_is_not_fooled_by_an_activation(cpu):
+    assert torch.cuda.is_available()
+    assert uncuda.detect_backends() == (Backend.CPU,) and not uncuda.has_cuda()
