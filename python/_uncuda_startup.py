@@ -24,7 +24,7 @@ class _WrappedLoader:
         self._around = around
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
+        return getattr(object.__getattribute__(self, "_loader"), name)
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
@@ -40,8 +40,8 @@ class ImportWatcher:
         sys.meta_path.insert(0, self)
 
     def remove(self) -> None:
-        # A new list, because another thread may be iterating over the old one.
-        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

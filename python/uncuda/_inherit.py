@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import threading
 from collections.abc import Callable
 
 from . import _log, _settings
@@ -25,5 +27,7 @@ def import_and_activate(execute: Callable[[], None]) -> bool:
     except UncudaError as error:
         # Not an exception that `try: import torch` could swallow, and no traceback.
         _log.say(f"{type(error).__name__}: {error}")
+        if threading.current_thread() is not threading.main_thread():
+            os._exit(1)
         raise SystemExit(1) from None
     return True

@@ -39,12 +39,11 @@ def switch(name: str, default: bool = False) -> bool:
 
 def auto_activation_wanted() -> bool:
     """Our own command and the import hook both import the package, and activate later."""
-    if not switch("AUTO_ACTIVATE"):
-        return False
     startup = sys.modules.get("_uncuda_startup")
     if startup is not None and startup.importing:
         return False
-    return os.path.basename(sys.argv[0]) not in ("uncuda", "cuda-morph", "ascend-compat")
+    command = os.path.basename(sys.argv[0]) if sys.argv else ""
+    return command not in ("uncuda", "cuda-morph", "ascend-compat") and switch("AUTO_ACTIVATE")
 
 
 class Options(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ._backends import visible_devices
 from ._backends.target import Target
-from ._cuda_api import amp, flags, host, profiler, serialization, surface, tensors
+from ._cuda_api import amp, comm, flags, host, profiler, serialization, surface, tensors
 from ._journal import Journal
 from ._redirect import devices, dynamo, views
 
@@ -30,6 +30,7 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
         ("mixed precision", amp.install),
         ("torch.backends", flags.install),
         ("checkpoints", serialization.install),
+        ("copies between devices", comm.install),
         ("profiler", profiler.install),
     ]
     if target.is_host:

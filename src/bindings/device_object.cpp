@@ -96,7 +96,8 @@ PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
   const auto index = cuda_index_of(self);
   const bool maybe_host =
       unwrap(self).device.type == DeviceType::kCpu &&
-      unwrap(self).spelling.kind == Spelling::Kind::kFromTensor;
+      unwrap(self).spelling.kind == Spelling::Kind::kFromTensor &&
+      !caller_sees_cuda();
   if (!index || maybe_host || !cuda_is_reported()) {
     return PyObject_CallOneArg(original.reduce.ptr(), self);
   }

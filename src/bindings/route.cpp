@@ -14,7 +14,9 @@ namespace nb = nanobind;
 namespace uncuda::bindings {
 namespace {
 
-// Called from a one-line Python trampoline, whose caller decides the view.
+// Tells a one-line Python trampoline what to call, by the view of its caller.
+// The call itself stays out of C++: at exit Python ends daemon threads by
+// unwinding them, which would run destructors here without the GIL.
 class Route {
  public:
   Route(
@@ -26,18 +28,14 @@ class Route {
         replacement_(std::move(replacement)),
         by_view_(by_view) {}
 
-  nb::object call(const nb::tuple& args, const nb::dict& kwargs) {
-    nb::object callee = original_;
-    if (replacement_.is_valid() && (!by_view_ || caller_sees_cuda(1))) {
-      callee = replacement_;
-      calls_.fetch_add(1, std::memory_order_relaxed);
-      trace(name_);
+  nb::object choose() {
+    if (!replacement_.is_valid() || (by_view_ && !caller_sees_cuda(1))) {
+      return original_;
     }
-    PyObject* result = PyObject_Call(callee.ptr(), args.ptr(), kwargs.ptr());
-    if (result == nullptr) {
-      throw nb::python_error();
-    }
-    return nb::steal(result);
+    nb::object callee = replacement_;
+    calls_.fetch_add(1, std::memory_order_relaxed);
+    trace(name_);
+    return callee;
   }
 
   // References that outlive the activation reach the original from now on.
@@ -58,7 +56,7 @@ class Route {
 void bind_route(nb::module_& module) {
   nb::class_<Route>(module, "Route")
       .def(nb::init<std::string, nb::object, nb::object, bool>())
-      .def("__call__", &Route::call)
+      .def("__call__", &Route::choose)
       .def("close", &Route::close);
 }
 

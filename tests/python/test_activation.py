@@ -155,6 +155,17 @@ def test_bad_requests_raise_their_own_errors():
         uncuda.activate("tpu")
 
 
+def test_dynamo_imported_while_active_still_knows_torchs_functions():
+    source = """
+        import torch, uncuda
+        with uncuda.activate("cpu"):
+            import torch._dynamo
+        add = torch.compile(lambda x: x + torch.is_autocast_enabled(), backend="eager", fullgraph=True)
+        print(add(torch.ones(())).item())
+        """
+    assert succeeded(python(source)) == "1.0"
+
+
 def test_import_does_not_import_torch():
     source = "import sys, uncuda, ascend_compat; print('torch' in sys.modules)"
     assert succeeded(python(source)) == "False"

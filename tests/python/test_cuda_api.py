@@ -152,3 +152,38 @@ def test_custom_operator_keeps_its_cpu_kernel(cpu):
 
     double.register_kernel("cuda")(lambda x: pytest.fail("needs a real GPU"))
     assert double(torch.ones(1, device="cuda")).item() == 2
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, torch.no_grad, torch.enable_grad])
+def test_graph_replays_in_every_mode(gpu, mode):
+    lstm, x = nn.LSTM(3, 3).cuda(), torch.ones(2, 3, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with mode(), torch.cuda.graph(graph):
+        outputs = x.half().t().reshape(6) * 2, lstm(x)[0]
+    x.fill_(5)
+    graph.replay()
+    assert outputs[0].tolist() == [10] * 6
+    torch.testing.assert_close(outputs[1], lstm(x)[0].detach())
+
+
+def test_fork_rng_restores_the_gpus_stream(gpu):
+    for options in ({}, {"devices": [0]}):
+        with torch.random.fork_rng(**options):
+            inside = torch.rand(3, device="cuda")
+        assert torch.equal(torch.rand(3, device="cuda"), inside)
+
+
+def test_autocast_dtype_is_inherited_and_reaches_rnns(gpu):
+    with torch.autocast("cuda", torch.bfloat16), torch.autocast("cuda", enabled=False):
+        with torch.autocast("cuda"):
+            output, _ = nn.LSTM(4, 4).cuda()(torch.ones(3, 2, 4, device="cuda"))
+    assert output.dtype == torch.bfloat16
+
+
+def test_comm_splits_and_joins(gpu):
+    from torch.cuda import comm
+
+    x = torch.arange(6.0)
+    (part,) = comm.scatter(x, [0])
+    assert comm.gather([part, part], destination=0).tolist() == x.tolist() * 2
+    assert comm.broadcast(x, [0])[0].is_cuda

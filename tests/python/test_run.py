@@ -148,3 +148,20 @@ def test_bad_input_is_a_usage_error(words, variables, message):
 def test_no_patch_leaves_torch_alone():
     result = run("import torch; print(torch.cuda.is_available())", UNCUDA_NO_PATCH=1)
     assert (succeeded(result), result.stderr) == ("False", "")
+
+
+def test_daemon_thread_inside_a_routed_function_lets_the_program_exit():
+    source = """
+        import threading, time, torch
+        def monitor():
+            while True:
+                torch.cuda.mem_get_info()
+        threading.Thread(target=monitor, daemon=True).start()
+        time.sleep(0.2)
+        """
+    succeeded(run(source, "--backend", "cpu"))
+
+
+def test_executable_in_the_current_folder_keeps_its_interpreter(tmp_path):
+    write(tmp_path / "job.sh", "#!/bin/sh\necho $1").chmod(0o755)
+    assert succeeded(uncuda("run", "job.sh", "word", cwd=tmp_path)) == "word"

@@ -39,6 +39,7 @@ def test_devices_keep_the_spelling_they_were_given(gpu):
         (torch.device(type="cuda", index=0), "cuda:0"),
         (torch.device(torch.device("cuda:2")), "cuda:2"),
         (torch.device(0), "cuda:0"),
+        (torch.ones(1).cuda().device, "cuda:0"),
         (torch.device("cpu"), "cpu"),
         (torch.device("meta"), "meta"),
     ]:
@@ -79,6 +80,9 @@ def observations(x):
         torch.backends.cudnn.is_available(),
         torch.version.cuda,
         x.is_cuda,
+        getattr(x, "is_cuda", None),
+        isinstance(x, torch.cuda.FloatTensor),
+        torch.cuda.get_device_capability(x.device),
         x.device.type,
         x.device.index,
         x.get_device(),

@@ -54,16 +54,25 @@ def _find_command(name: str) -> str | None:
     return shutil.which(name, path=os.path.dirname(sys.executable)) or shutil.which(name)
 
 
+def _has_other_interpreter(path: str) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK | os.X_OK)):
+        return False
+    with open(path, "rb") as script:
+        first = script.readline(200)
+    return first.startswith(b"\x7fELF") or (first.startswith(b"#!") and b"python" not in first)
+
+
 def _command_line(program: list[str]) -> list[str]:
-    name = program[0]
+    name, arguments = program[0], program[1:]
+    is_script = name.endswith(_SCRIPT_SUFFIXES) and os.path.exists(name)
     if name.startswith("-"):
-        return [sys.executable, *program]
-    if not name.endswith(_SCRIPT_SUFFIXES) and (command := _find_command(name)):
-        return [command, *program[1:]]
+        return [sys.executable, *(["--"] if is_script else []), *program]
+    if not is_script and (command := _find_command(name)):
+        return [command, *arguments]
+    if not is_script and _has_other_interpreter(name):
+        return [os.path.join(".", name), *arguments]
     if os.path.exists(name):
         return [sys.executable, *program]
-    if name.endswith(_SCRIPT_SUFFIXES) and (command := _find_command(name)):
-        return [command, *program[1:]]
     raise ValidationError(f"no such file or command: {name}")
 
 
@@ -80,7 +89,7 @@ def _warn_about_other_python(command: list[str]) -> None:
     name = os.path.basename(command[0])
     if not name.startswith("python"):
         return
-    if {"-S"} & set(command[1:2]):
+    if command[1:2] == ["-S"]:
         _log.warn_once("python -S skips site-packages, so uncuda will not be active")
     elif not os.path.samefile(os.path.dirname(command[0]) or ".", os.path.dirname(sys.executable)):
         _log.warn_once(f"{command[0]} is translated only if uncuda is installed for it too")
@@ -95,6 +104,7 @@ def execute(arguments: argparse.Namespace) -> int:
         record = RECORDS[options.backend]
         if obstacle := detection.obstacle_without_torch(record):
             raise detection.not_found(record, obstacle)
+    _settings.switch("AUTO_ACTIVATE")  # Refused here, rather than inside the program.
     _check_startup_hook()
     _warn_about_other_python(command)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -23,13 +24,17 @@ class _Autocast:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._translate = target.translate
+        self._default = threading.local()
+
+    def _shares_cpu_default(self) -> bool:
+        """Outside all regions the CPU's own default is in force, which is not CUDA's."""
+        torch.autocast_increment_nesting()
+        return torch.autocast_decrement_nesting() == 0 and self._target.is_host
 
     def cuda_dtype(self) -> Any:
-        """Outside a region CUDA's default is float16, while the CPU's is bfloat16."""
-        device_type = self._target.device_type
-        if self._target.is_host and not _is_enabled(device_type):
-            return torch.float16
-        return _get_dtype(device_type)
+        if self._shares_cpu_default():
+            return getattr(self._default, "dtype", torch.float16)
+        return _get_dtype(self._target.device_type)
 
     def constructor(self, original: Function) -> Function:
         def __init__(
@@ -48,12 +53,18 @@ class _Autocast:
     def set_autocast_enabled(self, device_type: Any = "cuda", enabled: bool | None = None) -> None:
         if enabled is None:
             device_type, enabled = "cuda", device_type
+        if enabled and device_type == "cuda" and not _is_enabled(self._target.device_type):
+            _set_dtype(self._target.device_type, self.cuda_dtype())
         _set_enabled(self._translate(device_type), enabled)
 
     def get_autocast_dtype(self, device_type: str = "cuda") -> Any:
         return self.cuda_dtype() if device_type == "cuda" else _get_dtype(device_type)
 
     def set_autocast_dtype(self, device_type: str, dtype: Any) -> None:
+        if device_type == "cuda" and self._shares_cpu_default():
+            self._default.dtype = dtype
+            if not _is_enabled("cpu"):
+                return
         _set_dtype(self._translate(device_type), dtype)
 
     def scaler_constructor(self, original: Function) -> Function:

@@ -63,6 +63,8 @@ _EXCLUDED = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
 
 
 def register(library: Any) -> None:
+    # CUDA has this rule on cuDNN's operator.
+    library.impl("lstm.input", functools.partial(_kernel, "lstm.input", _half), _KEY)
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
     for names, choose in ((_TO_HALF, _half), (_TO_FLOAT, _float), (_TO_WIDEST, _widest)):
         for name in names.split():

@@ -49,6 +49,23 @@ class _AttentionChoice:
             set_enabled(self.wanted[kernel])
 
 
+class _PlanCache:
+    """Stands in for `cufft_plan_cache`, of all devices or of one. It is always empty."""
+
+    size = 0
+    max_size = 4096
+
+    def __getitem__(self, device: Any) -> _PlanCache:
+        return self
+
+    def clear(self) -> None:
+        """There are no plans."""
+
+
+def _reading_only(original: Callable[[], Any]) -> Callable[..., Any]:
+    return lambda backend=None: original()
+
+
 def install(target: Target, journal: Journal) -> None:
     cudnn, cuda = torch.backends.cudnn.m, torch.backends.cuda
     answers: tuple[tuple[Any, str, str, Any], ...] = (
@@ -61,6 +78,10 @@ def install(target: Target, journal: Journal) -> None:
         routes.replace(
             journal, owner, name, counter, routes.returning(answer), by_view=True, query=True
         )
+
+    for name in ("preferred_linalg_library", "preferred_blas_library"):
+        routes.wrap(journal, cuda, name, f"backends.cuda.{name}", _reading_only, by_view=True)
+    journal.set(cuda, "cufft_plan_cache", _PlanCache())
 
     choice = _AttentionChoice()
     journal.on_undo(choice.settle)

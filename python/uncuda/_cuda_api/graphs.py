@@ -26,6 +26,9 @@ class _Step(NamedTuple):
     kwargs: Any
     #: Where each result goes; None for one that the operator writes in place.
     outputs: list[Any]
+    #: Some kernels return more in grad mode, and only inference mode may write its tensors.
+    grad_mode: bool
+    inference_mode: bool
 
 
 def _tensors(tree: Any) -> list[Any]:
@@ -45,6 +48,17 @@ def _storage_key(tensor: Any) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
+def _run(step: _Step) -> None:
+    with torch.inference_mode(step.inference_mode), torch.set_grad_enabled(step.grad_mode):
+        results = _tensors(step.operator(*step.args, **step.kwargs))
+        for output, result in zip(step.outputs, results, strict=True):
+            if output is None:
+                continue
+            if output.shape != result.shape:
+                raise RuntimeError(f"{step.operator} changed its shape in a CUDA graph's replay")
+            output.copy_(result)
+
+
 class _Recorder(TorchDispatchMode):
     def __init__(self, device_type: str) -> None:
         super().__init__()
@@ -61,7 +75,7 @@ class _Recorder(TorchDispatchMode):
     ) -> Any:
         kwargs = kwargs or {}
         inputs = _tensors((args, kwargs))
-        if operator.is_view or torch.Tag.inplace_view in operator.tags:
+        if torch.Tag.inplace_view in operator.tags:
             return operator(*args, **kwargs)
         if self._on_device(inputs):
             self._refuse_reading_back(operator)
@@ -75,7 +89,10 @@ class _Recorder(TorchDispatchMode):
             known = set(map(_storage_key, inputs))
             outputs = [None if _storage_key(out) in known else out.data for out in results]
             self._made.update(_storage_key(out) for out in outputs if out is not None)
-            self.steps.append(_Step(operator, kept_args, kept_kwargs, outputs))
+            # In inference mode, "views" such as reshape may turn out to be copies.
+            if not operator.is_view or any(out is not None for out in outputs):
+                modes = (torch.is_grad_enabled(), torch.is_inference_mode_enabled())
+                self.steps.append(_Step(operator, kept_args, kept_kwargs, outputs, *modes))
         return result
 
     def _refuse_reading_back(self, operator: Any) -> None:
@@ -126,16 +143,9 @@ class CUDAGraph:
     def replay(self) -> None:
         if self._steps is None:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
-        # Inference mode, because tensors that were captured in it can be written nowhere else.
-        with torch.inference_mode(), torch._C._DisableAutocast():
-            for operator, args, kwargs, outputs in self._steps:
-                results = _tensors(operator(*args, **kwargs))
-                for output, result in zip(outputs, results, strict=True):
-                    if output is None:
-                        continue
-                    if output.shape != result.shape:
-                        raise RuntimeError(f"{operator} changed its shape in a CUDA graph's replay")
-                    output.copy_(result)
+        with torch._C._DisableAutocast():
+            for step in self._steps:
+                _run(step)
 
     def instantiate(self) -> None:
         """A recording is ready as it is."""

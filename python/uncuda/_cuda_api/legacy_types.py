@@ -26,12 +26,11 @@ class tensortype(type):
     __module__ = "torch"
     dtype: Any
 
-    def __call__(cls, *args: Any, device: Any = None) -> Any:
+    def __call__(cls, *args: Any, device: Any = None, **kwargs: Any) -> Any:
         if len(args) == 1 and isinstance(args[0], torch.Tensor) and isinstance(args[0], cls):
             return args[0].view_as(args[0])
-        return torch.empty(0, dtype=cls.dtype, device="cuda" if device is None else device).new(
-            *args
-        )
+        like = torch.empty(0, dtype=cls.dtype, device="cuda" if device is None else device)
+        return like.new(*args, **kwargs)
 
     def __instancecheck__(cls, value: Any) -> bool:
         return isinstance(value, torch.Tensor) and value.dtype is cls.dtype and _is_on_gpu(value)

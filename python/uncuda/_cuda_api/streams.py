@@ -155,6 +155,7 @@ class Streams:
 
     def __init__(self) -> None:
         self._sync_debug_mode = 0
+        vars(_current).clear()
 
     def get_sync_debug_mode(self) -> int:
         return self._sync_debug_mode

@@ -254,7 +254,7 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             "It compiles CUDA source; write the function with torch's operators.",
         ),
         **_entries(_UNSUPPORTED, "nccl", "Use `torch.distributed`.", by_view=True),
-        **_entries(_ROUTED, "comm", "torch's own copies between devices.", kept=True),
+        **_entries(_ROUTED, "comm", "Plain copies between devices.", kept=True),
         **_entries(_UNSUPPORTED, "gds", "Read the file on the host, then call `.to('cuda')`."),
         **_entries(
             _UNSUPPORTED,

@@ -7,16 +7,16 @@ truth. Here each such query is evaluated with the view of the function being tra
 from __future__ import annotations
 
 import contextlib
+import inspect
 import sys
 from collections.abc import Callable, Iterator
-from types import FunctionType
 from typing import Any
 
 import torch
 
 from .. import _core
 from .._backends.target import Target
-from .._cuda_api import devices, streams
+from .._cuda_api import devices, legacy_types
 from .._journal import Journal
 from . import routes
 
@@ -73,6 +73,27 @@ def _folding_attributes(load_attr: Callable[..., None]) -> Callable[..., None]:
     return _load_attr
 
 
+def _answer(tracer: Any, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """The result of a call that only asks about the device, or _OPAQUE."""
+    route = routes.route_of(function)
+    if route is not None and routes.QUERY_MARK in vars(function):
+        values = [_constant(arg) for arg in args]
+        named = {key: _constant(arg) for key, arg in kwargs.items()}
+        if not any(value is _OPAQUE for value in (*values, *named.values())):
+            with _view_of(tracer):
+                query = route()
+            return query(*values, **named)
+    elif (function is getattr or function is isinstance) and len(args) > 1 and _is_tensor(args[0]):
+        tensor, asked = args[0], _constant(args[1])
+        with _view_of(tracer):
+            is_cuda = tensor.device is not None and tensor.device.type == "cuda"
+        if function is getattr and isinstance(asked, str) and asked == "is_cuda":
+            return is_cuda
+        if function is isinstance and isinstance(asked, legacy_types.tensortype):
+            return is_cuda and tensor.dtype is asked.dtype
+    return _OPAQUE
+
+
 def _folding_calls(call: Callable[..., None]) -> Callable[..., None]:
     stream_functions = [getattr(torch.cuda, name) for name in _STREAM_FUNCTIONS]
 
@@ -80,27 +101,22 @@ def _folding_calls(call: Callable[..., None]) -> Callable[..., None]:
         callee = callee.realize()
         members = vars(callee)
         function = members.get("value", members.get("fn"))
-        is_query = type(function) is FunctionType and routes.QUERY_MARK in vars(function)
-        formats = any(function is known for known in _FORMATTERS) or (
-            members.get("name") == "format" and "obj" in members
-        )
-        if torch.cuda.Stream is streams.Stream and any(function is f for f in stream_functions):
-            # Dynamo would trace these as real streams; this makes it run them eagerly.
+        if type(callee).__name__ == "GetAttrBuiltinVariable":
+            function = getattr
+        if (answer := _answer(tracer, function, args, kwargs)) is not _OPAQUE:
+            return _push_constant(tracer, answer)
+        if any(function is known for known in stream_functions):
+            # Dynamo would trace these as CUDA's streams; this makes it run them eagerly.
             callee = torch._dynamo.variables.SkipFunctionVariable(function)
-        elif is_query:
-            values = [_constant(arg) for arg in args]
-            named = {key: _constant(arg) for key, arg in kwargs.items()}
-            if not any(value is _OPAQUE for value in (*values, *named.values())):
-                with _view_of(tracer):
-                    return _push_constant(tracer, function(*values, **named))
-        elif (formats and any(map(_is_device, args))) or (
+        formats = any(function is known for known in _FORMATTERS) or members.get("name") == "format"
+        describes_tensor = (
             members.get("name") in _TENSOR_QUERIES
             and not (args or kwargs)
             and _is_tensor(members.get("obj"))
-        ):
-            with _view_of(tracer):
-                return call(tracer, callee, args, kwargs)
-        return call(tracer, callee, args, kwargs)
+        )
+        by_view = describes_tensor or (formats and any(map(_is_device, args)))
+        with _view_of(tracer) if by_view else contextlib.nullcontext():
+            return call(tracer, callee, args, kwargs)
 
     return call_function
 
@@ -121,6 +137,10 @@ def _skip_trampolines() -> None:
         torch._dynamo.eval_frame.set_code_exec_strategy(code, with_callees)
 
 
+def _replaces_builtin(function: Any) -> bool:
+    return routes.route_of(function) is not None and inspect.isbuiltin(function.__wrapped__)
+
+
 def _patch(journal: Journal) -> None:
     tracer = torch._dynamo.symbolic_convert.InstructionTranslatorBase
     journal.set(tracer, "_load_attr", _folding_attributes(tracer._load_attr))
@@ -136,6 +156,9 @@ def _patch(journal: Journal) -> None:
     if "_exchange_fn" in vars(guard):
         journal.set(guard, "_exchange_fn", staticmethod(torch.cuda._exchange_device))
         journal.set(guard, "_maybe_exchange_fn", staticmethod(torch.cuda._maybe_exchange_device))
+    # Imported during an activation, Dynamo has met our stand-ins and not torch's built-ins.
+    foldable = torch._dynamo.variables.torch.constant_fold_functions
+    foldable.update({f.__wrapped__: None for f in list(foldable) if _replaces_builtin(f)})
     rules = torch._dynamo.trace_rules.get_torch_obj_rule_map
     rules.cache_clear()
     journal.on_undo(rules.cache_clear)

@@ -35,7 +35,7 @@ def _trampoline(free_names: tuple[str, ...]) -> CodeType:
     source = (
         f"def enclosing({captured}):\n"
         "    def uncuda_route(*args, _uncuda_route, **kwargs):\n"
-        "        return _uncuda_route(args, kwargs)\n"
+        "        return _uncuda_route()(*args, **kwargs)\n"
         f"        [{captured}]\n"
         "    return uncuda_route\n"
     )
@@ -45,7 +45,7 @@ def _trampoline(free_names: tuple[str, ...]) -> CodeType:
     return trampoline_codes[-1]
 
 
-def _copy(function: FunctionType) -> FunctionType:
+def copy_of(function: FunctionType) -> FunctionType:
     copy = FunctionType(
         function.__code__,
         function.__globals__,
@@ -81,7 +81,7 @@ def wrap(
     """
     function = getattr(owner, attribute)
     in_place = isinstance(function, FunctionType)
-    original = _copy(function) if in_place else function
+    original = copy_of(function) if in_place else function
     route = _core.Route(name, original, make(original), by_view)
     journal.on_undo(route.close)
     if in_place:
@@ -115,6 +115,11 @@ def replace(
 ) -> None:
     """`wrap`, for a replacement that has no use for the original."""
     wrap(journal, owner, attribute, name, lambda _: replacement, by_view=by_view, query=query)
+
+
+def route_of(function: Any) -> _core.Route | None:
+    defaults = function.__kwdefaults__ if type(function) is FunctionType else None
+    return defaults.get("_uncuda_route") if defaults else None
 
 
 def returning(value: Any) -> Callable[..., Any]:

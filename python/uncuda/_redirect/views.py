@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -31,6 +32,15 @@ class _VersionModule(ModuleType):
         vars(self)["cuda"] = value
 
 
+def _is_cuda(tensor_of: Callable[[Any], Any]) -> property:
+    """torch's own property would ask from torch's frame, and get the truth."""
+
+    def is_cuda(self: Any) -> bool:
+        return _core.caller_sees_cuda(1) and _core.cuda_index_of(tensor_of(self).device) is not None
+
+    return property(is_cuda)
+
+
 def install(target: Target, journal: Journal) -> None:
     record = target.record
     truth = [*_ALWAYS_TRUTH, *record.native_libraries, *filter(None, [record.adapter])]
@@ -41,6 +51,8 @@ def install(target: Target, journal: Journal) -> None:
         cuda = ["torch._tensor_str"]
 
     journal.set(torch.Tensor, "is_cuda", _core.make_is_cuda(torch._C.TensorBase, torch.device))
+    journal.set(torch.UntypedStorage, "is_cuda", _is_cuda(lambda storage: storage))
+    journal.set(torch.nn.utils.rnn.PackedSequence, "is_cuda", _is_cuda(lambda packed: packed.data))
     journal.on_undo(setattr, torch.version, "__class__", type(torch.version))
     torch.version.__class__ = _VersionModule
     if target.reports_cuda:
