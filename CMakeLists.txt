@@ -18,10 +18,12 @@ if(UNCUDA_SANITIZE)
 endif()
 
 add_subdirectory(src/redirect)
+add_subdirectory(src/report)
+add_subdirectory(src/sim)
 
 if(UNCUDA_BUILD_PYTHON)
   add_subdirectory(src/bindings)
-  install(FILES python/uncuda.pth python/_uncuda_startup.py DESTINATION .)
+  install(FILES python/uncuda.pth python/_uncuda_startup.py python/_uncuda_pytest.py DESTINATION .)
 endif()
 
 if(UNCUDA_BUILD_TESTS)

@@ -8,12 +8,13 @@ export PATH := $(BIN):$(PATH)
 
 CPP_FILES := $(shell find src tests -name '*.cpp' -o -name '*.h')
 BUILD_FILES := $(CPP_FILES) $(shell find src -name CMakeLists.txt) CMakeLists.txt pyproject.toml \
-	python/uncuda.pth python/_uncuda_startup.py
+	python/uncuda.pth python/_uncuda_startup.py python/_uncuda_pytest.py
 
 .PHONY: demo test lint test-cpp test-python format docs doctest-header
 
 demo: .venv/.installed
-	uncuda run examples/train.py
+	mkdir -p build
+	$(BIN)/uncuda run --report build/demo.html examples/train.py
 
 test: lint test-cpp test-python
 
@@ -23,7 +24,8 @@ lint: .venv/.tools .venv/.installed doctest-header
 	mypy
 	clang-format --dry-run --Werror $(CPP_FILES)
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING -DUNCUDA_BUILD_TESTS=ON \
-		-DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(BIN)/python
+		-DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(BIN)/python \
+		-DUNCUDA_TORCH_INCLUDE=$$(python -c 'import torch; print(torch.__path__[0])')/include
 	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P 2 -n 1 clang-tidy --quiet -p build/lint
 
 test-cpp: test-cpp-address,undefined test-cpp-thread

@@ -54,14 +54,18 @@ def activate(
     *,
     report_cuda: bool | str | None = None,
     quiet: bool | None = None,
+    gpus: int | None = None,
+    gpu: str | None = None,
+    gpu_memory: int | str | None = None,
 ) -> Activation:
     """Make `cuda` mean the device that is present, here and in child processes.
 
-    Arguments left out come from UNCUDA_BACKEND, UNCUDA_REPORT_CUDA and UNCUDA_QUIET. Calls
-    nest; a nested call may not ask for something else. On failure torch is left as it was.
+    `gpus`, `gpu` (a profile such as "t4") and `gpu_memory` (such as "24GiB") describe a virtual
+    GPU, and select it. Arguments left out come from UNCUDA_BACKEND and the like. Calls nest; a
+    nested call may not ask for something else. On failure torch is left as it was.
     """
     global _session, _depth, _ever_activated
-    options = Options.resolve(backend, report_cuda, quiet)
+    options = Options.resolve(backend, report_cuda, quiet, gpus, gpu, gpu_memory)
     _log.configure_from_environment()
     if _settings.switch("NO_PATCH"):
         return Activation(None)
@@ -71,7 +75,9 @@ def activate(
         if _session is None:
             _session = _start(options)
         else:
-            _check_nested(_session.target, options, backend is not None, report_cuda is not None)
+            given: dict[str, object] = {"backend": backend, "report_cuda": report_cuda}
+            given.update(gpus=gpus, gpu=gpu, gpu_memory=gpu_memory)
+            _check_nested(_session.target, options, given)
         _depth += 1
         _ever_activated = True
         return Activation(_session.target.record.backend)
@@ -120,14 +126,15 @@ def translate_device_string(device: str, backend: Backend | str | None = None) -
     return "cpu" if device_type == "cpu" else device_type + device.removeprefix("cuda")
 
 
-def _check_nested(target: Target, asked: Options, by_backend: bool, by_report: bool) -> None:
-    if by_backend and asked.backend not in (None, target.record.backend):
-        conflict = f"on the {target.record.backend.value} back end"
-    elif by_report and asked.report_cuda != target.options.report_cuda:
-        conflict = f"with report_cuda={target.options.report_cuda}"
-    else:
-        return
-    raise ActivationError(f"uncuda is already active {conflict}; call deactivate() first")
+def _check_nested(target: Target, asked: Options, given: dict[str, object]) -> None:
+    backend = target.record.backend
+    in_force = target.options._replace(backend=backend, gpus=target.options.gpus or 1)
+    for name, value in given.items():
+        if value is not None and getattr(asked, name) not in (None, getattr(in_force, name)):
+            raise ActivationError(
+                f"uncuda is already active on the {backend.value} back end, and not with "
+                f"{name}={value!r}; call deactivate() first"
+            )
 
 
 def _start(options: Options) -> Session:
@@ -138,12 +145,12 @@ def _start(options: Options) -> Session:
     journal = Journal()
     step_name = "choosing a back end"
     try:
-        choice = detection.choose(options.backend)
+        choice = detection.choose(options.backend, options.quiet)
         target = Target(choice.record, options, choice.reason)
         for step_name, step in steps_for(target):  # noqa: B007
             step(target, journal)
         step_name = "announcing the device"
-        _announce(target, journal)
+        _announce(target, journal, options.quiet and not choice.is_fallback)
     except BaseException as error:
         journal.undo()
         if isinstance(error, UncudaError) or not isinstance(error, Exception):
@@ -152,10 +159,10 @@ def _start(options: Options) -> Session:
     return Session(target, journal)
 
 
-def _announce(target: Target, journal: Journal) -> None:
+def _announce(target: Target, journal: Journal, quiet: bool) -> None:
     """Name the device once per process tree, or again if a child ends up on another."""
     name = target.record.backend.value
-    if not target.options.quiet and name not in (*_announced, os.environ.get(_settings.ANNOUNCED)):
+    if not quiet and name not in (*_announced, os.environ.get(_settings.ANNOUNCED)):
         _announced.add(name)
         _log.say(target.announcement())
     journal.set_variable(_settings.ANNOUNCED, name)

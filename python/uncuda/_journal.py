@@ -45,6 +45,16 @@ class Journal:
     def set_variable(self, name: str, value: str) -> None:
         self.set_item(os.environ, name, value)
 
+    def when_variable_is_set(self, action: Callable[[str, str], None]) -> None:
+        """Call `action(name, value)` for each assignment to `os.environ`, just before it shows."""
+        putenv = os.putenv
+
+        def putenv_and_tell(name: bytes | str, value: bytes | str, /) -> None:
+            putenv(name, value)
+            action(os.fsdecode(name), os.fsdecode(value))
+
+        self.set(os, "putenv", putenv_and_tell)
+
     def when_imported(self, module: str, action: Callable[[], None]) -> None:
         """Run `action` once the module has been imported, which may be now."""
         if module in sys.modules:

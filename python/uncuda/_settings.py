@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 from ._backends.records import Backend, parse_backend
+from ._sim import profiles
 from .exceptions import ValidationError
 
 # Set for the children of an activated process; `uncuda.pth` looks for it.
 INHERITED = "_UNCUDA_INHERITED"
 # The back end that an ancestor process has already named on stderr.
 ANNOUNCED = "_UNCUDA_ANNOUNCED"
+# The folder in which processes leave their records for `run --report`.
+REPORT_FOLDER = "_UNCUDA_REPORT_FOLDER"
 
+_Value = TypeVar("_Value")
 _WITH_TWINS = ("AUTO_ACTIVATE", "NO_PATCH", "LOG_LEVEL")
 
 
@@ -46,10 +51,18 @@ def auto_activation_wanted() -> bool:
     return command not in ("uncuda", "cuda-morph", "ascend-compat") and switch("AUTO_ACTIVATE")
 
 
+def _given(value: Any, name: str, parse: Callable[[Any], _Value]) -> _Value | None:
+    value = variable(name) if value is None else value
+    return None if value is None else parse(value)
+
+
 class Options(NamedTuple):
     backend: Backend | None
     report_cuda: bool
     quiet: bool
+    gpus: int | None
+    gpu: profiles.Profile | None
+    gpu_memory: int | None
 
     @classmethod
     def resolve(
@@ -57,15 +70,26 @@ class Options(NamedTuple):
         backend: Backend | str | None = None,
         report_cuda: bool | str | None = None,
         quiet: bool | None = None,
+        gpus: int | str | None = None,
+        gpu: str | None = None,
+        gpu_memory: int | str | None = None,
     ) -> Options:
         """Fill in from the environment what was not given."""
-        return cls(
-            parse_backend((variable("BACKEND") or "auto") if backend is None else backend),
-            switch("REPORT_CUDA", True)
-            if report_cuda is None
-            else parse_switch(report_cuda, "report_cuda"),
-            switch("QUIET") if quiet is None else quiet,
-        )
+        chosen = _given(backend, "BACKEND", parse_backend)
+        if chosen in (None, Backend.SIM):
+            gpus = _given(gpus, "GPUS", profiles.parse_count)
+            profile = _given(gpu, "GPU", profiles.parse_profile)
+            gpu_memory = _given(gpu_memory, "GPU_MEMORY", profiles.parse_size)
+            chosen = Backend.SIM if gpus or profile or gpu_memory else chosen
+        elif (gpus, gpu, gpu_memory) == (None, None, None):
+            gpus = profile = gpu_memory = None
+        else:
+            raise ValidationError(
+                "gpus, gpu and gpu memory describe the virtual GPU, so they need the sim back end"
+            )
+        shown = _given(report_cuda, "REPORT_CUDA", lambda word: parse_switch(word, "report_cuda"))
+        quiet = switch("QUIET") if quiet is None else quiet
+        return cls(chosen, shown is not False, quiet, gpus, profile, gpu_memory)
 
     def environment(self) -> dict[str, str]:
         """The variables that make a child process activate in the same way."""
@@ -74,4 +98,7 @@ class Options(NamedTuple):
             "UNCUDA_BACKEND": self.backend.value if self.backend else "auto",
             "UNCUDA_REPORT_CUDA": "yes" if self.report_cuda else "no",
             "UNCUDA_QUIET": "yes" if self.quiet else "no",
+            "UNCUDA_GPUS": str(self.gpus or ""),
+            "UNCUDA_GPU": self.gpu.key if self.gpu else "",
+            "UNCUDA_GPU_MEMORY": str(self.gpu_memory or ""),
         }

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 
+from . import _settings
 from ._backends import visible_devices
+from ._backends.records import Backend
 from ._backends.target import Target
 from ._cuda_api import amp, comm, flags, host, profiler, serialization, surface, tensors
 from ._journal import Journal
@@ -20,19 +23,27 @@ def _pass_on_to_children(target: Target, journal: Journal) -> None:
 
 def steps_for(target: Target) -> list[tuple[str, Step]]:
     steps: list[tuple[str, Step]] = [("child processes", _pass_on_to_children)]
-    if target.record.answers_to_cuda:
-        return steps
-    steps += [
-        ("visible devices", visible_devices.follow),
-        ("device translation", devices.install),
-        ("torch.cuda", surface.install),
-        ("tensor methods", tensors.install),
-        ("mixed precision", amp.install),
-        ("torch.backends", flags.install),
-        ("checkpoints", serialization.install),
-        ("copies between devices", comm.install),
-        ("profiler", profiler.install),
-    ]
-    if target.is_host:
-        steps.append(("CPU as accelerator", host.install))
-    return [*steps, ("views", views.install), ("torch.compile", dynamo.install)]
+    if target.record.backend is Backend.SIM:
+        from ._sim import activation as sim
+
+        steps += [("virtual GPU", sim.switch_on), ("virtual GPU in torch", sim.install)]
+    if not target.record.answers_to_cuda:
+        steps += [
+            ("visible devices", visible_devices.follow),
+            ("device translation", devices.install),
+            ("torch.cuda", surface.install),
+            ("tensor methods", tensors.install),
+            ("mixed precision", amp.install),
+            ("torch.backends", flags.install),
+            ("checkpoints", serialization.install),
+            ("copies between devices", comm.install),
+            ("profiler", profiler.install),
+            *([("CPU as accelerator", host.install)] if target.is_host else []),
+            ("views", views.install),
+            ("torch.compile", dynamo.install),
+        ]
+    if _settings.REPORT_FOLDER in os.environ:
+        from ._report import recording
+
+        steps.append(("report", recording.start))
+    return steps

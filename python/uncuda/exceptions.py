@@ -3,6 +3,7 @@
 __all__ = [
     "ActivationError",
     "BackendNotFoundError",
+    "BuildError",
     "CompatibilityError",
     "PatchError",
     "PortError",
@@ -23,6 +24,15 @@ class ActivationError(UncudaError):
 
 class BackendNotFoundError(UncudaError):
     """The back end that was asked for is not on this machine."""
+
+
+class BuildError(UncudaError):
+    """The virtual GPU cannot be compiled or loaded."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        #: The compiler's command and output, if it ran.
+        self.log = log
 
 
 class PatchError(UncudaError):

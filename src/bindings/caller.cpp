@@ -28,19 +28,8 @@ Audience& audience() {
 // Set while a compiler evaluates a query on behalf of the code that it traces.
 thread_local std::optional<bool> forced_view;
 
-View view_of(PyFrameObject* frame) {
-#if PY_VERSION_HEX >= 0x030B0000
-  const nb::object globals = nb::steal(PyFrame_GetGlobals(frame));
-#else
-  const nb::handle globals = frame->f_globals;
-#endif
-  static PyObject* const key = PyUnicode_InternFromString("__name__");
-  std::string_view module;
-  PyObject* name = PyDict_GetItem(globals.ptr(), key);
-  if (name == nullptr || !nb::try_cast(nb::handle(name), module)) {
-    return audience().default_view();
-  }
-  return audience().view_of(module);
+PyFrameObject* as_frame(nb::handle frame) {
+  return reinterpret_cast<PyFrameObject*>(frame.ptr());
 }
 
 void show_cuda(
@@ -59,6 +48,28 @@ void show_cuda(
 
 }  // namespace
 
+nb::object current_frame() {
+  return nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+}
+
+nb::object frame_before(nb::handle frame) {
+  return nb::steal(
+      reinterpret_cast<PyObject*>(PyFrame_GetBack(as_frame(frame))));
+}
+
+std::string_view module_of(nb::handle frame) {
+#if PY_VERSION_HEX >= 0x030B0000
+  const nb::object globals = nb::steal(PyFrame_GetGlobals(as_frame(frame)));
+#else
+  const nb::handle globals = as_frame(frame)->f_globals;
+#endif
+  static PyObject* const key = PyUnicode_InternFromString("__name__");
+  std::string_view module;
+  PyObject* name = PyDict_GetItem(globals.ptr(), key);
+  return name != nullptr && nb::try_cast(nb::handle(name), module) ? module
+                                                                   : "";
+}
+
 bool cuda_is_reported() {
   return audience().default_view() == View::kCuda;
 }
@@ -70,15 +81,16 @@ bool caller_sees_cuda(int skipped_frames) {
   if (forced_view) {
     return *forced_view;
   }
-  auto frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
-  for (int depth = 0; frame.is_valid(); ++depth) {
-    auto* current = reinterpret_cast<PyFrameObject*>(frame.ptr());
-    if (depth >= skipped_frames) {
-      if (const View view = view_of(current); view != View::kCallers) {
-        return view == View::kCuda;
-      }
+  int depth = 0;
+  for (nb::object frame = current_frame(); frame.is_valid();
+       frame = frame_before(frame)) {
+    if (depth++ < skipped_frames) {
+      continue;
     }
-    frame = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(current)));
+    if (const View view = audience().view_of(module_of(frame));
+        view != View::kCallers) {
+      return view == View::kCuda;
+    }
   }
   return true;
 }

@@ -3,7 +3,16 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string_view>
+
 namespace uncuda::bindings {
+
+// Both are null past the outermost frame.
+nanobind::object current_frame();
+nanobind::object frame_before(nanobind::handle frame);
+
+// Empty if the frame's globals have no name. Valid while the frame runs.
+std::string_view module_of(nanobind::handle frame);
 
 // `skipped_frames` innermost frames are not the caller's own.
 bool caller_sees_cuda(int skipped_frames = 0);

@@ -4,6 +4,7 @@
 #include "bindings/device_object.h"
 #include "bindings/generator_object.h"
 #include "bindings/redirect.h"
+#include "bindings/report.h"
 #include "bindings/route.h"
 #include "bindings/tensor_object.h"
 #include "bindings/trace.h"
@@ -16,6 +17,7 @@ NB_MODULE(_core, module) {
   uncuda::bindings::bind_device_object(module);
   uncuda::bindings::bind_generator_object(module);
   uncuda::bindings::bind_redirect(module);
+  uncuda::bindings::bind_report(module);
   uncuda::bindings::bind_route(module);
   uncuda::bindings::bind_tensor_object(module);
   uncuda::bindings::bind_trace(module);

@@ -35,6 +35,8 @@ void bind_redirect(nb::module_& module) {
   });
   module.def("detach_hooks", detach_hooks);
   module.def("read_counters", redirect::read_counters);
+  module.def("keep_counters_in", redirect::keep_counters_in);
+  module.def("read_counters_from", redirect::read_counters_from);
   module.def("reset_counters", redirect::reset_counters);
 }
 

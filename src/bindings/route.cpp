@@ -23,7 +23,7 @@ class Route {
       std::string name, nb::object original, nb::object replacement,
       bool by_view)
       : name_(std::move(name)),
-        calls_(redirect::counter(name_)),
+        calls_(name_.empty() ? nullptr : &redirect::counter(name_)),
         original_(std::move(original)),
         replacement_(std::move(replacement)),
         by_view_(by_view) {}
@@ -33,8 +33,10 @@ class Route {
       return original_;
     }
     nb::object callee = replacement_;
-    calls_.fetch_add(1, std::memory_order_relaxed);
-    trace(name_);
+    if (calls_ != nullptr) {
+      calls_->fetch_add(1, std::memory_order_relaxed);
+      trace(name_);
+    }
     return callee;
   }
 
@@ -45,7 +47,8 @@ class Route {
 
  private:
   std::string name_;
-  redirect::Counter& calls_;
+  // Null for a route with no name, which is machinery and not a translation.
+  redirect::Counter* calls_;
   nb::object original_;
   nb::object replacement_;
   bool by_view_;

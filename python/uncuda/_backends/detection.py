@@ -7,9 +7,9 @@ import importlib.util
 import sys
 from typing import NamedTuple
 
-from ..exceptions import ActivationError, BackendNotFoundError
+from ..exceptions import ActivationError, BackendNotFoundError, BuildError
 from . import loading, visible_devices
-from .records import RECORDS, Backend, Record
+from .records import HARDWARE, RECORDS, Backend, Record
 
 
 class Finding(NamedTuple):
@@ -22,6 +22,8 @@ class Finding(NamedTuple):
 class Choice(NamedTuple):
     record: Record
     reason: str
+    #: Whether the user gets less than `auto` promises, and must be told even when quiet.
+    is_fallback: bool = False
 
 
 def obstacle_without_torch(record: Record) -> str | None:
@@ -90,16 +92,30 @@ def not_found(record: Record, detail: str) -> BackendNotFoundError:
     )
 
 
-def choose(wanted: Backend | None) -> Choice:
+def _sim_obstacle(quiet: bool) -> str | None:
+    from .._sim import activation
+
+    try:
+        activation.load(quiet)
+    except BuildError as error:
+        return str(error)
+    return None
+
+
+def choose(wanted: Backend | None, quiet: bool) -> Choice:
+    if wanted is Backend.SIM:
+        if obstacle := _sim_obstacle(quiet):
+            raise not_found(RECORDS[wanted], obstacle)
+    elif wanted is not None and not (finding := probe(RECORDS[wanted])).device_count:
+        raise not_found(finding.record, finding.detail)
     if wanted is not None:
-        finding = probe(RECORDS[wanted])
-        if not finding.device_count:
-            raise not_found(finding.record, finding.detail)
-        return Choice(finding.record, "it was asked for")
-    preferred = preferred_backend()
-    if preferred is Backend.CPU:
-        return Choice(RECORDS[preferred], "no accelerator was found")
-    return Choice(RECORDS[preferred], "it is the first accelerator found")
+        return Choice(RECORDS[wanted], "it was asked for")
+    if (preferred := preferred_backend()) is not Backend.CPU:
+        return Choice(RECORDS[preferred], "it is the first accelerator found")
+    if obstacle := _sim_obstacle(quiet):
+        reason = f"no accelerator was found, and the virtual GPU is not available: {obstacle}"
+        return Choice(RECORDS[Backend.CPU], reason, is_fallback=True)
+    return Choice(RECORDS[Backend.SIM], "no accelerator was found")
 
 
 def _is_present(backend: Backend) -> bool:
@@ -108,12 +124,12 @@ def _is_present(backend: Backend) -> bool:
 
 def detect_backends() -> tuple[Backend, ...]:
     """Return the hardware that torch can use here, best first. The CPU is always last."""
-    return tuple(filter(_is_present, Backend))
+    return tuple(filter(_is_present, HARDWARE))
 
 
 def preferred_backend() -> Backend:
     """Return the first of `detect_backends()`."""
-    return next(filter(_is_present, Backend))
+    return next(filter(_is_present, HARDWARE))
 
 
 def has_npu() -> bool:

@@ -73,8 +73,13 @@ def import_torch(wanted: Backend | None = None) -> ModuleType:
         raise ActivationError(f"torch fails to import: {type(error).__name__}: {error}") from error
 
 
+def torch_release() -> tuple[int, ...]:
+    version = getattr(sys.modules["torch"], "__version__", "")
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
 def import_supported_torch(wanted: Backend | None) -> None:
-    version = str(getattr(import_torch(wanted), "__version__", "of an unknown version"))
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_TORCH:
+    version = getattr(import_torch(wanted), "__version__", "of an unknown version")
+    if torch_release() < OLDEST_TORCH:
         oldest = ".".join(map(str, OLDEST_TORCH))
         raise CompatibilityError(f"torch {version} is too old; install torch {oldest} or later")

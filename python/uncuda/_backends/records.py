@@ -19,6 +19,7 @@ class Backend(enum.Enum):
     CUDA = "cuda"
     MPS = "mps"
     MUSA = "musa"
+    SIM = "sim"
     CPU = "cpu"
 
 
@@ -123,10 +124,12 @@ RECORDS = {
             stream_handle="musa_stream",
             native_libraries=_HUGGING_FACE,
         ),
+        Record(Backend.SIM, "virtual GPU", "sim", "gloo", stream_handle="stream_id"),
         Record(Backend.CPU, "CPU", "cpu", "gloo", mirrors_cuda=False),
     )
 }
 
+HARDWARE = tuple(backend for backend in Backend if backend is not Backend.SIM)
 BACKEND_CHOICES = ("auto", *(backend.value for backend in Backend))
 
 

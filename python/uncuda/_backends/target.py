@@ -12,7 +12,7 @@ import torch
 from .._settings import Options
 from ..exceptions import UnsupportedError
 from . import visible_devices
-from .records import Record
+from .records import Backend, Record
 
 _CUDA_DEVICE = re.compile(r"cuda(:\d+)?")
 
@@ -42,6 +42,7 @@ class Target:
         self.reports_cuda = options.report_cuda and not visible_devices.all_hidden()
         #: How device strings are translated; set by the step that installs it.
         self.mechanism = "none needed"
+        self.description = record.display_name
 
     def twin(self, name: str) -> Any:
         """The vendor's counterpart of a dotted `torch.cuda` name, or None."""
@@ -68,7 +69,9 @@ class Target:
         """Must not start the device: the program may yet fork, or choose its devices."""
         if self.is_host:
             return (
-                f"using the CPU as cuda ({self.reason}); "
-                "moving a tensor to or from it makes no copy"
+                f"using the CPU as cuda ({self.reason}); moving a tensor to or from it makes "
+                "no copy, mixing devices raises no error, and GPU memory reads 0"
             )
-        return f"using {self.record.backend.value} ({self.record.display_name}) as cuda"
+        if self.record.backend is Backend.SIM:
+            return f"using sim as cuda: {self.description}, computed on the CPU ({self.reason})"
+        return f"using {self.record.backend.value} ({self.description}) as cuda"

@@ -50,13 +50,10 @@ def carry_if_installed(record: Record) -> None:
 
 def follow(target: Target, journal: Journal) -> None:
     """Programs often set the variable themselves, after they have imported torch."""
-    if target.record.visible_devices_variable is None:
-        return
-    putenv = os.putenv
 
-    def putenv_and_carry(name: bytes | str, value: bytes | str, /) -> None:
-        putenv(name, value)
-        if os.fsdecode(name) == CUDA_VARIABLE:
-            carry(target.record, os.fsdecode(value))
+    def on_change(name: str, value: str) -> None:
+        if name == CUDA_VARIABLE:
+            carry(target.record, value)
 
-    journal.set(os, "putenv", putenv_and_carry)
+    if target.record.visible_devices_variable is not None:
+        journal.when_variable_is_set(on_change)

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from .. import _log
 from .._version import __version__
 from ..exceptions import UncudaError, ValidationError
-from . import bench, info, run
+from . import bench, build, info, run, verify
 
-_COMMANDS = {"run": run, "info": info, "bench": bench}
+_COMMANDS = {"run": run, "info": info, "build": build, "verify": verify, "bench": bench}
 
 
 def _parser() -> argparse.ArgumentParser:

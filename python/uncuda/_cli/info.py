@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _activation, _settings
 from .._backends import detection, loading
-from .._backends.records import RECORDS
+from .._backends.records import HARDWARE, RECORDS
 from .._version import __version__
 from ..exceptions import UncudaError
 from .options import add_backend_option
@@ -42,7 +42,7 @@ def collect(backend: str | None) -> dict[str, Any]:
     try:
         report["torch"] = str(loading.import_torch(options.backend).__version__)
         # Only activating shows which mechanism takes hold.
-        with _activation.activate(backend, quiet=True):
+        with _activation.activate(backend):
             target = _activation.active_target()
             if target is None:
                 report["reason"] = "UNCUDA_NO_PATCH is set"
@@ -52,7 +52,7 @@ def collect(backend: str | None) -> dict[str, Any]:
                 report["redirect"] = target.mechanism
     except UncudaError as error:
         report["reason"] = str(error)
-    report["backends"] = [_describe_backend(detection.probe(r)) for r in RECORDS.values()]
+    report["backends"] = [_describe_backend(detection.probe(RECORDS[b])) for b in HARDWARE]
     return report
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .._backends.records import BACKEND_CHOICES
+from .._sim.profiles import PROFILES
 
 
 def add_backend_option(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +14,15 @@ def add_backend_option(parser: argparse.ArgumentParser) -> None:
         choices=BACKEND_CHOICES,
         type=str.lower,
         help="what cuda is to mean (default: UNCUDA_BACKEND, or auto)",
+    )
+
+
+def add_virtual_gpu_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("virtual GPU (each of these implies --backend sim)")
+    group.add_argument("--gpus", metavar="N", help="how many (default: 1)")
+    group.add_argument("--gpu", metavar="NAME", help=f"the card: {', '.join(PROFILES)}")
+    group.add_argument(
+        "--gpu-memory", metavar="SIZE", help="such as 24GiB (default: the card's, or the host's)"
     )
 
 

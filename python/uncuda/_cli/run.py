@@ -13,7 +13,7 @@ from .. import _log, _settings
 from .._backends import detection
 from .._backends.records import RECORDS
 from ..exceptions import ActivationError, ValidationError
-from .options import add_backend_option
+from .options import add_backend_option, add_virtual_gpu_options
 
 _PYTHON_FLAGS = ("-m", "-c", "-")
 _SCRIPT_SUFFIXES = (".py", ".pyw", ".pyc", ".pyz")
@@ -31,6 +31,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-q", "--quiet", action="store_true", default=None, help="do not name the device in use"
     )
+    parser.add_argument(
+        "--report", metavar="FILE", help="write GPU memory and CUDA calls to a .json or .html file"
+    )
+    add_virtual_gpu_options(parser)
 
 
 def split(words: list[str]) -> tuple[list[str], list[str]]:
@@ -98,7 +102,14 @@ def _warn_about_other_python(command: list[str]) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if not arguments.program:
         raise ValidationError("name a script, -m MODULE or a command to run")
-    options = _settings.Options.resolve(arguments.backend, arguments.report_cuda, arguments.quiet)
+    options = _settings.Options.resolve(
+        arguments.backend,
+        arguments.report_cuda,
+        arguments.quiet,
+        arguments.gpus,
+        arguments.gpu,
+        arguments.gpu_memory,
+    )
     command = _command_line(arguments.program)
     if options.backend is not None and not _settings.switch("NO_PATCH"):
         record = RECORDS[options.backend]
@@ -110,6 +121,10 @@ def execute(arguments: argparse.Namespace) -> int:
 
     environment = {**os.environ, **options.environment()}
     environment.pop(_settings.ANNOUNCED, None)
+    if arguments.report is not None:
+        from .._report.supervisor import run_and_report
+
+        return run_and_report(command, environment, arguments.program, arguments.report, options)
     # Python ignores these for itself, and an ignored signal survives exec.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)

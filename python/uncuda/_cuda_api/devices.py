@@ -125,6 +125,8 @@ class Devices:
         index = self.index_of(device)
         if self._vendor:
             vendor = self._vendor.get_device_properties(index)
+            if isinstance(vendor, DeviceProperties):
+                return vendor
             return DeviceProperties(vendor.name, vendor.total_memory, index, vendor)
         limit = self._target.twin("recommended_max_memory") or host_memory
         return DeviceProperties(self._target.device_name(), limit(), index)

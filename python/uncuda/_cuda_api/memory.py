@@ -54,6 +54,11 @@ def empty_stats() -> dict[str, Any]:
     }
 
 
+def check_fraction(fraction: float) -> None:
+    if not 0 <= fraction <= 1:
+        raise ValueError(f"Invalid fraction value: {fraction}. Allowed range: 0~1")
+
+
 def available_host_memory() -> int:
     """Includes the page cache, which the kernel gives up on demand."""
     with contextlib.suppress(OSError), open("/proc/meminfo", encoding="ascii") as lines:
@@ -138,8 +143,7 @@ class Memory:
         return self._fraction
 
     def set_per_process_memory_fraction(self, fraction: float, device: Any = None) -> None:
-        if not 0 <= fraction <= 1:
-            raise ValueError(f"Invalid fraction value: {fraction}. Allowed range: 0~1")
+        check_fraction(fraction)
         if twin := self._target.twin("set_per_process_memory_fraction"):
             twin(float(fraction))
         self._fraction = float(fraction)

@@ -24,7 +24,7 @@ class Stream:
         self.priority = priority
         self.stream_id = kwargs["stream_id"] if "stream_id" in kwargs else next(_stream_ids)
         self.cuda_stream = self.stream_id
-        self._entered: list[_Selection] = []
+        self._entered: list[Selection] = []
 
     @staticmethod
     def priority_range() -> tuple[int, int]:
@@ -49,7 +49,7 @@ class Stream:
         return True
 
     def __enter__(self) -> Stream:
-        self._entered.append(_Selection(self))
+        self._entered.append(Selection(self))
         self._entered[-1].__enter__()
         return self
 
@@ -108,22 +108,22 @@ class Event:
         return (end_event._recorded_at - self._recorded_at) * 1000
 
 
-class _Selection:
+class Selection:
     def __init__(self, stream: Stream | None) -> None:
         self.stream = stream
 
     def __enter__(self) -> None:
         if self.stream is not None:
-            self._previous = (current_stream(self.stream.device_index), current_stream())
-            set_stream(self.stream)
+            self._previous = tuple(map(torch.cuda.current_stream, (self.stream.device_index, None)))
+            torch.cuda.set_stream(self.stream)
 
     def __exit__(self, *exception: object) -> None:
         if self.stream is not None:
             for stream in self._previous:
-                set_stream(stream)
+                torch.cuda.set_stream(stream)
 
 
-class StreamContext(_Selection):
+class StreamContext(Selection):
     """Not what `stream()` returns: Dynamo takes any instance of this to hold a real stream."""
 
 
@@ -148,7 +148,7 @@ class Streams:
     Stream = Stream
     Event = Event
     StreamContext = StreamContext
-    stream = _Selection
+    stream = Selection
     default_stream = staticmethod(default_stream)
     current_stream = staticmethod(current_stream)
     set_stream = staticmethod(set_stream)

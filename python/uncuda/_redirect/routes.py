@@ -69,20 +69,20 @@ def wrap(
     journal: Journal,
     owner: Any,
     attribute: str,
-    name: str,
+    name: str | None,
     make: Callable[[Callable[..., Any]], Callable[..., Any]],
     *,
     by_view: bool = False,
     query: bool = False,
 ) -> None:
-    """Send calls of `owner.attribute` to `make(original)`, and count them under `name`.
+    """Send calls of `owner.attribute` to `make(original)`, and count them under `name`, if any.
 
     With `by_view`, callers who are shown the truth still reach the original.
     """
     function = getattr(owner, attribute)
     in_place = isinstance(function, FunctionType)
     original = copy_of(function) if in_place else function
-    route = _core.Route(name, original, make(original), by_view)
+    route = _core.Route(name or "", original, make(original), by_view)
     journal.on_undo(route.close)
     if in_place:
         journal.on_undo(_restore, function, original)

@@ -1,0 +1,32 @@
+"""`pytest --uncuda`: run a project's GPU tests on the virtual GPU. Inert without the option."""
+
+from __future__ import annotations
+
+import os
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("uncuda", "running GPU tests without a GPU")
+    group.addoption("--uncuda", action="store_true", help="make cuda mean a virtual GPU")
+    group.addoption("--uncuda-gpus", metavar="N", help="how many virtual GPUs")
+    group.addoption("--uncuda-gpu", metavar="NAME", help="the card to stand for, such as t4")
+    group.addoption("--uncuda-gpu-memory", metavar="SIZE", help="its memory, such as 24GiB")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Before any conftest.py, where `skipif(not torch.cuda.is_available())` may be decided."""
+    given = early_config.known_args_namespace
+    names = ("gpus", "gpu", "gpu_memory")
+    hardware = {name: getattr(given, f"uncuda_{name}") for name in names}
+    if not (given.uncuda or any(hardware.values())):
+        return
+    import uncuda
+
+    try:
+        uncuda.activate(None if os.environ.get("UNCUDA_BACKEND") else "sim", **hardware)
+    except uncuda.UncudaError as error:
+        raise pytest.UsageError(f"uncuda: {error}") from None
+    early_config.add_cleanup(uncuda.deactivate)

@@ -1,0 +1,69 @@
+"""The compiled device's C interface. A process can load it once, and never unload it."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import torch
+
+from ..exceptions import BuildError
+from . import build
+
+_UNCLAIMED = "privateuseone"
+
+_WRAP_GENERATOR = "_Z17THPGenerator_WrapRKN2at9GeneratorE"
+_POOLS = ("all", "small_pool", "large_pool")
+_FIELDS = ("current", "peak", "allocated", "freed")
+# The members of MemoryStats in allocator_model.h, in order, by CUDA's names for them.
+_POOLED_STATS = (
+    "allocation",
+    "segment",
+    "inactive_split",
+    "allocated_bytes",
+    "reserved_bytes",
+    "inactive_split_bytes",
+    "requested_bytes",
+)
+_EVENT_STATS = ("num_alloc_retries", "num_ooms", "num_device_alloc", "num_device_free")
+
+
+class Library:
+    def __init__(self, name: str, quiet: bool) -> None:
+        """Register the device with torch as PrivateUse1, under `name`."""
+        if (owner := torch._C._get_privateuse1_backend_name()) != _UNCLAIMED:
+            raise BuildError(f"torch has one slot for such a device, and '{owner}' has taken it")
+        path = build.library_path(quiet)
+        try:
+            self._functions = ctypes.PyDLL(str(path))
+        except OSError as error:
+            raise BuildError(f"{error}; `uncuda build --force` compiles it again") from None
+        self.call("register")
+        torch.utils.rename_privateuse1_backend(name)
+
+    def call(self, name: str, *args: Any) -> None:
+        function = getattr(self._functions, f"uncuda_sim_{name}")
+        function.restype = ctypes.c_char_p
+        types = {int: ctypes.c_int64, bool: ctypes.c_int64, float: ctypes.c_double}
+        if message := function(*(types[type(a)](a) if type(a) in types else a for a in args)):
+            raise RuntimeError(message.decode(errors="replace"))
+
+    def default_generator(self, device: int) -> Any:
+        """torch has no Python call that gives a PrivateUse1 device's default generator."""
+        wrap = ctypes.PyDLL(torch._C.__file__)[_WRAP_GENERATOR]
+        generator = ctypes.py_object()
+        self.call("default_generator", device, wrap, ctypes.byref(generator))
+        return generator.value
+
+    def memory_stats(self, device: int) -> dict[str, Any]:
+        size = len(_POOLED_STATS) * len(_POOLS) * len(_FIELDS) + len(_EVENT_STATS)
+        buffer = (ctypes.c_int64 * size)()
+        self.call("memory_stats", device, buffer)
+        numbers = iter(buffer[:])
+        stats: dict[str, Any] = {
+            name: {pool: {field: next(numbers) for field in _FIELDS} for pool in _POOLS}
+            for name in _POOLED_STATS
+        }
+        stats.update(zip(_EVENT_STATS, numbers, strict=True))
+        # No block ever waits for a stream, so what is active is what is allocated.
+        return {**stats, "active": stats["allocation"], "active_bytes": stats["allocated_bytes"]}

@@ -1,0 +1,328 @@
+#include "sim/allocator_model.h"
+
+#include <algorithm>
+
+namespace uncuda::sim {
+namespace {
+
+constexpr std::size_t kSmallestSplit = 512;
+constexpr std::size_t kLargestSmallRequest = kMiB;
+constexpr std::size_t kSegmentUnit = 2 * kMiB;
+constexpr std::size_t kOwnSegmentFrom = 10 * kMiB;
+constexpr std::size_t kOversizeSlack = 20 * kMiB;
+constexpr std::size_t kExpandableRange = std::size_t{1} << 50;
+
+std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+void increase(PoolStats& stats, bool small, std::size_t amount) {
+  for (Stat* stat : {&stats.front(), &stats[small ? 1 : 2]}) {
+    stat->current += static_cast<std::int64_t>(amount);
+    stat->allocated += static_cast<std::int64_t>(amount);
+    stat->peak = std::max(stat->peak, stat->current);
+  }
+}
+
+void decrease(PoolStats& stats, bool small, std::size_t amount) {
+  for (Stat* stat : {&stats.front(), &stats[small ? 1 : 2]}) {
+    stat->current -= static_cast<std::int64_t>(amount);
+    stat->freed += static_cast<std::int64_t>(amount);
+  }
+}
+
+template <typename Visit>
+void for_each_stat(MemoryStats& all, Visit visit) {
+  for (PoolStats* stats :
+       {&all.allocation, &all.segment, &all.inactive_split,
+        &all.allocated_bytes, &all.reserved_bytes, &all.inactive_split_bytes,
+        &all.requested_bytes}) {
+    std::ranges::for_each(*stats, visit);
+  }
+}
+
+bool is_split(const AllocatorModel::Block& block) {
+  return block.previous != nullptr || block.next != nullptr;
+}
+
+}  // namespace
+
+void AllocatorModel::configure(
+    std::size_t limit, const AllocatorConfig& config) {
+  limit_ = limit;
+  config_ = config;
+}
+
+AllocatorModel::Block* AllocatorModel::allocate(
+    std::size_t requested, std::int64_t stream) {
+  if (requested >= kExpandableRange / 2) {
+    ++stats_.out_of_memory;
+    return nullptr;
+  }
+  const std::size_t size = config_.round(requested);
+  const bool small = size <= kLargestSmallRequest;
+  Pool& pool =
+      pools_.try_emplace({stream, small}, small, &nodes_).first->second;
+
+  Block* block = best_fit(pool, size);
+  if (block != nullptr) {
+    remove_free(block);
+  } else {
+    block = reserve(pool, size);
+  }
+  if (block == nullptr) {
+    ++stats_.retries;
+    empty_cache();
+    block = reserve(pool, size);
+  }
+  if (block == nullptr) {
+    ++stats_.out_of_memory;
+    return nullptr;
+  }
+  if (should_split(*block, size)) {
+    add_free(split(block, size));
+  }
+  block->state = State::kUsed;
+  block->requested = requested;
+  increase(stats_.allocation, small, 1);
+  increase(stats_.allocated_bytes, small, block->size);
+  increase(stats_.requested_bytes, small, requested);
+  return block;
+}
+
+void AllocatorModel::free(Block* block) {
+  const bool small = block->pool->small;
+  decrease(stats_.allocation, small, 1);
+  decrease(stats_.allocated_bytes, small, block->size);
+  decrease(stats_.requested_bytes, small, block->requested);
+  block->state = State::kFree;
+  add_free(merge_with_neighbours(block));
+}
+
+void AllocatorModel::empty_cache() {
+  for (auto& [key, pool] : pools_) {
+    const std::vector candidates(
+        pool.free_blocks.begin(), pool.free_blocks.end());
+    for (Block* block : candidates) {
+      if (block->expandable) {
+        unmap_whole_pages(block);
+      } else if (!is_split(*block)) {
+        remove_free(block);
+        decrease(stats_.segment, pool.small, 1);
+        decrease(stats_.reserved_bytes, pool.small, block->size);
+        ++stats_.device_frees;
+        spare_blocks_.push_back(block);
+      }
+    }
+  }
+}
+
+void AllocatorModel::reset_peaks() {
+  for_each_stat(stats_, [](Stat& stat) { stat.peak = stat.current; });
+}
+
+void AllocatorModel::reset_totals() {
+  for_each_stat(stats_, [](Stat& stat) { stat.allocated = stat.freed = 0; });
+  stats_.retries = stats_.out_of_memory = 0;
+  stats_.device_allocations = stats_.device_frees = 0;
+}
+
+AllocatorModel::Block* AllocatorModel::best_fit(
+    Pool& pool, std::size_t size) const {
+  Block wanted{.size = size};
+  auto found = pool.free_blocks.lower_bound(&wanted);
+  if (found == pool.free_blocks.end()) {
+    return nullptr;
+  }
+  // A block that can still grow counts with its room to grow, so is used last.
+  const auto reach = [](const Block* block) {
+    const Block* next = block->next;
+    const bool can_grow = next != nullptr && next->state == State::kUnmapped;
+    return block->size + (can_grow ? next->size : 0);
+  };
+  if ((*found)->expandable) {
+    for (auto next = std::next(found);
+         next != pool.free_blocks.end() && reach(*next) < reach(*found);) {
+      found = next++;
+    }
+  }
+  const std::size_t too_large = size < config_.max_split_size
+                                    ? config_.max_split_size
+                                    : size + kOversizeSlack;
+  return (*found)->size < too_large ? *found : nullptr;
+}
+
+AllocatorModel::Block* AllocatorModel::reserve(Pool& pool, std::size_t size) {
+  if (config_.expandable_segments) {
+    return expand(pool, size);
+  }
+  const std::size_t segment_size =
+      size < kOwnSegmentFrom ? page_size(pool) : round_up(size, kSegmentUnit);
+  if (!has_room_for(segment_size)) {
+    return nullptr;
+  }
+  increase(stats_.segment, pool.small, 1);
+  increase(stats_.reserved_bytes, pool.small, segment_size);
+  ++stats_.device_allocations;
+  return new_segment(pool, segment_size, State::kFree);
+}
+
+// Maps pages at the lowest address that has room for `size`.
+AllocatorModel::Block* AllocatorModel::expand(Pool& pool, std::size_t size) {
+  if (pool.expandable_tail == nullptr) {
+    pool.expandable_tail =
+        new_segment(pool, kExpandableRange, State::kUnmapped);
+    pool.expandable_tail->expandable = true;
+  }
+  Block* block = nullptr;
+  std::size_t room = 0;
+  for (Block* at = pool.expandable_tail; at != nullptr; at = at->previous) {
+    room = at->state == State::kUsed ? 0 : room + at->size;
+    block = room >= size ? at : block;
+  }
+  if (block == nullptr) {
+    return nullptr;
+  }
+
+  const std::uint64_t end = block->address + size;
+  const auto to_map = [&](const Block* range) {
+    return std::min(
+        range->size, round_up(end - range->address, page_size(pool)));
+  };
+  std::size_t needed = 0;
+  for (Block* at = block; at != nullptr && at->address < end; at = at->next) {
+    needed += at->state == State::kUnmapped ? to_map(at) : 0;
+  }
+  if (!has_room_for(needed)) {
+    return nullptr;
+  }
+  increase(stats_.reserved_bytes, pool.small, needed);
+
+  while (block->state == State::kUnmapped || block->size < size) {
+    Block* range = block->state == State::kUnmapped ? block : block->next;
+    if (const std::size_t mapped = to_map(range); mapped < range->size) {
+      split(range, mapped);
+    }
+    ++stats_.device_allocations;
+    range->state = State::kFree;
+    block = merge_with_neighbours(range);
+    add_free(block);
+  }
+  remove_free(block);
+  return block;
+}
+
+void AllocatorModel::unmap_whole_pages(Block* block) {
+  Pool& pool = *block->pool;
+  const std::size_t page = page_size(pool);
+  const std::uint64_t start = round_up(block->address, page);
+  const std::uint64_t end = (block->address + block->size) / page * page;
+  if (start >= end) {
+    return;
+  }
+  remove_free(block);
+  if (start > block->address) {
+    Block* head = std::exchange(block, split(block, start - block->address));
+    add_free(head);
+  }
+  if (end - start < block->size) {
+    add_free(split(block, end - start));
+  }
+  decrease(stats_.reserved_bytes, pool.small, block->size);
+  ++stats_.device_frees;
+  block->state = State::kUnmapped;
+  merge_with_neighbours(block);
+}
+
+bool AllocatorModel::should_split(const Block& block, std::size_t size) const {
+  const std::size_t remainder = block.size - size;
+  if (block.pool->small || config_.expandable_segments) {
+    return remainder >= kSmallestSplit;
+  }
+  return size < config_.max_split_size && remainder > kLargestSmallRequest;
+}
+
+std::size_t AllocatorModel::page_size(const Pool& pool) const {
+  return pool.small ? kSegmentUnit : config_.large_segment_size;
+}
+
+bool AllocatorModel::has_room_for(std::size_t size) const {
+  return static_cast<std::size_t>(stats_.reserved_bytes[0].current) + size <=
+         limit_;
+}
+
+AllocatorModel::Block* AllocatorModel::make_block(const Block& value) {
+  if (spare_blocks_.empty()) {
+    return &blocks_.emplace_back(value);
+  }
+  Block* block = spare_blocks_.back();
+  spare_blocks_.pop_back();
+  *block = value;
+  return block;
+}
+
+AllocatorModel::Block* AllocatorModel::new_segment(
+    Pool& pool, std::size_t size, State state) {
+  const std::uint64_t address = round_up(next_address_, page_size(pool));
+  next_address_ = address + size;
+  return make_block(
+      {.address = address, .size = size, .pool = &pool, .state = state});
+}
+
+// Cuts `block` down to `size`, and returns the rest.
+AllocatorModel::Block* AllocatorModel::split(Block* block, std::size_t size) {
+  Block* rest = make_block(*block);
+  rest->address += size;
+  rest->size -= size;
+  rest->previous = block;
+  if (rest->next != nullptr) {
+    rest->next->previous = rest;
+  } else if (rest->expandable) {
+    rest->pool->expandable_tail = rest;
+  }
+  block->size = size;
+  block->next = rest;
+  return rest;
+}
+
+// `block` is not in the free set; free neighbours are, and leave it.
+AllocatorModel::Block* AllocatorModel::merge_with_neighbours(Block* block) {
+  for (Block* neighbour : {block->previous, block->next}) {
+    if (neighbour == nullptr || neighbour->state != block->state) {
+      continue;
+    }
+    if (neighbour->state == State::kFree) {
+      remove_free(neighbour);
+    }
+    Block* first = neighbour == block->previous ? neighbour : block;
+    Block* second = first->next;
+    first->size += second->size;
+    first->next = second->next;
+    if (first->next != nullptr) {
+      first->next->previous = first;
+    } else if (first->expandable) {
+      first->pool->expandable_tail = first;
+    }
+    spare_blocks_.push_back(second);
+    block = first;
+  }
+  return block;
+}
+
+void AllocatorModel::add_free(Block* block) {
+  block->pool->free_blocks.insert(block);
+  if (is_split(*block) && !block->expandable) {
+    increase(stats_.inactive_split, block->pool->small, 1);
+    increase(stats_.inactive_split_bytes, block->pool->small, block->size);
+  }
+}
+
+void AllocatorModel::remove_free(Block* block) {
+  block->pool->free_blocks.erase(block);
+  if (is_split(*block) && !block->expandable) {
+    decrease(stats_.inactive_split, block->pool->small, 1);
+    decrease(stats_.inactive_split_bytes, block->pool->small, block->size);
+  }
+}
+
+}  // namespace uncuda::sim

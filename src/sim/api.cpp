@@ -1,0 +1,156 @@
+// The library's C interface, which Python calls through ctypes so that building
+// it needs no Python headers. Each function returns null, or an error message.
+#include <ATen/detail/PrivateUse1HooksInterface.h>
+
+#include <cstring>
+#include <string>
+
+#include "sim/card.h"
+#include "sim/devices.h"
+#include "sim/generator.h"
+#include "sim/host_memory.h"
+#include "sim/kernels.h"
+#include "sim/storage.h"
+
+#define UNCUDA_EXPORT \
+  extern "C" __attribute__((visibility("default"))) const char*
+
+using namespace uncuda::sim;
+
+namespace {
+
+struct Hooks final : at::PrivateUse1HooksInterface {
+  bool isBuilt() const override {
+    return true;
+  }
+  bool isAvailable() const override {
+    return is_switched_on() && device_count() > 0;
+  }
+  bool hasPrimaryContext(c10::DeviceIndex /*device*/) const override {
+    return true;
+  }
+  c10::DeviceIndex deviceCount() const override {
+    return device_count();
+  }
+  c10::DeviceIndex getCurrentDevice() const override {
+    return current_device();
+  }
+  at::Device getDeviceFromPtr(void* /*data*/) const override {
+    return {kSim, current_device()};
+  }
+  const at::Generator& getDefaultGenerator(
+      c10::DeviceIndex device) const override {
+    return default_generator(device);
+  }
+  at::Generator getNewGenerator(c10::DeviceIndex device) const override {
+    return new_generator(device);
+  }
+  bool isPinnedPtr(const void* data) const override {
+    return is_pinned(data);
+  }
+  c10::Allocator* getPinnedMemoryAllocator() const override {
+    return pinned_allocator();
+  }
+  void resizePrivateUse1Bytes(
+      const c10::Storage& storage, std::size_t bytes) const override {
+    resize_storage(storage, bytes);
+  }
+};
+
+template <typename Body>
+const char* reporting_errors(Body body) noexcept {
+  thread_local std::string message;
+  try {
+    body();
+    return nullptr;
+  } catch (const c10::Error& error) {
+    message = error.what_without_backtrace();
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  return message.c_str();
+}
+
+c10::DeviceIndex checked(std::int64_t device) {
+  return resolve_index(
+      static_cast<c10::DeviceIndex>(std::clamp<std::int64_t>(device, -1, 127)));
+}
+
+}  // namespace
+
+UNCUDA_EXPORT uncuda_sim_register() {
+  return reporting_errors([] {
+    at::RegisterPrivateUse1HooksInterface(new Hooks);
+    register_device_guard();
+    c10::SetAllocator(kSim, device_allocator());
+    register_native_kernels();
+    register_attention_kernels();
+    register_host_kernels();
+    register_autocast();
+  });
+}
+
+UNCUDA_EXPORT uncuda_sim_register_library_autocast() {
+  return reporting_errors(register_library_autocast);
+}
+
+UNCUDA_EXPORT uncuda_sim_configure(
+    std::int64_t count, std::int64_t capacity, std::int64_t blas_workspace,
+    std::int64_t blas_lt_workspace, std::int64_t keeps_workspaces,
+    const char* allocator_settings) {
+  return reporting_errors([&] {
+    configure_cards(
+        {static_cast<std::size_t>(capacity),
+         static_cast<std::size_t>(blas_workspace),
+         static_cast<std::size_t>(blas_lt_workspace), keeps_workspaces != 0,
+         AllocatorConfig::parse(allocator_settings)});
+    set_devices(static_cast<c10::DeviceIndex>(count), true);
+    use_host_allocator(true);
+  });
+}
+
+UNCUDA_EXPORT uncuda_sim_switch_off() {
+  return reporting_errors([] {
+    set_devices(device_count(), false);
+    use_host_allocator(false);
+  });
+}
+
+// Gives a new reference to a Python torch.Generator. `wrap` is
+// libtorch_python's THPGenerator_Wrap, which this library does not link to.
+UNCUDA_EXPORT uncuda_sim_default_generator(
+    std::int64_t device, void* (*wrap)(const at::Generator&), void** object) {
+  return reporting_errors([&] {
+    *object = wrap(default_generator(static_cast<c10::DeviceIndex>(device)));
+  });
+}
+
+UNCUDA_EXPORT uncuda_sim_observe(const MemoryObserver* observer) {
+  return reporting_errors([&] { set_memory_observer(observer); });
+}
+
+UNCUDA_EXPORT uncuda_sim_memory_stats(std::int64_t device, MemoryStats* stats) {
+  return reporting_errors([&] { *stats = memory_stats(checked(device)); });
+}
+
+UNCUDA_EXPORT uncuda_sim_reset_peaks(std::int64_t device) {
+  return reporting_errors([&] { reset_peaks(checked(device)); });
+}
+
+UNCUDA_EXPORT uncuda_sim_reset_totals(std::int64_t device) {
+  return reporting_errors([&] { reset_totals(checked(device)); });
+}
+
+UNCUDA_EXPORT uncuda_sim_empty_cache() {
+  return reporting_errors(empty_cache);
+}
+
+UNCUDA_EXPORT uncuda_sim_set_memory_fraction(
+    std::int64_t device, double fraction) {
+  return reporting_errors(
+      [&] { set_memory_fraction(checked(device), fraction); });
+}
+
+UNCUDA_EXPORT uncuda_sim_borrow_host_randomness(std::int64_t on) {
+  return reporting_errors([&] { borrow_host_randomness(on != 0); });
+}

@@ -1,0 +1,244 @@
+// Attention that, like a GPU's fused kernels, keeps no score matrix for the
+// backward pass. Memory figures would be far too high otherwise.
+#include <ATen/Context.h>
+#include <ATen/SDPBackend.h>
+#include <ATen/ops/_fused_sdp_choice_native.h>
+#include <ATen/ops/_safe_softmax.h>
+#include <ATen/ops/_scaled_dot_product_attention_math.h>
+#include <ATen/ops/_scaled_dot_product_flash_attention_for_cpu.h>
+#include <ATen/ops/_scaled_dot_product_fused_attention_overrideable.h>
+
+#include <cmath>
+#include <limits>
+
+#include "sim/generator.h"
+#include "sim/host_views.h"
+#include "sim/kernels.h"
+
+namespace uncuda::sim {
+namespace {
+
+using at::Tensor;
+using std::optional;
+
+constexpr double kMasked = -std::numeric_limits<double>::infinity();
+
+// The attention weights of one batch entry at a time, from host tensors.
+class Weights {
+ public:
+  Weights(
+      const Tensor& query, const Tensor& key, const Tensor& bias,
+      double dropout, bool causal, optional<double> scale, RandomKey random)
+      : query_(query),
+        key_(key),
+        dropout_(dropout),
+        causal_(causal),
+        scale_(
+            scale.value_or(1 / std::sqrt(static_cast<double>(query.size(3))))),
+        generator_(host_generator(random)) {
+    if (bias.defined()) {
+      bias_ = bias.expand(
+          {query.size(0), query.size(1), query.size(2), key.size(2)});
+    }
+  }
+
+  static Tensor widen(const Tensor& tensor) {
+    return tensor.to(c10::promoteTypes(tensor.scalar_type(), at::kFloat));
+  }
+
+  double scale() const {
+    return scale_;
+  }
+
+  Tensor probabilities(std::int64_t entry) const {
+    Tensor scores =
+        widen(query_[entry]).mul(scale_).matmul(widen(key_[entry]).mT());
+    if (bias_.defined()) {
+      scores.add_(bias_[entry]);
+    }
+    if (causal_) {
+      const auto options = scores.options().dtype(at::kBool);
+      scores.masked_fill_(
+          scores.new_ones(scores.sizes().slice(1), options).triu_(1), kMasked);
+    }
+    return at::_safe_softmax(scores, -1);
+  }
+
+  // The factor that dropout gives each weight. Call once per entry, in order.
+  Tensor next_factors(const Tensor& like) const {
+    if (dropout_ == 0 || dropout_ == 1) {
+      return like.new_full({}, 1 - dropout_);
+    }
+    return like.new_empty(like.sizes())
+        .bernoulli_(1 - dropout_, generator_)
+        .div_(1 - dropout_);
+  }
+
+ private:
+  Tensor query_;
+  Tensor key_;
+  Tensor bias_;
+  double dropout_;
+  bool causal_;
+  double scale_;
+  at::Generator generator_;
+};
+
+using ForwardResults = std::tuple<
+    Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Tensor,
+    Tensor>;
+
+ForwardResults recomputing_forward(
+    const Tensor& query, const Tensor& key, const Tensor& value,
+    const optional<Tensor>& bias, double dropout, bool causal,
+    bool /*return_debug_mask*/, optional<double> scale) {
+  const c10::DeviceIndex device = query.device().index();
+  const RandomKey random = dropout > 0 ? next_key({}, device) : RandomKey{};
+  HostViews views(device);
+  const Tensor values = views.view(value);
+  const Weights weights(
+      views.view(query), views.view(key), views.view(bias.value_or(Tensor())),
+      dropout, causal, scale, random);
+  Tensor output = values.new_empty(
+      {query.size(0), query.size(1), query.size(2), value.size(3)});
+  for (std::int64_t entry = 0; entry < query.size(0); ++entry) {
+    const Tensor kept = weights.probabilities(entry);
+    output[entry].copy_(kept.mul_(weights.next_factors(kept))
+                            .matmul(Weights::widen(values[entry])));
+  }
+  const auto number = [&](std::uint64_t bits) {
+    return values.new_full({}, static_cast<std::int64_t>(bits), at::kLong);
+  };
+  // Unused by the backward kernel, but a GPU keeps it.
+  Tensor logsumexp = values.new_zeros(query.sizes().slice(0, 3), at::kFloat);
+  return {
+      views.adopt(std::move(output)),
+      views.adopt(std::move(logsumexp)),
+      {},
+      {},
+      query.size(2),
+      key.size(2),
+      views.adopt(number(random.seed)),
+      views.adopt(number(random.offset)),
+      {}};
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor> recomputing_backward(
+    const Tensor& grad, const Tensor& query, const Tensor& key,
+    const Tensor& value, const Tensor& bias, std::array<bool, 4> wanted,
+    const Tensor& /*output*/, const Tensor& /*logsumexp*/,
+    const Tensor& /*cum_seq_q*/, const Tensor& /*cum_seq_k*/,
+    std::int64_t /*max_q*/, std::int64_t /*max_k*/, double dropout, bool causal,
+    const Tensor& seed, const Tensor& offset, optional<double> scale) {
+  HostViews views(query.device().index());
+  const auto bits = [&](const Tensor& number) {
+    return static_cast<std::uint64_t>(views.view(number).item().toLong());
+  };
+  const Tensor q = views.view(query);
+  const Tensor k = views.view(key);
+  const Tensor v = views.view(value);
+  const Tensor upstream = views.view(grad);
+  const Weights weights(
+      q, k, views.view(bias), dropout, causal, scale,
+      {bits(seed), bits(offset)});
+  const Tensor grad_q = q.new_empty(q.sizes());
+  const Tensor grad_k = k.new_empty(k.sizes());
+  const Tensor grad_v = v.new_empty(v.sizes());
+  Tensor grad_bias;
+  if (bias.defined() && wanted[3]) {
+    grad_bias = Weights::widen(q.new_zeros(bias.sizes()));
+  }
+  for (std::int64_t entry = 0; entry < q.size(0); ++entry) {
+    const Tensor kept = weights.probabilities(entry);
+    const Tensor factors = weights.next_factors(kept);
+    const Tensor from = Weights::widen(upstream[entry]);
+    grad_v[entry].copy_(kept.mul(factors).mT().matmul(from));
+    const Tensor scores =
+        from.matmul(Weights::widen(v[entry]).mT()).mul_(factors);
+    scores.sub_(scores.mul(kept).sum(-1, true)).mul_(kept);
+    grad_q[entry].copy_(
+        scores.matmul(Weights::widen(k[entry])).mul_(weights.scale()));
+    grad_k[entry].copy_(
+        scores.mT().matmul(Weights::widen(q[entry])).mul_(weights.scale()));
+    if (grad_bias.defined()) {
+      const Tensor target =
+          bias.dim() == 4 ? grad_bias[entry % bias.size(0)] : grad_bias;
+      target.add_(scores.sum_to_size(target.sizes()));
+    }
+  }
+  return {
+      views.adopt(grad_q), views.adopt(grad_k), views.adopt(grad_v),
+      views.adopt(
+          grad_bias.defined() ? grad_bias.to(bias.scalar_type()) : grad_bias)};
+}
+
+bool cpu_flash_accepts(
+    const Tensor& query, const Tensor& key, const Tensor& value,
+    const optional<Tensor>& mask, double dropout, bool causal,
+    optional<double> scale, bool grouped) {
+  return at::native::_fused_sdp_choice_cpp(
+             query, key, value, mask, dropout, causal, scale, grouped) ==
+         static_cast<std::int64_t>(at::SDPBackend::flash_attention);
+}
+
+// A GPU's fused kernels take no float64, no broadcasting and nothing empty.
+bool gpu_would_fuse(
+    const Tensor& query, const Tensor& key, const Tensor& value) {
+  const auto fits = [&](const Tensor& tensor) {
+    return !tensor.is_nested() && tensor.dim() == 4 &&
+           tensor.sym_numel() != 0 &&
+           tensor.sym_sizes().slice(0, 2) == query.sym_sizes().slice(0, 2);
+  };
+  return at::globalContext().userEnabledFlashSDP() &&
+         query.scalar_type() != at::kDouble && fits(query) && fits(key) &&
+         fits(value);
+}
+
+Tensor scaled_dot_product_attention(
+    const Tensor& query, const Tensor& key, const Tensor& value,
+    const optional<Tensor>& given_mask, double dropout, bool causal,
+    optional<double> scale, bool grouped) {
+  optional<Tensor> mask =
+      given_mask && given_mask->defined() ? given_mask : std::nullopt;
+  TORCH_CHECK(
+      query.dtype() == key.dtype() && query.dtype() == value.dtype(),
+      "Expected query, key, and value to have the same dtype, but got ",
+      query.dtype(), ", ", key.dtype(), " and ", value.dtype());
+  TORCH_CHECK(
+      query.device() == key.device() && query.device() == value.device() &&
+          (!mask || mask->device() == query.device()),
+      "Expected query, key, value and attn_mask to be on the same device");
+  const bool flash = !query.is_nested() && cpu_flash_accepts(
+                                               query, key, value, mask, dropout,
+                                               causal, scale, grouped);
+  if (mask && mask->scalar_type() == at::kBool) {
+    mask = query.new_zeros_symint(mask->sym_sizes())
+               .masked_fill(mask->logical_not(), kMasked);
+  }
+  if (flash) {
+    return std::get<0>(at::_scaled_dot_product_flash_attention_for_cpu(
+        query, key, value, dropout, causal, mask, scale));
+  }
+  if (gpu_would_fuse(query, key, value)) {
+    return std::get<0>(at::_scaled_dot_product_fused_attention_overrideable(
+        query, key, value, mask, dropout, causal, false, scale));
+  }
+  return std::get<0>(at::_scaled_dot_product_attention_math(
+      query, key, value, mask, dropout, causal, std::nullopt, scale, grouped));
+}
+
+}  // namespace
+
+void register_attention_kernels() {
+  register_composite(
+      "scaled_dot_product_attention", TORCH_FN(scaled_dot_product_attention));
+  auto& aten = library_for(c10::DispatchKey::PrivateUse1);
+  aten.impl(
+      "_scaled_dot_product_fused_attention_overrideable",
+      TORCH_FN(recomputing_forward));
+  aten.impl(
+      "_scaled_dot_product_fused_attention_overrideable_backward",
+      TORCH_FN(recomputing_backward));
+}
+
+}  // namespace uncuda::sim

@@ -1,0 +1,25 @@
+// The virtual devices, and which device and stream each thread has selected.
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/Stream.h>
+
+namespace uncuda::sim {
+
+inline constexpr c10::DeviceType kSim = c10::DeviceType::PrivateUse1;
+inline constexpr c10::DeviceIndex kMaxDevices = 64;
+
+// Tensors made earlier stay usable when the devices are switched off.
+void set_devices(c10::DeviceIndex count, bool switched_on);
+c10::DeviceIndex device_count();
+bool is_switched_on();
+
+c10::DeviceIndex current_device();
+c10::StreamId current_stream(c10::DeviceIndex device);
+
+// The current device for -1. Raises CUDA's error for a device that is absent.
+c10::DeviceIndex resolve_index(c10::DeviceIndex index);
+
+void register_device_guard();
+
+}  // namespace uncuda::sim

@@ -1,0 +1,321 @@
+#include "sim/host_kernel.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include "sim/card.h"
+#include "sim/generator.h"
+#include "sim/host_views.h"
+
+namespace uncuda::sim {
+namespace {
+
+using c10::IValue;
+
+bool is_one_of(
+    std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+bool is_written(const c10::Argument& argument) {
+  return argument.alias_info() != nullptr && argument.alias_info()->isWrite();
+}
+
+bool holds_tensors(const IValue& value) {
+  return value.isTensorList() || value.isOptionalTensorList();
+}
+
+template <typename Visit>
+void for_each_tensor(const IValue& value, Visit visit) {
+  if (value.isTensor()) {
+    visit(value.toTensor());
+  } else if (holds_tensors(value)) {
+    for (const IValue& item : value.toListRef()) {
+      if (item.isTensor()) {
+        visit(item.toTensor());
+      }
+    }
+  }
+}
+
+// Lists are copied, because the caller may share them.
+template <typename Convert>
+void convert_tensors(IValue& value, Convert convert) {
+  if (value.isTensor()) {
+    value.toTensor() = convert(std::move(value.toTensor()));
+  } else if (holds_tensors(value)) {
+    c10::impl::GenericList list(value.toList().elementType());
+    list.reserve(value.toListRef().size());
+    for (const IValue& item : value.toListRef()) {
+      list.push_back(item.isTensor() ? convert(item.toTensor()) : item);
+    }
+    value = std::move(list);
+  }
+}
+
+// What CUDA's kernels also take from the host.
+bool may_be_on_host(
+    const c10::Argument& argument, const IValue& value,
+    const at::Tensor& tensor) {
+  return (tensor.dim() == 0 && !is_written(argument)) ||
+         value.isOptionalTensorList() ||
+         is_one_of(
+             argument.name(),
+             {"input_lengths", "target_lengths", "scalars", "p", "nested_size",
+              "nested_strides", "offsets", "cpu_nested_shape_example"});
+}
+
+std::string cuda_name(c10::Device device) {
+  return device.type() == kSim ? "cuda:" + std::to_string(device.index())
+                               : device.str();
+}
+
+struct Survey {
+  c10::DeviceIndex device = -1;
+  // An argument's device that differs from the above.
+  std::optional<c10::Device> stray;
+  // A half-precision type that an argument has, if any.
+  at::ScalarType half = at::kFloat;
+};
+
+Survey survey(const c10::FunctionSchema& schema, std::span<IValue> values) {
+  Survey found;
+  const auto meet = [&](c10::DeviceIndex index) {
+    if (found.device < 0) {
+      found.device = index;
+    } else if (found.device != index) {
+      found.stray.emplace(kSim, index);
+    }
+  };
+  for (std::size_t at = 0; at < values.size(); ++at) {
+    const IValue& value = values[at];
+    if (value.isDevice() && value.toDevice().type() == kSim) {
+      const auto index = value.toDevice().index();
+      meet(
+          index < 0 && found.device >= 0 ? found.device : resolve_index(index));
+    }
+    for_each_tensor(value, [&](const at::Tensor& tensor) {
+      if (on_device(tensor)) {
+        meet(tensor.device().index());
+        if (c10::isReducedFloatingType(tensor.scalar_type())) {
+          found.half = tensor.scalar_type();
+        }
+      } else if (
+          tensor.defined() &&
+          !may_be_on_host(schema.arguments()[at], value, tensor)) {
+        found.stray = tensor.device();
+      }
+    });
+  }
+  if (found.device < 0) {
+    found.device = resolve_index(-1);
+  }
+  return found;
+}
+
+void call_cpu(
+    const c10::OperatorHandle& op, c10::DispatchKey key, c10::Stack& stack) {
+  op.redispatchBoxed(c10::DispatchKeySet(key), &stack);
+}
+
+bool lacks_half_kernel(const c10::Error& error) {
+  const std::string_view message = error.what_without_backtrace();
+  return message.find("not implemented for 'Half'") != std::string::npos ||
+         message.find("not implemented for 'BFloat16'") != std::string::npos;
+}
+
+// CUDA has half-precision kernels for operators that the CPU has only in
+// float32. Those are computed in float32 and rounded once.
+void call_cpu_widening(
+    const c10::OperatorHandle& op, c10::DispatchKey key, at::ScalarType half,
+    c10::Stack& stack) {
+  const auto& arguments = op.schema().arguments();
+  const std::size_t base = stack.size() - arguments.size();
+  const c10::SmallVector<IValue, 8> narrow(
+      stack.data() + base, stack.data() + stack.size());
+  try {
+    call_cpu(op, key, stack);
+    return;
+  } catch (const c10::Error& error) {
+    if (!lacks_half_kernel(error)) {
+      throw;
+    }
+  }
+  stack.resize(base);
+  std::vector<std::pair<at::Tensor, at::Tensor>> written;
+  for (std::size_t at = 0; at < narrow.size(); ++at) {
+    convert_tensors(
+        stack.emplace_back(narrow[at]), [&](const at::Tensor& tensor) {
+          if (!tensor.defined() || tensor.scalar_type() != half) {
+            return tensor;
+          }
+          at::Tensor wide = tensor.to(at::kFloat);
+          if (is_written(arguments[at])) {
+            written.emplace_back(tensor, wide);
+          }
+          return wide;
+        });
+  }
+  call_cpu(op, key, stack);
+  for (const auto& [tensor, wide] : written) {
+    if (tensor.sizes() != wide.sizes()) {
+      tensor.resize_as_(wide);
+    }
+    tensor.copy_(wide);
+  }
+  for (IValue& result : std::span(stack).subspan(base)) {
+    convert_tensors(result, [&](const at::Tensor& tensor) {
+      const bool wide = tensor.defined() && tensor.scalar_type() == at::kFloat;
+      return wide ? tensor.to(half) : tensor;
+    });
+  }
+}
+
+void view_argument(IValue& value, bool written, HostViews& views) {
+  if (value.isStorage()) {
+    value = views.view(value.toStorage(), true);
+  } else if (value.isDevice() && value.toDevice().type() == kSim) {
+    value = c10::Device(at::kCPU);
+  } else {
+    convert_tensors(value, [&](const at::Tensor& tensor) {
+      return views.view(tensor, written);
+    });
+  }
+}
+
+struct Written {
+  const c10::AliasInfo* alias;
+  IValue original;
+  IValue view;
+};
+
+void carry_back(const Written& written, HostViews& views) {
+  const auto carry = [&](const IValue& original, const IValue& view) {
+    if (original.isTensor() && on_device(original.toTensor())) {
+      views.carry_back(original.toTensor(), view.toTensor());
+    }
+  };
+  carry(written.original, written.view);
+  if (holds_tensors(written.original)) {
+    const auto originals = written.original.toListRef();
+    for (std::size_t at = 0; at < originals.size(); ++at) {
+      carry(originals[at], written.view.toListRef()[at]);
+    }
+  }
+}
+
+}  // namespace
+
+Traits Traits::of(const c10::FunctionSchema& schema) {
+  Traits traits;
+  for (std::size_t at = 0; at < schema.arguments().size(); ++at) {
+    const auto type = schema.arguments()[at].type();
+    if (type->kind() == c10::OptionalType::Kind &&
+        type->containedType(0)->kind() == c10::GeneratorType::Kind) {
+      traits.generator = static_cast<int>(at);
+    }
+  }
+  std::string_view name = schema.name();
+  if (!name.starts_with("aten::")) {
+    traits.mixes_devices = true;
+    return traits;
+  }
+  name.remove_prefix(6);
+  const auto& results = schema.returns();
+  const bool is_view = !results.empty() && results[0].alias_info() != nullptr &&
+                       !is_written(results[0]);
+  traits.direct = is_view || name.starts_with("_nested_tensor_s") ||
+                  is_one_of(
+                      name, {"is_set_to", "is_pinned", "_nnz", "sparse_dim",
+                             "dense_dim", "is_coalesced", "_coalesced_"});
+  traits.mixes_devices = is_one_of(
+      name, {"copy_", "copy_sparse_to_sparse_", "resize_as_", "empty_like",
+             "_to_copy"});
+  traits.loops = name.starts_with("_foreach_");
+  traits.adds_bias = is_one_of(name, {"addmm", "_addmm_activation"});
+  if (name.ends_with('_')) {
+    name.remove_suffix(1);
+  }
+  traits.uses_blas =
+      traits.adds_bias || is_one_of(
+                              name, {"mm", "addmm", "bmm", "baddbmm", "addbmm",
+                                     "addmv", "dot", "vdot"});
+  return traits;
+}
+
+void run_on_host(
+    const c10::OperatorHandle& op, const Traits& traits,
+    c10::DispatchKey host_key, c10::Stack& stack) {
+  if (traits.direct) {
+    call_cpu(op, host_key, stack);
+    return;
+  }
+  const c10::FunctionSchema& schema = op.schema();
+  const std::size_t base = stack.size() - schema.arguments().size();
+  const std::span values = std::span(stack).subspan(base);
+  const Survey found = survey(schema, values);
+  if (found.stray && traits.loops) {
+    call_cpu(op, host_key, stack);
+    return;
+  }
+  TORCH_CHECK(
+      !found.stray || traits.mixes_devices,
+      "Expected all tensors to be on the same device, but found at least two "
+      "devices, ",
+      cuda_name({kSim, found.device}), " and ", cuda_name(*found.stray),
+      "! (in ", schema.name(), ")");
+  const bool with_bias = traits.adds_bias && values[0].toTensor().dim() == 1;
+
+  {
+    HostViews views(found.device);
+    c10::SmallVector<Written, 2> written;
+    for (std::size_t at = 0; at < values.size(); ++at) {
+      const c10::Argument& argument = schema.arguments()[at];
+      if (is_written(argument)) {
+        written.push_back({argument.alias_info(), values[at], {}});
+        view_argument(values[at], true, views);
+        written.back().view = values[at];
+      } else {
+        view_argument(values[at], false, views);
+      }
+    }
+    if (traits.generator >= 0) {
+      IValue& value = values[traits.generator];
+      value = host_generator(
+          next_key(value.toOptional<at::Generator>(), found.device));
+    }
+
+    if (found.half == at::kFloat) {
+      call_cpu(op, host_key, stack);
+    } else {
+      call_cpu_widening(op, host_key, found.half, stack);
+    }
+
+    for (const Written& argument : written) {
+      carry_back(argument, views);
+    }
+    for (std::size_t at = 0; at < schema.returns().size(); ++at) {
+      const c10::AliasInfo* alias = schema.returns()[at].alias_info();
+      const auto* same =
+          std::ranges::find_if(written, [&](const Written& argument) {
+            return alias != nullptr &&
+                   (written.size() == 1 ? alias->isWrite()
+                                        : *alias == *argument.alias);
+          });
+      if (same != written.end()) {
+        stack[base + at] = same->original;
+      } else {
+        convert_tensors(stack[base + at], [&](at::Tensor result) {
+          return views.adopt(std::move(result));
+        });
+      }
+    }
+  }
+  if (traits.uses_blas && host_key == c10::DispatchKey::CPU) {
+    use_blas(found.device, with_bias);
+  }
+}
+
+}  // namespace uncuda::sim

@@ -1,0 +1,29 @@
+// The one kernel behind almost every operator: it runs the CPU's.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+namespace uncuda::sim {
+
+// What an operator needs beyond having its arguments viewed on the host.
+struct Traits {
+  // Arguments may be on several devices, or on the host.
+  bool mixes_devices = false;
+  // Works on metadata alone, so the CPU kernel takes device tensors directly.
+  bool direct = false;
+  // The CPU kernel only loops over other operators.
+  bool loops = false;
+  bool uses_blas = false;
+  bool adds_bias = false;
+  // The position of the generator argument, or -1.
+  int generator = -1;
+
+  static Traits of(const c10::FunctionSchema& schema);
+};
+
+// `host_key` is the CPU's counterpart of the key that was dispatched on.
+void run_on_host(
+    const c10::OperatorHandle& op, const Traits& traits,
+    c10::DispatchKey host_key, c10::Stack& stack);
+
+}  // namespace uncuda::sim

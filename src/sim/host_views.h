@@ -1,0 +1,54 @@
+// Turns device tensors into CPU tensors and back, without copying.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/core/impl/LocalDispatchKeySet.h>
+#include <c10/util/SmallVector.h>
+
+#include "sim/devices.h"
+#include "sim/host_memory.h"
+
+namespace uncuda::sim {
+
+inline bool on_device(const at::Tensor& tensor) {
+  return tensor.defined() && tensor.device().type() == kSim;
+}
+
+// The views of one kernel call. While it exists, operators run as plain CPU
+// kernels: below autograd and autocast, with their memory from DeviceWork.
+class HostViews {
+ public:
+  explicit HostViews(c10::DeviceIndex device);
+  // Keeps storages valid if the kernel moved their memory and then failed.
+  ~HostViews();
+  HostViews(const HostViews&) = delete;
+  HostViews& operator=(const HostViews&) = delete;
+
+  // A host tensor or storage comes back as it is.
+  at::Tensor view(const at::Tensor& tensor, bool for_writing = false);
+  c10::Storage view(const c10::Storage& storage, bool for_writing = false);
+
+  // Gives `tensor` the shape and storage that the kernel gave its view.
+  void carry_back(const at::Tensor& tensor, const at::Tensor& view);
+
+  // Puts a kernel's result on the device. One that aliases an argument's view
+  // aliases that argument.
+  at::Tensor adopt(at::Tensor result);
+
+ private:
+  struct Twins {
+    // Null for an argument that was on the host to begin with.
+    c10::Storage device;
+    c10::Storage host;
+  };
+
+  const Twins* find(const c10::Storage& host) const;
+  c10::Storage adopt(const c10::Storage& host);
+
+  c10::DeviceIndex device_;
+  DeviceWork work_;
+  c10::impl::ExcludeDispatchKeyGuard plain_kernels_;
+  c10::SmallVector<Twins, 6> twins_;
+};
+
+}  // namespace uncuda::sim

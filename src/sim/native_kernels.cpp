@@ -1,0 +1,181 @@
+// Operators that are not simply the CPU's: allocation, views, and those that
+// torch calls only on an accelerator.
+#include <ATen/EmptyTensor.h>
+#include <ATen/ops/_reshape_alias_native.h>
+#include <ATen/ops/as_strided_native.h>
+#include <ATen/ops/empty_like.h>
+#include <ATen/ops/view_native.h>
+#include <c10/core/DeviceGuard.h>
+
+#include <set>
+
+#include "sim/generator.h"
+#include "sim/host_views.h"
+#include "sim/kernels.h"
+#include "sim/storage.h"
+
+namespace uncuda::sim {
+namespace {
+
+using at::Tensor;
+using c10::DispatchKey;
+using std::optional;
+
+constexpr c10::DispatchKeySet kDense(DispatchKey::PrivateUse1);
+
+c10::Device device_for(optional<c10::Device> device, optional<bool> pinned) {
+  TORCH_CHECK(pinned != true, "Only dense CPU tensors can be pinned");
+  return device.value_or(kSim);
+}
+
+Tensor empty(
+    c10::IntArrayRef size, optional<at::ScalarType> dtype,
+    optional<at::Layout> /*layout*/, optional<c10::Device> device,
+    optional<bool> pinned, optional<at::MemoryFormat> format) {
+  const c10::DeviceGuard guard(device_for(device, pinned));
+  return at::detail::empty_generic(
+      size, device_allocator(), kDense, c10::dtype_or_default(dtype), format);
+}
+
+Tensor empty_strided(
+    c10::IntArrayRef size, c10::IntArrayRef stride,
+    optional<at::ScalarType> dtype, optional<at::Layout> /*layout*/,
+    optional<c10::Device> device, optional<bool> pinned) {
+  const c10::DeviceGuard guard(device_for(device, pinned));
+  return at::detail::empty_strided_generic(
+      size, stride, device_allocator(), kDense, c10::dtype_or_default(dtype));
+}
+
+// The CPU's kernel would draw from the host's generator.
+std::tuple<Tensor, Tensor> native_dropout(
+    const Tensor& input, double p, optional<bool> train) {
+  const c10::DeviceIndex device = input.device().index();
+  HostViews views(device);
+  const Tensor host = views.view(input);
+  const double keep = train == false ? 1 : 1 - p;
+  Tensor mask = at::empty_like(host, host.options().dtype(at::kBool));
+  if (train == false) {
+    mask.fill_(true);
+  } else {
+    mask.bernoulli_(keep, host_generator(next_key({}, device)));
+  }
+  Tensor output = host.mul(mask).mul_(keep == 0 ? 0 : 1 / keep);
+  return {views.adopt(std::move(output)), views.adopt(std::move(mask))};
+}
+
+Tensor plus(const Tensor& gates, const optional<Tensor>& bias) {
+  return bias && bias->defined() ? gates.add(*bias) : gates;
+}
+
+// The last result of each cell is the workspace of CUDA's own backward kernel.
+std::tuple<Tensor, Tensor, Tensor> lstm_cell(
+    const Tensor& input_gates, const Tensor& hidden_gates, const Tensor& cx,
+    const optional<Tensor>& input_bias, const optional<Tensor>& hidden_bias) {
+  const Tensor gates =
+      plus(plus(input_gates.add(hidden_gates), input_bias), hidden_bias);
+  const auto gate = gates.chunk(4, 1);
+  const Tensor cy =
+      gate[1].sigmoid().mul(cx).addcmul(gate[0].sigmoid(), gate[2].tanh());
+  return {gate[3].sigmoid().mul(cy.tanh()), cy, gates};
+}
+
+std::tuple<Tensor, Tensor> gru_cell(
+    const Tensor& input_gates, const Tensor& hidden_gates, const Tensor& hx,
+    const optional<Tensor>& input_bias, const optional<Tensor>& hidden_bias) {
+  const auto input = plus(input_gates, input_bias).chunk(3, 1);
+  const auto hidden = plus(hidden_gates, hidden_bias).chunk(3, 1);
+  const Tensor reset = input[0].add(hidden[0]).sigmoid();
+  const Tensor update = input[1].add(hidden[1]).sigmoid();
+  const Tensor fresh = input[2].addcmul(reset, hidden[2]).tanh();
+  return {fresh.addcmul(update, hx.sub(fresh)), input_gates};
+}
+
+// Decides whether Module.cuda() keeps its Parameter objects, as it does on a
+// GPU. Optimizers made earlier and tied weights depend on that.
+bool has_compatible_shallow_copy_type(const Tensor& self, const Tensor& from) {
+  const auto as_host = [](const Tensor& tensor) {
+    const auto keys = tensor.key_set();
+    return on_device(tensor)
+               ? keys.remove_backend(c10::BackendComponent::PrivateUse1Bit) |
+                     c10::DispatchKeySet(c10::BackendComponent::CPUBit)
+               : keys;
+  };
+  const auto keys = as_host(self);
+  const auto other = as_host(from);
+  const auto both = [&](DispatchKey key) {
+    return keys.has(key) && other.has(key);
+  };
+  return both(DispatchKey::CPU) || both(DispatchKey::SparseCPU) ||
+         self.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(
+             from.key_set());
+}
+
+void record_stream(Tensor& /*self*/, c10::Stream /*stream*/) {}
+
+Tensor host_view(const Tensor& tensor) {
+  return HostViews(tensor.device().index()).view(tensor, true);
+}
+
+Tensor adopt(const Tensor& host, std::int64_t device) {
+  return HostViews(resolve_index(static_cast<c10::DeviceIndex>(device)))
+      .adopt(host);
+}
+
+// Results that alias an input, or each other, do so on the device too.
+std::vector<Tensor> adopt_results(
+    at::TensorList results, c10::IntArrayRef devices, at::TensorList inputs) {
+  std::vector<Tensor> adopted(results.size());
+  for (const std::int64_t device : std::set(devices.begin(), devices.end())) {
+    HostViews views(static_cast<c10::DeviceIndex>(device));
+    for (const Tensor& input : inputs) {
+      if (input.device().index() == device) {
+        views.view(input.storage());
+      }
+    }
+    for (std::size_t at = 0; at < results.size(); ++at) {
+      if (devices[at] == device) {
+        adopted[at] = views.adopt(results[at]);
+      }
+    }
+  }
+  return adopted;
+}
+
+void follow(const Tensor& tensor, const Tensor& host) {
+  follow_host(tensor.storage(), host.storage());
+}
+
+}  // namespace
+
+void register_native_kernels() {
+  auto& aten = library_for(DispatchKey::PrivateUse1);
+  aten.impl("empty.memory_format", TORCH_FN(empty));
+  aten.impl("empty_strided", TORCH_FN(empty_strided));
+  aten.impl("as_strided", TORCH_FN(at::native::as_strided_tensorimpl));
+  aten.impl("view", TORCH_FN(at::native::view));
+  aten.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));
+  aten.impl("native_dropout", TORCH_FN(native_dropout));
+  aten.impl("record_stream", TORCH_FN(record_stream));
+  register_composite("_thnn_fused_lstm_cell", TORCH_FN(lstm_cell));
+  register_composite("_thnn_fused_gru_cell", TORCH_FN(gru_cell));
+  for (const DispatchKey key :
+       {DispatchKey::PrivateUse1, DispatchKey::SparsePrivateUse1,
+        DispatchKey::AutogradPrivateUse1}) {
+    library_for(key).impl(
+        "_has_compatible_shallow_copy_type",
+        TORCH_FN(has_compatible_shallow_copy_type));
+  }
+
+  // For Python: Inductor's kernels and shared memory work on host tensors.
+  static auto* const own =
+      new torch::Library(torch::Library::DEF, "_uncuda", {}, "uncuda", 0);
+  own->def("host_view(Tensor tensor) -> Tensor", TORCH_FN(host_view));
+  own->def("adopt(Tensor host, int device) -> Tensor", TORCH_FN(adopt));
+  own->def(
+      "adopt_results(Tensor[] results, int[] devices, Tensor[] inputs) -> "
+      "Tensor[]",
+      TORCH_FN(adopt_results));
+  own->def("follow(Tensor tensor, Tensor host) -> ()", TORCH_FN(follow));
+}
+
+}  // namespace uncuda::sim
