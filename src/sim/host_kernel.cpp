@@ -234,6 +234,7 @@ Traits Traits::of(const c10::FunctionSchema& schema) {
       name, {"copy_", "copy_sparse_to_sparse_", "resize_as_", "empty_like",
              "_to_copy"});
   traits.loops = name.starts_with("_foreach_");
+  traits.reads_requires_grad = name == "_sparse_mm_reduce_impl";
   traits.adds_bias = is_one_of(name, {"addmm", "_addmm_activation"});
   if (name.ends_with('_')) {
     name.remove_suffix(1);
@@ -280,6 +281,10 @@ void run_on_host(
       } else {
         view_argument(values[at], false, views);
       }
+    }
+    if (traits.reads_requires_grad) {
+      values[1].toTensor().set_requires_grad(
+          !values[1].toTensor().is_inference());
     }
     if (traits.generator >= 0) {
       IValue& value = values[traits.generator];

@@ -13,6 +13,8 @@ struct Traits {
   bool direct = false;
   // The CPU kernel only loops over other operators.
   bool loops = false;
+  // The CPU kernel saves for the backward pass only if an input asks for it.
+  bool reads_requires_grad = false;
   bool uses_blas = false;
   bool adds_bias = false;
   // The position of the generator argument, or -1.

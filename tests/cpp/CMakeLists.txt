@@ -11,8 +11,10 @@ foreach(binding lazy now)
 endforeach()
 
 add_executable(unit_tests
-  main.cpp audience_tests.cpp rebinding_tests.cpp translation_tests.cpp)
+  main.cpp allocator_model_tests.cpp audience_tests.cpp ledger_tests.cpp
+  rebinding_tests.cpp translation_tests.cpp)
 target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
-target_link_libraries(unit_tests PRIVATE uncuda_redirect caller_lazy caller_now Threads::Threads)
+target_link_libraries(unit_tests PRIVATE
+  uncuda_allocator_model uncuda_redirect uncuda_report caller_lazy caller_now Threads::Threads)
 add_test(NAME unit_tests COMMAND unit_tests)

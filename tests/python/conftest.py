@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+import support
 import uncuda
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -16,15 +17,28 @@ def _ends_deactivated():
     assert not left_active
 
 
-@pytest.fixture(params=["rebinding", "function-mode"])
+def pytest_sessionstart(session):
+    """Compile once, before the workers start, so that no test sees the progress line."""
+    if not hasattr(session.config, "workerinput"):
+        support.succeeded(support.uncuda("build"))
+
+
+@pytest.fixture(params=["cpu-rebinding", "cpu-function-mode", "sim-rebinding", "sim-function-mode"])
 def gpu(request, monkeypatch):
-    """An activation by each mechanism in turn."""
-    monkeypatch.setenv("UNCUDA_REDIRECT", request.param)
-    with uncuda.activate("cpu", quiet=True):
+    """An activation on each back end, by each mechanism, in turn."""
+    backend, _, mechanism = request.param.partition("-")
+    monkeypatch.setenv("UNCUDA_REDIRECT", mechanism)
+    with uncuda.activate(backend, quiet=True):
         yield
 
 
 @pytest.fixture
 def cpu():
     with uncuda.activate("cpu", quiet=True):
+        yield
+
+
+@pytest.fixture
+def sim():
+    with uncuda.activate(gpus=2, quiet=True):
         yield

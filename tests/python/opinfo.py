@@ -17,7 +17,16 @@ from uncuda._sim import activation
 SAMPLES_PER_ENTRY = 6
 
 # Entries that do not agree, and why.
-EXCEPTIONS = {}
+EXCEPTIONS = dict.fromkeys(
+    (
+        "jiterator_unary",
+        "jiterator_binary",
+        "jiterator_binary_return_by_ref",
+        "jiterator_2inputs_2outputs",
+        "jiterator_4inputs_with_extra_args",
+    ),
+    "compiles CUDA source, and fails on the CPU too",
+)
 
 ENTRIES = {
     ".".join(filter(None, (op.name, op.variant_test_name))): op
@@ -80,7 +89,9 @@ def check(name):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            samples = list(op.sample_inputs("cpu", torch.float32, requires_grad=op.supports_autograd))
+            samples = list(
+                op.sample_inputs("cpu", torch.float32, requires_grad=op.supports_autograd)
+            )
             step = max(1, len(samples) // SAMPLES_PER_ENTRY)
             for sample in itertools.islice(samples, 0, None, step):
                 expected = _outcome(name, op, sample, "cpu")

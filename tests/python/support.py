@@ -8,11 +8,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 UNCUDA = str(Path(sys.executable).parent / "uncuda")
+CACHE = os.environ.get("UNCUDA_CACHE_DIR", "")
 TIME_LIMIT_S = 400
 
 
 def environment(**variables):
     ours = ("UNCUDA_", "_UNCUDA_", "ASCEND_", "CUDA_VISIBLE")
+    variables = {"UNCUDA_CACHE_DIR": CACHE, **variables}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     return {**inherited, "OMP_NUM_THREADS": "1", **{k: str(v) for k, v in variables.items()}}
 
@@ -50,6 +52,12 @@ def write(path, source):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(textwrap.dedent(source))
     return path
+
+
+def stand_in(vendor):
+    """The variables that install a stand-in for the vendor's adapter."""
+    folder = ROOT / "tests" / "stand_ins"
+    return {"PYTHONPATH": os.pathsep.join([str(folder), str(folder / vendor)])}
 
 
 def as_module(name, expression, **scope):

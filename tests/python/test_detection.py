@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import uncuda
-from support import run, succeeded, write
+from support import run, stand_in, succeeded, write
 from uncuda import Backend
 
 # Registers a device and its module as torch_npu does. It has no kernels.
@@ -110,3 +110,15 @@ def test_apple_gpu_is_emulated_over_torch_mps(monkeypatch):
 def test_detection_is_not_fooled_by_an_activation(cpu):
     assert torch.cuda.is_available()
     assert uncuda.detect_backends() == (Backend.CPU,) and not uncuda.has_cuda()
+
+
+def test_stand_in_is_reached_through_its_record():
+    source = """
+        import torch, torch_npu
+        with torch.cuda.nvtx.range("step"):
+            x = torch.ones(1).cuda(1)
+        print(x.is_npu, x.device, torch.cuda.device_count(), torch.cuda.get_device_capability())
+        print(torch_npu.annotations)
+        """
+    result = run(source, STAND_IN_DEVICES=4, CUDA_VISIBLE_DEVICES="2,3", **stand_in("npu"))
+    assert succeeded(result).splitlines() == ["True cuda:1 2 (8, 0)", "['step', 'pop']"]

@@ -2,9 +2,18 @@
 
 import pytest
 
-from support import ROOT, succeeded, uncuda
+from support import ROOT, stand_in, succeeded, uncuda
 
 PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "programs").glob("*.py"))
+# Each needs to tell a GPU tensor from a host tensor; see docs/backends.md.
+LIMITS_OF_CPU = (
+    "copy_semantics",
+    "data_parallel",
+    "device_equality",
+    "strict_memory_allocated_delta",
+    "strict_mixed_device_op",
+    "strict_numpy_needs_cpu",
+)
 
 
 def run_program(name, backend, folder, **variables):
@@ -13,8 +22,27 @@ def run_program(name, backend, folder, **variables):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+def test_on_the_default_backend(name, tmp_path):
+    result = run_program(name, "auto", tmp_path)
+    succeeded(result)
+    assert "using sim" in result.stderr
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
 def test_on_cpu(name, tmp_path):
-    succeeded(run_program(name, "cpu", tmp_path))
+    result = run_program(name, "cpu", tmp_path)
+    if name in LIMITS_OF_CPU:
+        assert "AssertionError" in result.stderr
+    else:
+        succeeded(result)
+
+
+@pytest.mark.parametrize("vendor", ["npu", "mlu", "musa"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_on_a_vendors_stand_in(name, vendor, tmp_path):
+    result = run_program(name, "auto", tmp_path, **stand_in(vendor))
+    succeeded(result)
+    assert f"using {vendor}" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -95,10 +95,12 @@ def observations(x):
     )
 
 
-def test_compiled_code_sees_what_eager_code_sees(cpu):
-    x = torch.ones(2, 2, device="cuda")
-    compiled = torch.compile(observations, fullgraph=True, backend="aot_eager")
-    assert compiled(x)[1:] == observations(x)[1:]
+@pytest.mark.parametrize("backend", ["cpu", "sim"])
+def test_compiled_code_sees_what_eager_code_sees(backend):
+    with uncuda.activate(backend):
+        x = torch.ones(2, 2, device="cuda")
+        compiled = torch.compile(observations, fullgraph=True, backend="aot_eager")
+        assert compiled(x)[1:] == observations(x)[1:]
 
 
 def test_compiled_code_survives_the_rest_of_torch_cuda(gpu):

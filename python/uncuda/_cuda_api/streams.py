@@ -85,7 +85,7 @@ class Event:
         self._recorded_at: float | None = None
 
     def record(self, stream: Stream | None = None) -> None:
-        stream = stream or current_stream()
+        stream = stream or torch.cuda.current_stream()
         stream.synchronize()
         self.device = stream.device
         self.cuda_event = id(self)

@@ -18,6 +18,7 @@ table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; padding: .25rem .6rem; border-bottom: 1px solid var(--line) }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 code { font-size: .9em; overflow-wrap: anywhere }
+td code { display: inline-block; min-width: 12em }
 svg { width: 100% } svg text { font-size: 12px; fill: currentColor } line { stroke: var(--line) }
 .reserved { fill: var(--cached) } .allocated { fill: var(--used) }
 .yes { color: #1a8a3c } .no { color: #d03b3b } .tight, .unknown { color: #b07400 }

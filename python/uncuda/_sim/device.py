@@ -61,7 +61,6 @@ class VirtualGpu:
 
     def __init__(self, device_type: str, quiet: bool) -> None:
         self.library = Library(device_type, quiet)
-        self._device_type = device_type
         self._hardware = Hardware()
         self._count = 0
         self._fractions: dict[int, float] = {}
@@ -93,12 +92,7 @@ class VirtualGpu:
         return any(stats["all"]["allocated"] for stats in allocations)
 
     def _index_of(self, device: Any = None) -> int:
-        if device is not None and not isinstance(device, int):
-            device = torch.device(device)
-            if device.type != self._device_type:
-                raise ValueError(f"Expected a cuda device, but got: {device}")
-            device = device.index
-        return self.current_device() if device is None else int(device)
+        return int(streams.resolve(device).index)
 
     def _is_in_bad_fork(self) -> bool:
         return False
@@ -120,8 +114,7 @@ class VirtualGpu:
         return int(torch._C._accelerator_getDeviceIndex())
 
     def set_device(self, device: Any) -> None:
-        if (index := self._index_of(device)) >= 0:
-            torch._C._accelerator_setDeviceIndex(min(index, 127))
+        torch._C._accelerator_setDeviceIndex(self._index_of(device))
 
     @contextlib.contextmanager
     def device(self, device: Any) -> Iterator[None]:
@@ -140,7 +133,7 @@ class VirtualGpu:
 
     def get_device_properties(self, device: Any = None) -> DeviceProperties:
         index, hardware = self._index_of(device), self._hardware
-        if not 0 <= index < self._count:
+        if index >= self._count:
             raise AssertionError("Invalid device id")
         properties = DeviceProperties(hardware.name, hardware.capacity, index)
         properties.major, properties.minor = self.get_device_capability()
@@ -242,6 +235,8 @@ def register(device_type: str, quiet: bool) -> VirtualGpu:
     for name in ("Stream", "Event", "current_stream", "default_stream", "set_stream"):
         members[name] = getattr(streams, name)
     members["default_generators"] = gpu.default_generators
+    # Without this, activation checkpointing would not save the random state.
+    members["_initialized"] = True
     members["stream"] = Selection
     # torch's own formatting, which reads the counters through `torch.cuda`.
     members["memory_summary"] = copy_of(inspect.unwrap(torch.cuda.memory_summary))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -76,6 +77,7 @@ def _drawing_from(device: Any) -> Iterator[None]:
 
 def _host_compiler(device_type: str, patches: Any, **options: Any) -> Callable[..., Any]:
     from torch._inductor import compile_fx, config
+    from torch._inductor.virtualized import V
 
     def on_device(value: Any) -> bool:
         return isinstance(value, torch.Tensor) and value.device.type == device_type
@@ -99,11 +101,13 @@ def _host_compiler(device_type: str, patches: Any, **options: Any) -> Callable[.
         graph_module = _copy_graphs(graph_module)
         _move_to_host(graph_module, twins)
         inputs = tree_map_only(torch.Tensor, lambda t: _fake_on_host(t, twins), example_inputs)
-        # Keeps the strides of eager mode, which the backward graph was traced with.
-        graph_module.graph.output_node().meta["user_visible_output_idxs"] = [
-            at for at, value in enumerate(results) if isinstance(value, torch.Tensor)
-        ]
-        with config.patch(patches or {}):
+        with config.patch(patches), V.set_fake_mode(torch._guards.detect_fake_mode(inputs)):
+            # Depending on the release, this returns a new graph or nothing.
+            graph_module = compile_fx._recursive_joint_graph_passes(graph_module) or graph_module
+            # Keeps the strides of eager mode, which the backward graph was traced with.
+            graph_module.graph.output_node().meta["user_visible_output_idxs"] = [
+                at for at, value in enumerate(results) if isinstance(value, torch.Tensor)
+            ]
             compiled = compile_fx.compile_fx_inner(graph_module, inputs, **options)
 
         def run(args: list[Any]) -> Any:
@@ -162,4 +166,6 @@ def install(device_type: str, journal: Journal) -> None:
 
         return compile_fx
 
-    routes.wrap(journal, torch._inductor.compile_fx, "compile_fx", None, through_the_host)
+    routes.wrap(
+        journal, sys.modules["torch._inductor.compile_fx"], "compile_fx", None, through_the_host
+    )

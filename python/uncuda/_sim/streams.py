@@ -1,4 +1,4 @@
-"""`torch.cuda`'s stream interface over torch's generic streams and events."""
+"""`torch.cuda`'s stream interface over torch's generic streams."""
 
 from __future__ import annotations
 
@@ -6,10 +6,20 @@ from typing import Any
 
 import torch
 
+from .._cuda_api.streams import Event
 
-def _device(device: Any) -> Any:
+
+def resolve(device: Any) -> Any:
+    """The indexed device that a `device` argument names."""
     device_type = torch._C._get_privateuse1_backend_name()
-    return torch.device(device_type, getattr(torch, device_type)._index_of(device))
+    if device is not None and not isinstance(device, int):
+        device = torch.device(device)
+        if device.type != device_type:
+            raise ValueError(f"Expected a cuda device, but got: {device}")
+        device = device.index
+    if device is None or device < 0:
+        device = torch._C._accelerator_getDeviceIndex()
+    return torch.device(device_type, min(device, 127))
 
 
 class Stream(torch.Stream):
@@ -17,7 +27,7 @@ class Stream(torch.Stream):
         if identity:
             stream = super().__new__(cls, **identity)
         else:
-            stream = super().__new__(cls, _device(device), priority=priority)
+            stream = super().__new__(cls, resolve(device), priority=priority)
         stream.priority = priority
         return stream
 
@@ -33,34 +43,13 @@ class Stream(torch.Stream):
     def wait_event(self, event: Any) -> None:
         event.wait(self)
 
+    def wait_stream(self, stream: Any) -> None:
+        """Earlier work always comes first."""
+
     def __repr__(self) -> str:
         return (
             f"<torch.cuda.Stream device=cuda:{self.device_index} cuda_stream={self.stream_id:#x}>"
         )
-
-
-class Event(torch.Event):
-    def __new__(
-        cls,
-        enable_timing: bool = False,
-        blocking: bool = False,
-        interprocess: bool = False,
-        external: bool = False,
-    ) -> Event:
-        event = super().__new__(cls, _device(None), enable_timing=enable_timing)
-        event._timed = enable_timing
-        return event
-
-    def record(self, stream: Any = None) -> None:
-        super().record(current_stream() if stream is None else stream)
-
-    def wait(self, stream: Any = None) -> None:
-        super().wait(current_stream() if stream is None else stream)
-
-    def elapsed_time(self, end_event: Event) -> float:
-        if not (self._timed and getattr(end_event, "_timed", True)):
-            raise RuntimeError("Both events must be created with argument 'enable_timing=True'.")
-        return float(super().elapsed_time(end_event))
 
 
 def _with_id(like: Any, stream_id: int) -> Stream:
@@ -68,7 +57,7 @@ def _with_id(like: Any, stream_id: int) -> Stream:
 
 
 def current_stream(device: Any = None) -> Stream:
-    current = torch._C._accelerator_getStream(_device(device).index)
+    current = torch._C._accelerator_getStream(resolve(device).index)
     return _with_id(current, current.stream_id)
 
 

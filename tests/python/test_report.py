@@ -1,0 +1,105 @@
+"""`uncuda run --report`."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from support import UNCUDA, environment, stand_in, succeeded, uncuda, write
+
+MIB = 2**20
+PROGRAM = """\
+import os, torch
+weights = torch.empty(20 * 2**30, dtype=torch.uint8, device="cuda")  # <script>
+torch.cuda.profiler.start()
+torch.ones(2**20, device="cuda")
+"""
+
+
+def report_of(folder, source, *flags, **variables):
+    write(folder / "job.py", source)
+    result = uncuda("run", "--report", "r.json", *flags, "job.py", cwd=folder, **variables)
+    return result, json.loads((folder / "r.json").read_text())
+
+
+def verdicts(report):
+    return {card["gpu"]: card["fits"] for card in report["profiles"]}
+
+
+def test_report_has_peaks_lines_cards_and_calls(tmp_path):
+    result, report = report_of(tmp_path, PROGRAM, "--gpu", "h100")
+    assert succeeded(result) == "" and "does not fit: rtx3060, t4" in result.stderr
+    assert (report["format"], report["version"], report["backend"]) == ("uncuda-report", 1, "sim")
+    (device,) = report["devices"]
+    assert device["peak_allocated_bytes"] == (20 * 1024 + 4) * MIB
+    assert max(sample[1] for sample in device["timeline"]) == device["peak_allocated_bytes"]
+    held = [(line["line"], line["bytes"], line["source"][:7]) for line in device["lines_at_peak"]]
+    assert held == [(2, 20 * 1024 * MIB, "weights"), (4, 4 * MIB, "torch.o")]
+    assert (verdicts(report)["t4"], verdicts(report)["l4"]) == ("no", "yes")
+    calls = {call["name"]: call["outcome"] for call in report["calls"]}
+    assert calls == {"cuda.profiler.start": "ignored", "torch.device": "translated"}
+
+
+def test_report_after_running_out_of_memory(tmp_path):
+    result, report = report_of(tmp_path, PROGRAM, "--gpu", "t4")
+    assert result.returncode == report["exit_status"] == 1
+    assert "out of memory when it needed 20.0 GiB" in result.stderr
+    assert (verdicts(report)["rtx5080"], verdicts(report)["h100"]) == ("no", "unknown")
+
+
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL])
+def test_report_after_a_hard_crash(tmp_path, number):
+    result, report = report_of(tmp_path, f"{PROGRAM}os.kill(os.getpid(), {number:d})", "--gpu=l4")
+    assert result.returncode == report["exit_status"] == -number
+    assert report["devices"][0]["lines_at_peak"][0]["line"] == 2 and report["calls"]
+
+
+def test_termination_reaches_the_program(tmp_path):
+    source = "import time; print(flush=True); time.sleep(60)"
+    command = [UNCUDA, "run", "--report", tmp_path / "r.json", "-c", source]
+    with subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE) as supervisor:
+        supervisor.stdout.readline()
+        supervisor.terminate()
+    assert supervisor.returncode == -signal.SIGTERM
+    assert json.loads((tmp_path / "r.json").read_text())["exit_status"] == -signal.SIGTERM
+
+
+def test_report_covers_child_processes(tmp_path):
+    source = """
+        import multiprocessing, torch
+        def work(index):
+            torch.ones(2**20, device=index)
+        if __name__ == "__main__":
+            for index, method in enumerate(("fork", "spawn")):
+                child = multiprocessing.get_context(method).Process(target=work, args=(index,))
+                child.start()
+                child.join()
+        """
+    _, report = report_of(tmp_path, source, "--gpus", "2")
+    peaks = [(device["index"], device["peak_allocated_bytes"]) for device in report["devices"]]
+    assert peaks == [(0, 4 * MIB), (1, 4 * MIB)]
+
+
+def test_report_on_a_vendors_device_lists_cpu_fallbacks(tmp_path):
+    source = "import torch; torch.ones(2**20).cuda().tanh()"
+    result, report = report_of(tmp_path, source, STAND_IN_FAULT="fallback", **stand_in("npu"))
+    assert report["cpu_fallbacks"] == ["aten::tanh"] and "CAUTION" in result.stderr
+    assert report["devices"][0]["peak_allocated_bytes"] == 8 * MIB
+
+
+@pytest.mark.parametrize(
+    "saved", [PROGRAM.encode("utf-8-sig"), f"#coding:latin-1\r\n#é\r\n{PROGRAM}".encode("latin-1")]
+)
+def test_page_is_self_contained_and_keeps_text_as_text(tmp_path, saved):
+    (tmp_path / "<b> é.py").write_bytes(saved)
+    succeeded(uncuda("run", "--gpu=l4", "--report=r.html", "<b> é.py", "<i>", cwd=tmp_path))
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<svg" in page and "&lt;script&gt;" in page and "&lt;b&gt; é.py" in page
+    assert not any(text in page for text in ("<script", "<b>", "<i>", "http", "src="))
+
+
+@pytest.mark.parametrize("name", ["report.txt", "absent/report.json"])
+def test_bad_report_path_is_refused_before_the_program_runs(tmp_path, name):
+    result = uncuda("run", "--report", name, "-c", "print('ran')", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (2, "") and name in result.stderr
