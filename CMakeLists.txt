@@ -17,9 +17,7 @@ if(UNCUDA_SANITIZE)
   add_link_options(-fsanitize=${UNCUDA_SANITIZE})
 endif()
 
-add_subdirectory(src/redirect)
-add_subdirectory(src/report)
-add_subdirectory(src/sim)
+add_subdirectory(src)
 
 if(UNCUDA_BUILD_PYTHON)
   add_subdirectory(src/bindings)

@@ -57,6 +57,7 @@ def activate(
     gpus: int | None = None,
     gpu: str | None = None,
     gpu_memory: int | str | None = None,
+    fast_half: bool | None = None,
 ) -> Activation:
     """Make `cuda` mean the device that is present, here and in child processes.
 
@@ -65,7 +66,7 @@ def activate(
     nested call may not ask for something else. On failure torch is left as it was.
     """
     global _session, _depth, _ever_activated
-    options = Options.resolve(backend, report_cuda, quiet, gpus, gpu, gpu_memory)
+    options = Options.resolve(backend, report_cuda, quiet, gpus, gpu, gpu_memory, fast_half)
     _log.configure_from_environment()
     if _settings.switch("NO_PATCH"):
         return Activation(None)
@@ -76,7 +77,7 @@ def activate(
             _session = _start(options)
         else:
             given: dict[str, object] = {"backend": backend, "report_cuda": report_cuda}
-            given.update(gpus=gpus, gpu=gpu, gpu_memory=gpu_memory)
+            given.update(gpus=gpus, gpu=gpu, gpu_memory=gpu_memory, fast_half=fast_half)
             _check_nested(_session.target, options, given)
         _depth += 1
         _ever_activated = True

@@ -63,6 +63,7 @@ class Options(NamedTuple):
     gpus: int | None
     gpu: profiles.Profile | None
     gpu_memory: int | None
+    fast_half: bool
 
     @classmethod
     def resolve(
@@ -73,6 +74,7 @@ class Options(NamedTuple):
         gpus: int | str | None = None,
         gpu: str | None = None,
         gpu_memory: int | str | None = None,
+        fast_half: bool | None = None,
     ) -> Options:
         """Fill in from the environment what was not given."""
         chosen = _given(backend, "BACKEND", parse_backend)
@@ -89,7 +91,8 @@ class Options(NamedTuple):
             )
         shown = _given(report_cuda, "REPORT_CUDA", lambda word: parse_switch(word, "report_cuda"))
         quiet = switch("QUIET") if quiet is None else quiet
-        return cls(chosen, shown is not False, quiet, gpus, profile, gpu_memory)
+        fast_half = switch("FAST_HALF", True) if fast_half is None else fast_half
+        return cls(chosen, shown is not False, quiet, gpus, profile, gpu_memory, fast_half)
 
     def environment(self) -> dict[str, str]:
         """The variables that make a child process activate in the same way."""
@@ -98,6 +101,7 @@ class Options(NamedTuple):
             "UNCUDA_BACKEND": self.backend.value if self.backend else "auto",
             "UNCUDA_REPORT_CUDA": "yes" if self.report_cuda else "no",
             "UNCUDA_QUIET": "yes" if self.quiet else "no",
+            "UNCUDA_FAST_HALF": "yes" if self.fast_half else "no",
             "UNCUDA_GPUS": str(self.gpus or ""),
             "UNCUDA_GPU": self.gpu.key if self.gpu else "",
             "UNCUDA_GPU_MEMORY": str(self.gpu_memory or ""),

@@ -11,6 +11,7 @@ from ._backends.records import Backend
 from ._backends.target import Target
 from ._cuda_api import amp, comm, flags, host, profiler, serialization, surface, tensors
 from ._journal import Journal
+from ._native import fast_half
 from ._redirect import devices, dynamo, views
 
 Step = Callable[[Target, Journal], None]
@@ -27,6 +28,8 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
         from ._sim import activation as sim
 
         steps += [("virtual GPU", sim.switch_on), ("virtual GPU in torch", sim.install)]
+    if target.record.backend in (Backend.SIM, Backend.CPU) and target.options.fast_half:
+        steps.append(("half-precision kernels", fast_half.install))
     if not target.record.answers_to_cuda:
         steps += [
             ("visible devices", visible_devices.follow),

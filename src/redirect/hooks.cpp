@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <iosfwd>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -68,6 +69,10 @@ Function<Tensor(const Tensor&, Where)> pin_memory{{
     "_ZN2at4_ops11_pin_memory4callERKNS_6TensorESt8optionalIN3c106DeviceEE"}};
 Function<std::int32_t(Tensor*)> delete_tensor{{
     "aoti_torch_delete_tensor_object"}};
+Function<std::string(const Device*)> device_to_string{{
+    "_ZNK3c106Device3strB5cxx11Ev"}};
+Function<std::ostream&(std::ostream&, const Device&)> print_device{{
+    "_ZN3c10lsERSoRKNS_6DeviceE"}};
 // clang-format on
 
 constexpr std::string_view kTorchPython = "libtorch_python";
@@ -97,6 +102,22 @@ Tensor on_to(
   }
   return to.original()(
       self, dtype, layout, device, pinned, non_blocking, copy, format);
+}
+
+// TorchScript archives and the kernels' error messages name the device as the
+// program does. Such a name is translated again when it is read.
+Device as_cuda(Device device) {
+  return {
+      device.type == target() ? DeviceType::kCuda : device.type, device.index};
+}
+
+std::string on_device_to_string(const Device* device) {
+  const Device shown = as_cuda(*device);
+  return device_to_string.original()(&shown);
+}
+
+std::ostream& on_print_device(std::ostream& stream, const Device& device) {
+  return print_device.original()(stream, as_cuda(device));
 }
 
 // Integer devices insist on an accelerator; mere queries get the truth.
@@ -135,9 +156,10 @@ Tensor on_empty_strided(
 // A lazily bound slot may hold a resolver stub that would overwrite the hook,
 // so the originals are looked up by name rather than read from the slots.
 bool can_attach_hooks() {
-  const std::array<Symbol*, 7> symbols{
+  const std::array<Symbol*, 9> symbols{
       &device_from_string, &to,         &get_accelerator, &empty,
-      &empty_strided,      &pin_memory, &delete_tensor};
+      &empty_strided,      &pin_memory, &delete_tensor,   &device_to_string,
+      &print_device};
   return std::ranges::all_of(symbols, [](Symbol* symbol) {
     if (symbol->address == nullptr) {
       symbol->address = find_symbol(kTorchPython, symbol->name);
@@ -158,6 +180,9 @@ std::unique_ptr<Rebinding> attach_hooks() {
     hooks.push_back(get_accelerator.hook(on_get_accelerator, kTorchPython));
     hooks.push_back(empty.hook(on_empty, kTorchCpu));
     hooks.push_back(empty_strided.hook(on_empty_strided, kTorchCpu));
+  } else {
+    hooks.push_back(device_to_string.hook(on_device_to_string, kTorchCpu));
+    hooks.push_back(print_device.hook(on_print_device, kTorchCpu));
   }
   auto rebinding = std::make_unique<Rebinding>(hooks);
   if (rebinding->slot_count() < hooks.size()) {

@@ -82,6 +82,7 @@ UNCUDA_EXPORT uncuda_sim_register() {
   return reporting_errors([] {
     at::RegisterPrivateUse1HooksInterface(new Hooks);
     register_device_guard();
+    install_host_allocator();
     c10::SetAllocator(kSim, device_allocator());
     register_native_kernels();
     register_attention_kernels();
@@ -105,14 +106,13 @@ UNCUDA_EXPORT uncuda_sim_configure(
          static_cast<std::size_t>(blas_lt_workspace), keeps_workspaces != 0,
          AllocatorConfig::parse(allocator_settings)});
     set_devices(static_cast<c10::DeviceIndex>(count), true);
-    use_host_allocator(true);
   });
 }
 
 UNCUDA_EXPORT uncuda_sim_switch_off() {
   return reporting_errors([] {
     set_devices(device_count(), false);
-    use_host_allocator(false);
+    release_host_cache();
   });
 }
 
@@ -142,7 +142,10 @@ UNCUDA_EXPORT uncuda_sim_reset_totals(std::int64_t device) {
 }
 
 UNCUDA_EXPORT uncuda_sim_empty_cache() {
-  return reporting_errors(empty_cache);
+  return reporting_errors([] {
+    empty_cache();
+    release_host_cache();
+  });
 }
 
 UNCUDA_EXPORT uncuda_sim_set_memory_fraction(

@@ -23,7 +23,33 @@ using std::optional;
 
 constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
-// The attention weights of one batch entry at a time, from host tensors.
+// Some heads of one batch entry.
+struct Piece {
+  std::int64_t entry;
+  std::int64_t first_head;
+  std::int64_t heads;
+
+  // Of a tensor with four dimensions, whose first two may be broadcast.
+  Tensor of(const Tensor& tensor) const {
+    const Tensor all = tensor[entry % tensor.size(0)];
+    return all.size(0) == 1 ? all : all.narrow(0, first_head, heads);
+  }
+};
+
+// As many heads at a time as have 4 million scores, and at least one.
+std::vector<Piece> pieces_of(const Tensor& query, const Tensor& key) {
+  const std::int64_t step =
+      std::max<std::int64_t>(1, (4 << 20) / (query.size(2) * key.size(2)));
+  std::vector<Piece> pieces;
+  for (std::int64_t entry = 0; entry < query.size(0); ++entry) {
+    for (std::int64_t head = 0; head < query.size(1); head += step) {
+      pieces.push_back({entry, head, std::min(step, query.size(1) - head)});
+    }
+  }
+  return pieces;
+}
+
+// The attention weights of one piece at a time, from host tensors.
 class Weights {
  public:
   Weights(
@@ -50,11 +76,11 @@ class Weights {
     return scale_;
   }
 
-  Tensor probabilities(std::int64_t entry) const {
+  Tensor probabilities(const Piece& piece) const {
     Tensor scores =
-        widen(query_[entry]).mul(scale_).matmul(widen(key_[entry]).mT());
+        widen(piece.of(query_)).mul(scale_).matmul(widen(piece.of(key_)).mT());
     if (bias_.defined()) {
-      scores.add_(bias_[entry]);
+      scores.add_(piece.of(bias_));
     }
     if (causal_) {
       const auto options = scores.options().dtype(at::kBool);
@@ -64,7 +90,7 @@ class Weights {
     return at::_safe_softmax(scores, -1);
   }
 
-  // The factor that dropout gives each weight. Call once per entry, in order.
+  // The factor that dropout gives each weight. Call once per piece, in order.
   Tensor next_factors(const Tensor& like) const {
     if (dropout_ == 0 || dropout_ == 1) {
       return like.new_full({}, 1 - dropout_);
@@ -94,17 +120,17 @@ ForwardResults recomputing_forward(
     bool /*return_debug_mask*/, optional<double> scale) {
   const c10::DeviceIndex device = query.device().index();
   const RandomKey random = dropout > 0 ? next_key({}, device) : RandomKey{};
-  HostViews views(device);
+  HostViews views(device, true);
   const Tensor values = views.view(value);
   const Weights weights(
       views.view(query), views.view(key), views.view(bias.value_or(Tensor())),
       dropout, causal, scale, random);
   Tensor output = values.new_empty(
       {query.size(0), query.size(1), query.size(2), value.size(3)});
-  for (std::int64_t entry = 0; entry < query.size(0); ++entry) {
-    const Tensor kept = weights.probabilities(entry);
-    output[entry].copy_(kept.mul_(weights.next_factors(kept))
-                            .matmul(Weights::widen(values[entry])));
+  for (const Piece& piece : pieces_of(query, key)) {
+    const Tensor kept = weights.probabilities(piece);
+    piece.of(output).copy_(kept.mul_(weights.next_factors(kept))
+                               .matmul(Weights::widen(piece.of(values))));
   }
   const auto number = [&](std::uint64_t bits) {
     return values.new_full({}, static_cast<std::int64_t>(bits), at::kLong);
@@ -130,7 +156,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> recomputing_backward(
     const Tensor& /*cum_seq_q*/, const Tensor& /*cum_seq_k*/,
     std::int64_t /*max_q*/, std::int64_t /*max_k*/, double dropout, bool causal,
     const Tensor& seed, const Tensor& offset, optional<double> scale) {
-  HostViews views(query.device().index());
+  HostViews views(query.device().index(), true);
   const auto bits = [&](const Tensor& number) {
     return static_cast<std::uint64_t>(views.view(number).item().toLong());
   };
@@ -148,21 +174,22 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> recomputing_backward(
   if (bias.defined() && wanted[3]) {
     grad_bias = Weights::widen(q.new_zeros(bias.sizes()));
   }
-  for (std::int64_t entry = 0; entry < q.size(0); ++entry) {
-    const Tensor kept = weights.probabilities(entry);
+  for (const Piece& piece : pieces_of(query, key)) {
+    const Tensor kept = weights.probabilities(piece);
     const Tensor factors = weights.next_factors(kept);
-    const Tensor from = Weights::widen(upstream[entry]);
-    grad_v[entry].copy_(kept.mul(factors).mT().matmul(from));
+    const Tensor from = Weights::widen(piece.of(upstream));
+    piece.of(grad_v).copy_(kept.mul(factors).mT().matmul(from));
     const Tensor scores =
-        from.matmul(Weights::widen(v[entry]).mT()).mul_(factors);
+        from.matmul(Weights::widen(piece.of(v)).mT()).mul_(factors);
     scores.sub_(scores.mul(kept).sum(-1, true)).mul_(kept);
-    grad_q[entry].copy_(
-        scores.matmul(Weights::widen(k[entry])).mul_(weights.scale()));
-    grad_k[entry].copy_(
-        scores.mT().matmul(Weights::widen(q[entry])).mul_(weights.scale()));
+    piece.of(grad_q).copy_(
+        scores.matmul(Weights::widen(piece.of(k))).mul_(weights.scale()));
+    piece.of(grad_k).copy_(
+        scores.mT().matmul(Weights::widen(piece.of(q))).mul_(weights.scale()));
     if (grad_bias.defined()) {
-      const Tensor target =
-          bias.dim() == 4 ? grad_bias[entry % bias.size(0)] : grad_bias;
+      auto sizes = bias.sizes().vec();
+      sizes.insert(sizes.begin(), 4 - sizes.size(), 1);
+      const Tensor target = piece.of(grad_bias.view(sizes));
       target.add_(scores.sum_to_size(target.sizes()));
     }
   }
@@ -208,6 +235,15 @@ Tensor scaled_dot_product_attention(
       query.device() == key.device() && query.device() == value.device() &&
           (!mask || mask->device() == query.device()),
       "Expected query, key, value and attn_mask to be on the same device");
+  TORCH_CHECK(
+      !mask || mask->dtype() == at::kBool || mask->dtype() == at::kFloat ||
+          mask->dtype() == query.dtype(),
+      "Expected attn_mask dtype to be bool or float or to match query dtype, "
+      "but got ",
+      mask->dtype());
+  TORCH_CHECK(
+      query.is_nested() || key.sym_size(-2) == value.sym_size(-2),
+      "Expected key and value to have the same sequence length");
   const bool flash = !query.is_nested() && cpu_flash_accepts(
                                                query, key, value, mask, dropout,
                                                causal, scale, grouped);
@@ -219,9 +255,16 @@ Tensor scaled_dot_product_attention(
     return std::get<0>(at::_scaled_dot_product_flash_attention_for_cpu(
         query, key, value, dropout, causal, mask, scale));
   }
-  if (gpu_would_fuse(query, key, value)) {
+  const auto for_each_head = [&](const Tensor& shared) {
+    const bool repeats = grouped && !query.is_nested() && shared.dim() == 4;
+    return repeats ? shared.repeat_interleave_symint(
+                         query.sym_size(1) / shared.sym_size(1), 1)
+                   : shared;
+  };
+  if (const Tensor keys = for_each_head(key), values = for_each_head(value);
+      gpu_would_fuse(query, keys, values)) {
     return std::get<0>(at::_scaled_dot_product_fused_attention_overrideable(
-        query, key, value, mask, dropout, causal, false, scale));
+        query, keys, values, mask, dropout, causal, false, scale));
   }
   return std::get<0>(at::_scaled_dot_product_attention_math(
       query, key, value, mask, dropout, causal, std::nullopt, scale, grouped));

@@ -80,7 +80,9 @@ struct Survey {
   at::ScalarType half = at::kFloat;
 };
 
-Survey survey(const c10::FunctionSchema& schema, std::span<IValue> values) {
+Survey survey(
+    const c10::FunctionSchema& schema, const Traits& traits,
+    std::span<IValue> values) {
   Survey found;
   const auto meet = [&](c10::DeviceIndex index) {
     if (found.device < 0) {
@@ -104,7 +106,8 @@ Survey survey(const c10::FunctionSchema& schema, std::span<IValue> values) {
         }
       } else if (
           tensor.defined() &&
-          !may_be_on_host(schema.arguments()[at], value, tensor)) {
+          (traits.loops ||
+           !may_be_on_host(schema.arguments()[at], value, tensor))) {
         found.stray = tensor.device();
       }
     });
@@ -130,14 +133,16 @@ bool lacks_half_kernel(const c10::Error& error) {
 // float32. Those are computed in float32 and rounded once.
 void call_cpu_widening(
     const c10::OperatorHandle& op, c10::DispatchKey key, at::ScalarType half,
-    c10::Stack& stack) {
+    bool always, c10::Stack& stack) {
   const auto& arguments = op.schema().arguments();
   const std::size_t base = stack.size() - arguments.size();
   const c10::SmallVector<IValue, 8> narrow(
       stack.data() + base, stack.data() + stack.size());
   try {
-    call_cpu(op, key, stack);
-    return;
+    if (!always) {
+      call_cpu(op, key, stack);
+      return;
+    }
   } catch (const c10::Error& error) {
     if (!lacks_half_kernel(error)) {
       throw;
@@ -173,15 +178,14 @@ void call_cpu_widening(
   }
 }
 
-void view_argument(IValue& value, bool written, HostViews& views) {
+void view_argument(IValue& value, HostViews& views) {
   if (value.isStorage()) {
-    value = views.view(value.toStorage(), true);
+    value = views.view(value.toStorage());
   } else if (value.isDevice() && value.toDevice().type() == kSim) {
     value = c10::Device(at::kCPU);
   } else {
-    convert_tensors(value, [&](const at::Tensor& tensor) {
-      return views.view(tensor, written);
-    });
+    convert_tensors(
+        value, [&](const at::Tensor& tensor) { return views.view(tensor); });
   }
 }
 
@@ -235,6 +239,10 @@ Traits Traits::of(const c10::FunctionSchema& schema) {
              "_to_copy"});
   traits.loops = name.starts_with("_foreach_");
   traits.reads_requires_grad = name == "_sparse_mm_reduce_impl";
+  traits.always_widens = is_one_of(
+      name, {"embedding_dense_backward", "_embedding_bag_backward",
+             "_embedding_bag_dense_backward"});
+  traits.has_large_scratch = name.find("conv") != std::string_view::npos;
   traits.adds_bias = is_one_of(name, {"addmm", "_addmm_activation"});
   if (name.ends_with('_')) {
     name.remove_suffix(1);
@@ -256,7 +264,7 @@ void run_on_host(
   const c10::FunctionSchema& schema = op.schema();
   const std::size_t base = stack.size() - schema.arguments().size();
   const std::span values = std::span(stack).subspan(base);
-  const Survey found = survey(schema, values);
+  const Survey found = survey(schema, traits, values);
   if (found.stray && traits.loops) {
     call_cpu(op, host_key, stack);
     return;
@@ -270,16 +278,16 @@ void run_on_host(
   const bool with_bias = traits.adds_bias && values[0].toTensor().dim() == 1;
 
   {
-    HostViews views(found.device);
+    HostViews views(found.device, traits.has_large_scratch);
     c10::SmallVector<Written, 2> written;
     for (std::size_t at = 0; at < values.size(); ++at) {
       const c10::Argument& argument = schema.arguments()[at];
       if (is_written(argument)) {
         written.push_back({argument.alias_info(), values[at], {}});
-        view_argument(values[at], true, views);
+      }
+      view_argument(values[at], views);
+      if (is_written(argument)) {
         written.back().view = values[at];
-      } else {
-        view_argument(values[at], false, views);
       }
     }
     if (traits.reads_requires_grad) {
@@ -295,11 +303,20 @@ void run_on_host(
     if (found.half == at::kFloat) {
       call_cpu(op, host_key, stack);
     } else {
-      call_cpu_widening(op, host_key, found.half, stack);
+      call_cpu_widening(op, host_key, found.half, traits.always_widens, stack);
     }
 
     for (const Written& argument : written) {
       carry_back(argument, views);
+      // A loop leaves this to the operators that it calls, which saw only
+      // views.
+      if (traits.loops) {
+        for_each_tensor(argument.original, [](const at::Tensor& tensor) {
+          if (!tensor.is_inference()) {
+            tensor.unsafeGetTensorImpl()->bump_version();
+          }
+        });
+      }
     }
     for (std::size_t at = 0; at < schema.returns().size(); ++at) {
       const c10::AliasInfo* alias = schema.returns()[at].alias_info();

@@ -15,6 +15,9 @@ struct Traits {
   bool loops = false;
   // The CPU kernel saves for the backward pass only if an input asks for it.
   bool reads_requires_grad = false;
+  // CUDA's kernel sums in float32, where the CPU's sums in half precision.
+  bool always_widens = false;
+  bool has_large_scratch = false;
   bool uses_blas = false;
   bool adds_bias = false;
   // The position of the generator argument, or -1.

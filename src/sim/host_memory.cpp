@@ -1,42 +1,28 @@
 #include "sim/host_memory.h"
 
 #include <c10/core/CPUAllocator.h>
-#include <sys/mman.h>
+#include <pthread.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <map>
 #include <mutex>
 #include <utility>
 
+#include "sim/block_cache.h"
 #include "sim/card.h"
 
 namespace uncuda::sim {
 namespace {
 
+// Smaller blocks are reused well by the C library.
+constexpr std::size_t kLarge = std::size_t{256} << 10;
 constexpr std::size_t kHuge = 1024 * kMiB;
 
-thread_local c10::DeviceIndex working_for = -1;
+thread_local DeviceWork::Purpose purpose;
 
-struct Mapping {
-  void* data;
-  std::size_t size;
-};
-
-// Pages cost nothing until they are touched, so the card may exceed the host.
-c10::DataPtr map_lazily(std::size_t size) {
-  void* data = mmap(
-      nullptr, size, PROT_READ | PROT_WRITE,
-      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  TORCH_CHECK_WITH(
-      OutOfMemoryError, data != MAP_FAILED,
-      "CUDA out of memory. The host cannot provide ", size,
-      " bytes for uncuda's virtual GPU, although the card has room.");
-  const auto release = [](void* context) {
-    const std::unique_ptr<Mapping> mapping(static_cast<Mapping*>(context));
-    munmap(mapping->data, mapping->size);
-  };
-  return {data, new Mapping{data, size}, release, c10::DeviceType::CPU};
-}
+// Never destroyed: tensors are still released during exit.
+BlockCache* const blocks = new BlockCache;
 
 struct CopyingAllocator : c10::Allocator {
   void copy_data(void* to, const void* from, std::size_t size) const override {
@@ -44,25 +30,42 @@ struct CopyingAllocator : c10::Allocator {
   }
 };
 
+c10::Allocator* const torchs_allocator = c10::GetCPUAllocator();
+
+// oneDNN frees through the raw interface, so one function must serve all
+// blocks.
+void release(void* data) {
+  if (!blocks->release(data)) {
+    torchs_allocator->raw_deallocate(data);
+  }
+}
+
 struct HostAllocator final : CopyingAllocator {
   c10::DataPtr allocate(std::size_t size) override {
-    if (working_for < 0 || size < kHuge) {
-      return torchs->allocate(size);
+    if (size < kLarge || purpose.device < 0) {
+      return torchs_allocator->allocate(size);
     }
     // Results are charged once they exist. One that can never fit must be
     // refused now, before computing it exhausts the host.
-    if (size > card_capacity()) {
-      const Charge refused(working_for, size);
+    if (size >= kHuge && size > card_capacity() &&
+        (!purpose.has_large_scratch || size > physical_memory())) {
+      const Charge refused(purpose.device, size);
     }
-    return map_lazily(size);
+    void* data = blocks->allocate(size);
+    TORCH_CHECK_WITH(
+        OutOfMemoryError, data != nullptr,
+        "CUDA out of memory. The host cannot provide ", size,
+        " bytes for uncuda's virtual GPU, although the card has room.");
+    return {data, data, release, c10::DeviceType::CPU};
   }
 
-  // oneDNN allocates through the raw interface, which has no room for context.
   c10::DeleterFnPtr raw_deleter() const override {
-    return torchs->raw_deleter();
+    return release;
   }
 
-  c10::Allocator* torchs = c10::GetCPUAllocator();
+  static std::size_t physical_memory() {
+    return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  }
 };
 
 struct PinnedAllocator final : CopyingAllocator {
@@ -92,11 +95,10 @@ struct PinnedAllocator final : CopyingAllocator {
 
 }  // namespace
 
-DeviceWork::DeviceWork(c10::DeviceIndex device)
-    : outer_(std::exchange(working_for, device)) {}
+DeviceWork::DeviceWork(Purpose inner) : outer_(std::exchange(purpose, inner)) {}
 
 DeviceWork::~DeviceWork() {
-  working_for = outer_;
+  purpose = outer_;
 }
 
 c10::Allocator* host_allocator() {
@@ -104,9 +106,15 @@ c10::Allocator* host_allocator() {
   return allocator;
 }
 
-void use_host_allocator(bool on) {
-  auto* ours = static_cast<HostAllocator*>(host_allocator());
-  c10::SetCPUAllocator(on ? ours : ours->torchs);
+void install_host_allocator() {
+  c10::SetCPUAllocator(host_allocator());
+  pthread_atfork(
+      [] { blocks->lock(); }, [] { blocks->unlock(); },
+      [] { blocks->unlock(); });
+}
+
+void release_host_cache() {
+  blocks->clear();
 }
 
 c10::Allocator* pinned_allocator() {

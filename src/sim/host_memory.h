@@ -8,19 +8,27 @@ namespace uncuda::sim {
 // While one exists, this thread's CPU allocations are made for the device.
 class DeviceWork {
  public:
-  explicit DeviceWork(c10::DeviceIndex device);
+  struct Purpose {
+    c10::DeviceIndex device = -1;
+    // The CPU kernel may need far more memory than the card's would.
+    bool has_large_scratch = false;
+  };
+
+  explicit DeviceWork(Purpose inner);
   ~DeviceWork();
   DeviceWork(const DeviceWork&) = delete;
   DeviceWork& operator=(const DeviceWork&) = delete;
 
  private:
-  c10::DeviceIndex outer_;
+  Purpose outer_;
 };
 
 // Takes the place of torch's CPU allocator, to which it passes all but
-// DeviceWork.
+// DeviceWork. It stays installed, because its blocks may outlive any
+// activation.
 c10::Allocator* host_allocator();
-void use_host_allocator(bool on);
+void install_host_allocator();
+void release_host_cache();
 
 c10::Allocator* pinned_allocator();
 bool is_pinned(const void* data);

@@ -94,8 +94,10 @@ at::Tensor alias_on(const at::Tensor& tensor, c10::Storage storage) {
 
 }  // namespace
 
-HostViews::HostViews(c10::DeviceIndex device)
-    : device_(device), work_(device), plain_kernels_(kAboveKernels) {}
+HostViews::HostViews(c10::DeviceIndex device, bool has_large_scratch)
+    : device_(device),
+      work_({device, has_large_scratch}),
+      plain_kernels_(kAboveKernels) {}
 
 HostViews::~HostViews() {
   for (const auto& [device, host] : twins_) {
@@ -109,16 +111,16 @@ HostViews::~HostViews() {
   }
 }
 
-c10::Storage HostViews::view(const c10::Storage& storage, bool for_writing) {
+c10::Storage HostViews::view(const c10::Storage& storage) {
   if (storage.device_type() != kSim) {
     twins_.push_back({{}, storage});
     return storage;
   }
-  twins_.push_back({storage, host_storage(storage, for_writing)});
+  twins_.push_back({storage, host_storage(storage)});
   return twins_.back().host;
 }
 
-at::Tensor HostViews::view(const at::Tensor& tensor, bool for_writing) {
+at::Tensor HostViews::view(const at::Tensor& tensor) {
   if (!on_device(tensor)) {
     if (tensor.defined() && tensor.has_storage()) {
       view(tensor.storage());
@@ -127,10 +129,10 @@ at::Tensor HostViews::view(const at::Tensor& tensor, bool for_writing) {
   }
   if (is_sparse(tensor)) {
     return sparse_on(at::kCPU, tensor, [&](const at::Tensor& member) {
-      return view(member, for_writing);
+      return view(member);
     });
   }
-  return alias_on(tensor, view(tensor.storage(), for_writing));
+  return alias_on(tensor, view(tensor.storage()));
 }
 
 const HostViews::Twins* HostViews::find(const c10::Storage& host) const {

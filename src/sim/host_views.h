@@ -18,15 +18,15 @@ inline bool on_device(const at::Tensor& tensor) {
 // kernels: below autograd and autocast, with their memory from DeviceWork.
 class HostViews {
  public:
-  explicit HostViews(c10::DeviceIndex device);
+  explicit HostViews(c10::DeviceIndex device, bool has_large_scratch = false);
   // Keeps storages valid if the kernel moved their memory and then failed.
   ~HostViews();
   HostViews(const HostViews&) = delete;
   HostViews& operator=(const HostViews&) = delete;
 
   // A host tensor or storage comes back as it is.
-  at::Tensor view(const at::Tensor& tensor, bool for_writing = false);
-  c10::Storage view(const c10::Storage& storage, bool for_writing = false);
+  at::Tensor view(const at::Tensor& tensor);
+  c10::Storage view(const c10::Storage& storage);
 
   // Gives `tensor` the shape and storage that the kernel gave its view.
   void carry_back(const at::Tensor& tensor, const at::Tensor& view);

@@ -63,20 +63,26 @@ std::tuple<Tensor, Tensor> native_dropout(
   return {views.adopt(std::move(output)), views.adopt(std::move(mask))};
 }
 
+// Half-precision cells are computed in float32 and rounded once, as on a GPU.
+Tensor wide(const Tensor& tensor) {
+  return tensor.to(c10::promoteTypes(tensor.scalar_type(), at::kFloat));
+}
+
 Tensor plus(const Tensor& gates, const optional<Tensor>& bias) {
-  return bias && bias->defined() ? gates.add(*bias) : gates;
+  return bias && bias->defined() ? wide(gates).add(*bias) : wide(gates);
 }
 
 // The last result of each cell is the workspace of CUDA's own backward kernel.
 std::tuple<Tensor, Tensor, Tensor> lstm_cell(
     const Tensor& input_gates, const Tensor& hidden_gates, const Tensor& cx,
     const optional<Tensor>& input_bias, const optional<Tensor>& hidden_bias) {
-  const Tensor gates =
-      plus(plus(input_gates.add(hidden_gates), input_bias), hidden_bias);
-  const auto gate = gates.chunk(4, 1);
+  const auto gate =
+      plus(plus(input_gates, input_bias).add(hidden_gates), hidden_bias)
+          .chunk(4, 1);
   const Tensor cy =
       gate[1].sigmoid().mul(cx).addcmul(gate[0].sigmoid(), gate[2].tanh());
-  return {gate[3].sigmoid().mul(cy.tanh()), cy, gates};
+  const auto type = input_gates.scalar_type();
+  return {gate[3].sigmoid().mul(cy.tanh()).to(type), cy.to(type), input_gates};
 }
 
 std::tuple<Tensor, Tensor> gru_cell(
@@ -87,7 +93,8 @@ std::tuple<Tensor, Tensor> gru_cell(
   const Tensor reset = input[0].add(hidden[0]).sigmoid();
   const Tensor update = input[1].add(hidden[1]).sigmoid();
   const Tensor fresh = input[2].addcmul(reset, hidden[2]).tanh();
-  return {fresh.addcmul(update, hx.sub(fresh)), input_gates};
+  const Tensor hy = fresh.addcmul(update, hx.sub(fresh));
+  return {hy.to(input_gates.scalar_type()), input_gates};
 }
 
 // Decides whether Module.cuda() keeps its Parameter objects, as it does on a
@@ -110,10 +117,26 @@ bool has_compatible_shallow_copy_type(const Tensor& self, const Tensor& from) {
              from.key_set());
 }
 
+// CUDA's kernel also takes integers, and counts in their type.
+Tensor histc(
+    const Tensor& self, std::int64_t bins, const at::Scalar& min,
+    const at::Scalar& max) {
+  HostViews views(self.device().index());
+  const Tensor host = views.view(self);
+  const auto type = host.is_floating_point() ? host.scalar_type() : at::kDouble;
+  return views.adopt(
+      host.to(type).histc(bins, min, max).to(host.scalar_type()));
+}
+
+// Copy-on-write needs storages that own nothing but their data.
+Tensor lazy_clone(const Tensor& self) {
+  return self.clone();
+}
+
 void record_stream(Tensor& /*self*/, c10::Stream /*stream*/) {}
 
 Tensor host_view(const Tensor& tensor) {
-  return HostViews(tensor.device().index()).view(tensor, true);
+  return HostViews(tensor.device().index()).view(tensor);
 }
 
 Tensor adopt(const Tensor& host, std::int64_t device) {
@@ -155,6 +178,8 @@ void register_native_kernels() {
   aten.impl("view", TORCH_FN(at::native::view));
   aten.impl("_reshape_alias", TORCH_FN(at::native::_reshape_alias));
   aten.impl("native_dropout", TORCH_FN(native_dropout));
+  aten.impl("histc", TORCH_FN(histc));
+  aten.impl("_lazy_clone", TORCH_FN(lazy_clone));
   aten.impl("record_stream", TORCH_FN(record_stream));
   register_composite("_thnn_fused_lstm_cell", TORCH_FN(lstm_cell));
   register_composite("_thnn_fused_gru_cell", TORCH_FN(gru_cell));

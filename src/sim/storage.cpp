@@ -28,7 +28,7 @@ c10::DataPtr point_to(std::unique_ptr<Backing> backing, c10::DeviceIndex at) {
 
 c10::DataPtr allocate_on(c10::DeviceIndex device, std::size_t bytes) {
   Charge charge(device, bytes);
-  const DeviceWork work(device);
+  const DeviceWork work({device});
   c10::Storage host(
       c10::Storage::use_byte_size_t(), bytes, host_allocator(), true);
   return point_to(
@@ -42,7 +42,7 @@ c10::Storage storage_of(c10::DataPtr data, std::size_t bytes) {
       device_allocator(), true};
 }
 
-// Null for memory that torch wrapped itself: blobs, slices and lazy clones.
+// Null for memory that torch wrapped itself: blobs and slices.
 Backing* backing_of(const c10::Storage& storage) {
   return storage.data_ptr().cast_context<Backing>(release_backing);
 }
@@ -57,6 +57,13 @@ struct AllocatorBase : c10::DeviceAllocator {
     empty_cache();
   }
   void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*on*/) override {
+  }
+  // NOLINTNEXTLINE(modernize-use-override): early releases do not declare it.
+  std::pair<std::size_t, std::size_t> getMemoryInfo(c10::DeviceIndex device) {
+    const std::size_t total = card_capacity();
+    const auto reserved = static_cast<std::size_t>(
+        memory_stats(resolve_index(device)).reserved_bytes[0].current);
+    return {total - std::min(total, reserved), total};
   }
   void resetAccumulatedStats(c10::DeviceIndex device) override {
     reset_totals(resolve_index(device));
@@ -96,9 +103,6 @@ struct SimAllocator final : AllocatorBase {
   void copy_data(void* to, const void* from, std::size_t size) const override {
     std::memcpy(to, from, size);
   }
-  bool is_simple_data_ptr(const c10::DataPtr& data) const override {
-    return data.get_deleter() == release_backing;
-  }
 };
 
 }  // namespace
@@ -121,10 +125,7 @@ c10::Storage adopt_storage(c10::Storage host, c10::DeviceIndex device) {
   return storage_of(point_to(std::move(backing), device), bytes);
 }
 
-c10::Storage host_storage(const c10::Storage& storage, bool for_writing) {
-  // Asking for writable data makes a lazy clone take its copy.
-  void* data =
-      for_writing ? storage.mutable_data() : const_cast<void*>(storage.data());
+c10::Storage host_storage(const c10::Storage& storage) {
   if (const Backing* backing = backing_of(storage)) {
     return backing->host;
   }
@@ -134,7 +135,8 @@ c10::Storage host_storage(const c10::Storage& storage, bool for_writing) {
   return {
       c10::Storage::use_byte_size_t(), storage.nbytes(),
       c10::DataPtr(
-          data, new c10::Storage(storage), release, c10::DeviceType::CPU),
+          storage.mutable_data(), new c10::Storage(storage), release,
+          c10::DeviceType::CPU),
       host_allocator(), storage.resizable()};
 }
 

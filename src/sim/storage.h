@@ -14,7 +14,7 @@ c10::Storage new_storage(std::size_t bytes, c10::DeviceIndex device);
 c10::Storage adopt_storage(c10::Storage host, c10::DeviceIndex device);
 
 // The same bytes, as a storage that CPU kernels accept and may resize.
-c10::Storage host_storage(const c10::Storage& storage, bool for_writing);
+c10::Storage host_storage(const c10::Storage& storage);
 
 // Catches `storage` up after `host` was resized or moved. If the new size does
 // not fit, the storage stays valid at its old size.

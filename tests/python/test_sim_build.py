@@ -10,25 +10,27 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import UNCUDA, environment, run, stand_in, succeeded, uncuda, write
-from uncuda._sim import toolchain
+from uncuda._native import toolchain
 from uncuda.exceptions import BuildError
 
 USE = "import torch; print(torch.ones(1).cuda().cpu().is_cuda)"
 
 
 @pytest.fixture(scope="module")
-def real_library():
-    return succeeded(uncuda("build"))
+def real_libraries():
+    return succeeded(uncuda("build")).splitlines()
 
 
 @pytest.fixture
-def variables(tmp_path, real_library):
+def variables(tmp_path, real_libraries):
+    real_library, real_half = real_libraries
     compiler = write(
         tmp_path / "compiler",
         f"""\
         #!/bin/sh
         for output; do :; done
         case "$*" in *-shared*)
+            case "$output" in */half-*) exec cp '{real_half}' "$output"; esac
             echo link >> '{tmp_path}/links'
             test -z "$FAIL" || {{ echo 'error: planted' >&2; exit 1; }}
             head -c 1000 '{real_library}' > "$output"
@@ -49,7 +51,11 @@ def test_eight_ranks_build_once(tmp_path, variables):
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(lambda _: run(USE, LINK_SECONDS=2, **variables), range(8)))
     assert [succeeded(result) for result in results] == ["False"] * 8
-    assert links(tmp_path) == sum("uncuda: compiling" in result.stderr for result in results) == 1
+    assert (
+        links(tmp_path)
+        == sum("compiling the virtual GPU" in result.stderr for result in results)
+        == 1
+    )
 
 
 def test_killed_build_leaves_nothing_that_gets_loaded(tmp_path, variables):
@@ -59,7 +65,7 @@ def test_killed_build_leaves_nothing_that_gets_loaded(tmp_path, variables):
             time.sleep(0.05)
         os.killpg(build.pid, signal.SIGKILL)
     assert succeeded(run(USE, **variables)) == "False"
-    assert sorted(path.suffix for path in (tmp_path / "cache").iterdir()) == [".lock", ".so"]
+    assert {path.suffix for path in (tmp_path / "cache").iterdir()} == {".lock", ".so"}
 
 
 @pytest.mark.parametrize("opened", [".", "cache", "cache/*.so"])

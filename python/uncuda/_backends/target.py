@@ -17,7 +17,7 @@ from .records import Backend, Record
 _CUDA_DEVICE = re.compile(r"cuda(:\d+)?")
 
 
-def _processor_name() -> str:
+def processor_name() -> str:
     try:
         with open("/proc/cpuinfo", encoding="utf-8", errors="replace") as lines:
             for line in lines:
@@ -58,7 +58,7 @@ class Target:
         return "cpu" if self.is_host else self.device_type + value.removeprefix("cuda")
 
     def device_name(self) -> str:
-        return _processor_name() if self.is_host else self.record.display_name
+        return processor_name() if self.is_host else self.record.display_name
 
     def unsupported(self, feature: str, advice: str) -> UnsupportedError:
         return UnsupportedError(

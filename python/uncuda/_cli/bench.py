@@ -1,32 +1,75 @@
-"""Measure what uncuda costs, side by side with plain torch."""
+"""Time CUDA programs under uncuda, side by side with the same programs ported by hand."""
 
 from __future__ import annotations
 
 import argparse
+import sys
 
+from .. import _activation, _log
+from .._backends.records import BACKEND_CHOICES
+from ..exceptions import ActivationError
 from .options import positive_integer
+
+_DEFAULT_ROUNDS = {"overhead": 30, "ops": 9, "bandwidth": 9, "models": 9}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("suite", nargs="?", choices=("overhead",), default="overhead")
+    parser.add_argument("suite", nargs="?", choices=tuple(_DEFAULT_ROUNDS), default="overhead")
+    parser.add_argument(
+        "--device",
+        choices=BACKEND_CHOICES,
+        type=str.lower,
+        help="the back end (default: cpu for overhead, otherwise what `run` uses)",
+    )
     parser.add_argument(
         "--iterations",
         type=positive_integer,
-        default=200_000,
         metavar="N",
-        help="calls timed per operation and variant (default: %(default)s)",
+        help="timed samples of each case (default: 30 for overhead, otherwise 9)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--csv", metavar="FILE", help="also write the results as CSV")
+
+
+def _progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[Kuncuda: timing {text}", end="", file=sys.stderr, flush=True)
+    else:
+        _log.say(f"timing {text}")
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    import contextlib
     import json
+    from pathlib import Path
 
-    from .._backends import loading
+    from .._bench import output, suites, timing
+    from .._files import check_writable, write_atomically
 
-    loading.import_supported_torch(None)
-    from .._bench import overhead
+    if arguments.csv:
+        check_writable(Path(arguments.csv))
+    backend = arguments.device or ("cpu" if arguments.suite == "overhead" else None)
+    # This also compiles whatever is missing, before anything is timed.
+    with contextlib.redirect_stdout(sys.stderr), _activation.activate(backend):
+        target = _activation.active_target()
+    if target is None:
+        raise ActivationError("UNCUDA_NO_PATCH is set, so there is nothing to measure")
+    from .._backends.target import processor_name
 
-    report = overhead.measure(arguments.iterations)
-    print(json.dumps(report, indent=2) if arguments.json else overhead.render(report))
+    torch, name = sys.modules["torch"], target.record.backend.value
+    options = target.options._replace(backend=target.record.backend, quiet=True)
+    port = timing.Variant("cpu" if name == "sim" else target.device_type, {})
+    runner = suites.Suites(port, timing.Variant("cuda", options.environment()), _progress)
+    rows = getattr(runner, arguments.suite)(
+        arguments.iterations or _DEFAULT_ROUNDS[arguments.suite]
+    )
+    if sys.stderr.isatty():
+        print("\r\033[K", end="", file=sys.stderr)
+
+    system = {"device": name, "torch": str(torch.__version__), "cpu": processor_name()}
+    system.update(isa=torch.backends.cpu.get_cpu_capability(), threads=torch.get_num_threads())
+    report = {"suite": arguments.suite, "system": system, "results": rows}
+    print(json.dumps(report, indent=2) if arguments.json else output.table(report))
+    if arguments.csv:
+        write_atomically(Path(arguments.csv), output.as_csv(report))
     return 0

@@ -1,4 +1,4 @@
-"""Compile the virtual GPU for the installed torch, ahead of its first use."""
+"""Compile the virtual GPU and the half-precision kernels ahead of their first use."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     loading.import_supported_torch(Backend.SIM)
-    from .._sim import build
+    from .._native import build
 
-    print(build.library_path(retry=True, rebuild=arguments.force))
+    for part in build.PARTS:
+        print(build.library_path(part, retry=True, rebuild=arguments.force))
     return 0

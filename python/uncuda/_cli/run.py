@@ -34,6 +34,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--report", metavar="FILE", help="write GPU memory and CUDA calls to a .json or .html file"
     )
+    parser.add_argument(
+        "--no-fast-half",
+        dest="fast_half",
+        action="store_false",
+        default=None,
+        help="on the CPU, keep torch's own float16 and bfloat16 kernels",
+    )
     add_virtual_gpu_options(parser)
 
 
@@ -109,6 +116,7 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.gpus,
         arguments.gpu,
         arguments.gpu_memory,
+        arguments.fast_half,
     )
     command = _command_line(arguments.program)
     if options.backend is not None and not _settings.switch("NO_PATCH"):

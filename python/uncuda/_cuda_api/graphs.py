@@ -44,8 +44,14 @@ def _written(operator: Any, args: Any, kwargs: dict[str, Any]) -> Iterator[Any]:
             )
 
 
+def _storage(tensor: Any) -> Any:
+    if tensor.layout is not torch.strided:
+        tensor = tensor._values() if tensor.is_sparse else tensor.values()
+    return tensor.untyped_storage()
+
+
 def _storage_key(tensor: Any) -> int:
-    return int(tensor.untyped_storage()._cdata)
+    return int(_storage(tensor)._cdata)
 
 
 def _run(step: _Step) -> None:
@@ -78,13 +84,14 @@ class _Recorder(TorchDispatchMode):
         if torch.Tag.inplace_view in operator.tags:
             return operator(*args, **kwargs)
         if self._on_device(inputs):
-            self._refuse_reading_back(operator)
             for tensor in _written(operator, args, kwargs):
                 self._save(tensor)
         # Aliases, because the program may point its own tensors elsewhere before a replay.
-        kept_args, kept_kwargs = tree_map_only(torch.Tensor, lambda t: t.data, (args, kwargs))
+        kept_args, kept_kwargs = tree_map_only(torch.Tensor, self._keep, (args, kwargs))
         result = operator(*args, **kwargs)
         results = _tensors(result)
+        if self._on_device(inputs):
+            self._refuse_reading_back(operator, results)
         if self._on_device(inputs + results):
             known = set(map(_storage_key, inputs))
             outputs = [None if _storage_key(out) in known else out.data for out in results]
@@ -95,9 +102,17 @@ class _Recorder(TorchDispatchMode):
                 self.steps.append(_Step(operator, kept_args, kept_kwargs, outputs, *modes))
         return result
 
-    def _refuse_reading_back(self, operator: Any) -> None:
+    def _keep(self, tensor: Any) -> Any:
+        """A scalar on the host becomes part of the graph."""
+        is_constant = tensor.dim() == 0 and not self._on_device([tensor])
+        return tensor.clone() if is_constant else tensor.data
+
+    def _refuse_reading_back(self, operator: Any, results: list[Any]) -> None:
         """On the CPU the tensor may be a host tensor, which CUDA lets a capture read."""
-        if torch.Tag.data_dependent_output in operator.tags and self._device_type != "cpu":
+        reads_back = torch.Tag.data_dependent_output in operator.tags or any(
+            result.is_cpu and result.numel() > 1 and not result.is_pinned() for result in results
+        )
+        if reads_back and self._device_type != "cpu":
             raise RuntimeError(
                 f"CUDA error: operation not permitted when stream is capturing ({operator} "
                 "reads a value back to the host)"
@@ -106,7 +121,7 @@ class _Recorder(TorchDispatchMode):
     def _save(self, tensor: Any) -> None:
         key = _storage_key(tensor)
         if key not in self._made and key not in self._saved:
-            storage = tensor.untyped_storage()
+            storage = _storage(tensor)
             self._saved[key] = (storage, storage.cpu() if not tensor.is_cpu else storage.clone())
 
     def put_back(self) -> None:
@@ -146,6 +161,9 @@ class CUDAGraph:
         with torch._C._DisableAutocast():
             for step in self._steps:
                 _run(step)
+
+    def enable_debug_mode(self) -> None:
+        """There is no CUDA graph to keep for dumping."""
 
     def instantiate(self) -> None:
         """A recording is ready as it is."""

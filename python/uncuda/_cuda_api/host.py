@@ -41,6 +41,11 @@ def _finding_torch_cuda(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return get_device_module
 
 
+def _forking_the_host_alone(original: Callable[..., Any]) -> Callable[..., Any]:
+    """The host's generator, which is always forked, is the GPU's too."""
+    return lambda devices=None, *args, **kwargs: original([], *args, **kwargs)
+
+
 def _show_as_accelerator(journal: Journal) -> None:
     cuda = torch.cuda
     for name, replacement, query in (
@@ -78,6 +83,7 @@ def install(target: Target, journal: Journal) -> None:
         "torch.get_device_module",
         _finding_torch_cuda,
     )
+    routes.wrap(journal, torch.random, "fork_rng", None, _forking_the_host_alone)
     journal.set(
         torch._C, "_dispatch_key_for_device", _keeping_cuda_key(torch._C._dispatch_key_for_device)
     )

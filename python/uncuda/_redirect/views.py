@@ -48,10 +48,12 @@ def install(target: Target, journal: Journal) -> None:
         # They pin batches only when they see an accelerator.
         cuda = ["torch.utils.data.dataloader", "torch.utils.data._utils.pin_memory"]
     else:
-        cuda = ["torch._tensor_str"]
+        # Printed tensors and exported programs name the device as the program does.
+        cuda = ["torch._tensor_str", "torch._export.serde.serialize"]
 
     journal.set(torch.Tensor, "is_cuda", _core.make_is_cuda(torch._C.TensorBase, torch.device))
     journal.set(torch.UntypedStorage, "is_cuda", _is_cuda(lambda storage: storage))
+    journal.set(torch.TypedStorage, "is_cuda", _is_cuda(lambda typed: typed._untyped_storage))
     journal.set(torch.nn.utils.rnn.PackedSequence, "is_cuda", _is_cuda(lambda packed: packed.data))
     journal.on_undo(setattr, torch.version, "__class__", type(torch.version))
     torch.version.__class__ = _VersionModule

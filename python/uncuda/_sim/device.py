@@ -21,7 +21,7 @@ from .._cuda_api.streams import Selection
 from .._redirect.routes import copy_of
 from ..exceptions import ValidationError
 from . import streams
-from .native import Library
+from .native import SimLibrary
 from .profiles import Profile
 from .workspaces import workspaces
 
@@ -60,7 +60,7 @@ class VirtualGpu:
     """Methods named as in `torch.cuda` become the functions of the device module."""
 
     def __init__(self, device_type: str, quiet: bool) -> None:
-        self.library = Library(device_type, quiet)
+        self.library = SimLibrary(device_type, quiet)
         self._hardware = Hardware()
         self._count = 0
         self._fractions: dict[int, float] = {}

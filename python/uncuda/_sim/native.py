@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from .._native.library import Library
 from ..exceptions import BuildError
-from . import build
 
 _UNCLAIMED = "privateuseone"
 
@@ -28,25 +28,14 @@ _POOLED_STATS = (
 _EVENT_STATS = ("num_alloc_retries", "num_ooms", "num_device_alloc", "num_device_free")
 
 
-class Library:
+class SimLibrary(Library):
     def __init__(self, name: str, quiet: bool) -> None:
         """Register the device with torch as PrivateUse1, under `name`."""
         if (owner := torch._C._get_privateuse1_backend_name()) != _UNCLAIMED:
             raise BuildError(f"torch has one slot for such a device, and '{owner}' has taken it")
-        path = build.library_path(quiet)
-        try:
-            self._functions = ctypes.PyDLL(str(path))
-        except OSError as error:
-            raise BuildError(f"{error}; `uncuda build --force` compiles it again") from None
+        super().__init__("sim", quiet)
         self.call("register")
         torch.utils.rename_privateuse1_backend(name)
-
-    def call(self, name: str, *args: Any) -> None:
-        function = getattr(self._functions, f"uncuda_sim_{name}")
-        function.restype = ctypes.c_char_p
-        types = {int: ctypes.c_int64, bool: ctypes.c_int64, float: ctypes.c_double}
-        if message := function(*(types[type(a)](a) if type(a) in types else a for a in args)):
-            raise RuntimeError(message.decode(errors="replace"))
 
     def default_generator(self, device: int) -> Any:
         """torch has no Python call that gives a PrivateUse1 device's default generator."""

@@ -1,4 +1,4 @@
-"""The compiled virtual device for the installed torch: from the cache, or built now."""
+"""A compiled part for the installed torch: from the cache, or built now."""
 
 from __future__ import annotations
 
@@ -17,26 +17,27 @@ from .. import _core, _log
 from ..exceptions import BuildError
 from . import cache
 
-SOURCES = Path(_core.__file__).parent / "src" / "sim"
+PARTS = {"sim": "the virtual GPU", "half": "the half-precision kernels"}
+_SOURCES = Path(_core.__file__).parent / "src"
 # So that the processes of a job do not each repeat a build that fails.
 _FAILURE_REMEMBERED_S = 600
 
 
-def _key() -> str:
+def _key(part: str) -> str:
     digest = hashlib.sha256()
     build = (torch.__version__, torch.version.git_version, os.uname().machine, sys.platform)
     digest.update(repr((*build, torch._C._GLIBCXX_USE_CXX11_ABI, torch._C._cxx_flags())).encode())
-    for path in (*sorted(SOURCES.iterdir()), Path(__file__).with_name("toolchain.py")):
+    for path in (*sorted((_SOURCES / part).iterdir()), Path(__file__).with_name("toolchain.py")):
         with contextlib.suppress(FileNotFoundError):
             digest.update(path.name.encode() + path.read_bytes())
     return digest.hexdigest()[:20]
 
 
-def _compile(library: Path, quiet: bool) -> None:
+def _compile(part: str, library: Path, quiet: bool) -> None:
     from . import toolchain
 
-    sources = sorted(SOURCES.glob("*.cpp"))
-    line = f"compiling the virtual GPU for torch {torch.__version__} (once, about a minute)"
+    sources = sorted((_SOURCES / part).glob("*.cpp"))
+    line = f"compiling {PARTS[part]} for torch {torch.__version__}, once"
     on_terminal = not quiet and sys.stderr is not None and sys.stderr.isatty()
 
     def progress(done: int) -> None:
@@ -61,7 +62,7 @@ def _compile(library: Path, quiet: bool) -> None:
         built.replace(library)
 
 
-def _compile_unless_it_just_failed(library: Path, quiet: bool, retry: bool) -> None:
+def _compile_unless_it_just_failed(part: str, library: Path, quiet: bool, retry: bool) -> None:
     log = library.with_suffix(".log")
     compiler = f"CXX={os.environ.get('CXX', '')}"
     if not retry and log.exists() and time.time() - log.stat().st_mtime < _FAILURE_REMEMBERED_S:
@@ -69,7 +70,7 @@ def _compile_unless_it_just_failed(library: Path, quiet: bool, retry: bool) -> N
         if used == compiler:
             raise BuildError(f"{summary} (see {log}; `uncuda build` tries again)")
     try:
-        _compile(library, quiet)
+        _compile(part, library, quiet)
     except BuildError as error:
         if not error.log:
             raise
@@ -78,19 +79,21 @@ def _compile_unless_it_just_failed(library: Path, quiet: bool, retry: bool) -> N
     log.unlink(missing_ok=True)
 
 
-def library_path(quiet: bool = False, retry: bool = False, rebuild: bool = False) -> Path:
+def library_path(
+    part: str, quiet: bool = False, retry: bool = False, rebuild: bool = False
+) -> Path:
     """A library appears in the cache only when it is complete, by a rename."""
 
     def on_wait() -> None:
         if not quiet:
-            _log.say("waiting for another process to compile the virtual GPU")
+            _log.say(f"waiting for another process to compile {PARTS[part]}")
 
     try:
-        library = cache.folder() / f"sim-{_key()}.so"
+        library = cache.folder() / f"{part}-{_key(part)}.so"
         if rebuild or not library.exists():
             with cache.locked(library.with_suffix(".lock"), on_wait):
                 if rebuild or not library.exists():
-                    _compile_unless_it_just_failed(library, quiet, retry)
+                    _compile_unless_it_just_failed(part, library, quiet, retry)
         cache.check_private(library)
     except OSError as error:
         raise BuildError(f"the cache cannot be used ({error}); set UNCUDA_CACHE_DIR") from None

@@ -1,4 +1,4 @@
-"""Compiling the virtual device against the installed torch."""
+"""Compiling sources against the installed torch."""
 
 from __future__ import annotations
 
@@ -67,6 +67,11 @@ def compile_library(sources: list[Path], output: Path, progress: Callable[[int],
     compiler = find_compiler()
     includes, libraries = torch_folders(Path(torch.__file__).parent, Path(sys.prefix))
     flags = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fvisibility=hidden"]
+    # Without it, torch's parallel_for compiles to a serial loop.
+    openmp = (
+        ["-fopenmp"] if torch.backends.openmp.is_available() and sys.platform == "linux" else []
+    )
+    flags += openmp
     flags += [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
     flags += [f"-I{sources[0].parent.parent}", *(f"-isystem{folder}" for folder in includes)]
     objects = {source: str(output.with_name(f"{source.stem}.o")) for source in sources}
@@ -83,5 +88,5 @@ def compile_library(sources: list[Path], output: Path, progress: Callable[[int],
             progress(done)
     finally:
         pool.shutdown(cancel_futures=True)
-    link = ["-shared", f"-L{libraries}", "-lc10", "-ltorch_cpu", "-o", str(output)]
+    link = ["-shared", *openmp, f"-L{libraries}", "-lc10", "-ltorch_cpu", "-o", str(output)]
     _run([*compiler, *objects.values(), *link])

@@ -1,0 +1,1 @@
+"""The parts that are compiled against the user's torch, on first use."""

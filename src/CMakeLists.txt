@@ -1,0 +1,23 @@
+add_subdirectory(redirect)
+add_subdirectory(report)
+
+# These are shipped as source, and compiled against the user's torch on first use.
+install(DIRECTORY half sim DESTINATION uncuda/src)
+
+if(UNCUDA_BUILD_TESTS)
+  add_library(uncuda_allocator_model STATIC
+    sim/allocator_config.cpp sim/allocator_model.cpp sim/block_cache.cpp)
+  target_include_directories(uncuda_allocator_model PUBLIC .)
+  target_compile_options(uncuda_allocator_model PRIVATE ${UNCUDA_WARNINGS})
+endif()
+
+# Never built here: it gives clang-tidy and editors the flags.
+if(UNCUDA_TORCH_INCLUDE)
+  file(GLOB sources CONFIGURE_DEPENDS half/*.cpp sim/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/(allocator_|block_cache)")
+  add_library(uncuda_against_torch OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(uncuda_against_torch PRIVATE .)
+  target_include_directories(uncuda_against_torch SYSTEM PRIVATE
+    ${UNCUDA_TORCH_INCLUDE} ${UNCUDA_TORCH_INCLUDE}/torch/csrc/api/include)
+  target_compile_options(uncuda_against_torch PRIVATE ${UNCUDA_WARNINGS})
+endif()
