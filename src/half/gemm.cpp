@@ -6,6 +6,7 @@
 #endif
 
 #include <ATen/Parallel.h>
+#include <ATen/Version.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/native/CPUBlas.h>
 #include <ATen/ops/addmm_cpu_dispatch.h>
@@ -232,7 +233,8 @@ void multiply(const Product& p) {
 at::native::cpublas::gemm_fn reference_gemm() {
   using Stub = decltype(at::native::cpublas::gemm_stub);
 #ifdef __x86_64__
-  if (at::native::get_cpu_capability() >= at::native::CPUCapability::AVX2) {
+  static const bool has_avx2 = at::get_cpu_capability().starts_with("AVX");
+  if (has_avx2) {
     return Stub::AVX2;
   }
 #endif

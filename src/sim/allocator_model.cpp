@@ -61,8 +61,7 @@ AllocatorModel::Block* AllocatorModel::allocate(
   }
   const std::size_t size = config_.round(requested);
   const bool small = size <= kLargestSmallRequest;
-  Pool& pool =
-      pools_.try_emplace({stream, small}, small, &nodes_).first->second;
+  Pool& pool = pools_.try_emplace({stream, small}, Pool{small}).first->second;
 
   Block* block = best_fit(pool, size);
   if (block != nullptr) {
@@ -101,8 +100,7 @@ void AllocatorModel::free(Block* block) {
 
 void AllocatorModel::empty_cache() {
   for (auto& [key, pool] : pools_) {
-    const std::vector candidates(
-        pool.free_blocks.begin(), pool.free_blocks.end());
+    const std::vector candidates = pool.free_blocks;
     for (Block* block : candidates) {
       if (block->expandable) {
         unmap_whole_pages(block);
@@ -130,7 +128,7 @@ void AllocatorModel::reset_totals() {
 AllocatorModel::Block* AllocatorModel::best_fit(
     Pool& pool, std::size_t size) const {
   Block wanted{.size = size};
-  auto found = pool.free_blocks.lower_bound(&wanted);
+  auto found = std::ranges::lower_bound(pool.free_blocks, &wanted, BySize());
   if (found == pool.free_blocks.end()) {
     return nullptr;
   }
@@ -310,7 +308,8 @@ AllocatorModel::Block* AllocatorModel::merge_with_neighbours(Block* block) {
 }
 
 void AllocatorModel::add_free(Block* block) {
-  block->pool->free_blocks.insert(block);
+  auto& blocks = block->pool->free_blocks;
+  blocks.insert(std::ranges::lower_bound(blocks, block, BySize()), block);
   if (is_split(*block) && !block->expandable) {
     increase(stats_.inactive_split, block->pool->small, 1);
     increase(stats_.inactive_split_bytes, block->pool->small, block->size);
@@ -318,7 +317,8 @@ void AllocatorModel::add_free(Block* block) {
 }
 
 void AllocatorModel::remove_free(Block* block) {
-  block->pool->free_blocks.erase(block);
+  auto& blocks = block->pool->free_blocks;
+  blocks.erase(std::ranges::lower_bound(blocks, block, BySize()));
   if (is_split(*block) && !block->expandable) {
     decrease(stats_.inactive_split, block->pool->small, 1);
     decrease(stats_.inactive_split_bytes, block->pool->small, block->size);

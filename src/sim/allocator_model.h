@@ -8,8 +8,6 @@
 #include <deque>
 #include <limits>
 #include <map>
-#include <memory_resource>
-#include <set>
 #include <utility>
 #include <vector>
 
@@ -83,11 +81,9 @@ class AllocatorModel {
   };
 
   struct Pool {
-    Pool(bool is_small, std::pmr::memory_resource* nodes)
-        : small(is_small), free_blocks(nodes) {}
-
     bool small;
-    std::pmr::set<Block*, BySize> free_blocks;
+    // Sorted by size. There are few enough for that to beat a tree.
+    std::vector<Block*> free_blocks{};
     // The unmapped end of the pool's expandable segment, if it has one.
     Block* expandable_tail = nullptr;
   };
@@ -111,7 +107,6 @@ class AllocatorModel {
   AllocatorConfig config_;
   MemoryStats stats_;
   std::uint64_t next_address_ = 0;
-  std::pmr::unsynchronized_pool_resource nodes_;
   std::map<std::pair<std::int64_t, bool>, Pool> pools_;
   std::deque<Block> blocks_;
   std::vector<Block*> spare_blocks_;

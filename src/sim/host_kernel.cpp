@@ -178,14 +178,15 @@ void call_cpu_widening(
   }
 }
 
-void view_argument(IValue& value, HostViews& views) {
+void view_argument(IValue& value, bool only_read, HostViews& views) {
   if (value.isStorage()) {
     value = views.view(value.toStorage());
   } else if (value.isDevice() && value.toDevice().type() == kSim) {
     value = c10::Device(at::kCPU);
   } else {
-    convert_tensors(
-        value, [&](const at::Tensor& tensor) { return views.view(tensor); });
+    convert_tensors(value, [&](const at::Tensor& tensor) {
+      return only_read ? views.view_for_reading(tensor) : views.view(tensor);
+    });
   }
 }
 
@@ -224,6 +225,7 @@ Traits Traits::of(const c10::FunctionSchema& schema) {
   std::string_view name = schema.name();
   if (!name.starts_with("aten::")) {
     traits.mixes_devices = true;
+    traits.may_alter_views = true;
     return traits;
   }
   name.remove_prefix(6);
@@ -239,6 +241,7 @@ Traits Traits::of(const c10::FunctionSchema& schema) {
              "_to_copy"});
   traits.loops = name.starts_with("_foreach_");
   traits.reads_requires_grad = name == "_sparse_mm_reduce_impl";
+  traits.may_alter_views = traits.reads_requires_grad;
   traits.always_widens = is_one_of(
       name, {"embedding_dense_backward", "_embedding_bag_backward",
              "_embedding_bag_dense_backward"});
@@ -285,7 +288,8 @@ void run_on_host(
       if (is_written(argument)) {
         written.push_back({argument.alias_info(), values[at], {}});
       }
-      view_argument(values[at], views);
+      view_argument(
+          values[at], !traits.may_alter_views && !is_written(argument), views);
       if (is_written(argument)) {
         written.back().view = values[at];
       }

@@ -17,6 +17,8 @@ struct Traits {
   bool reads_requires_grad = false;
   // CUDA's kernel sums in float32, where the CPU's sums in half precision.
   bool always_widens = false;
+  // Even views that are only read may be changed, so none can be shared.
+  bool may_alter_views = false;
   bool has_large_scratch = false;
   bool uses_blas = false;
   bool adds_bias = false;

@@ -94,6 +94,32 @@ at::Tensor alias_on(const at::Tensor& tensor, c10::Storage storage) {
 
 }  // namespace
 
+const at::Tensor* lasting_view(const at::Tensor& tensor) {
+  const auto& impl = impl_of<c10::TensorImpl>(tensor);
+  ViewSlot* slot = impl.key_set().has_any(kLazyBits)
+                       ? nullptr
+                       : view_slot(impl.unsafe_storage());
+  if (slot == nullptr) {
+    return nullptr;
+  }
+  auto state = slot->state.load(std::memory_order_acquire);
+  if (state == ViewSlot::kEmpty &&
+      slot->state.compare_exchange_strong(state, ViewSlot::kBeingSet)) {
+    slot->view = alias_on(tensor, host_storage(tensor.storage()));
+    slot->state.store(ViewSlot::kSet, std::memory_order_release);
+    return &slot->view;
+  }
+  if (state != ViewSlot::kSet) {
+    return nullptr;
+  }
+  const auto& view = impl_of<c10::TensorImpl>(slot->view);
+  const bool same = view.dtype() == impl.dtype() &&
+                    view.storage_offset() == impl.storage_offset() &&
+                    view.sizes() == impl.sizes() &&
+                    view.strides() == impl.strides();
+  return same ? &slot->view : nullptr;
+}
+
 HostViews::HostViews(c10::DeviceIndex device, bool has_large_scratch)
     : device_(device),
       work_({device, has_large_scratch}),
@@ -133,6 +159,17 @@ at::Tensor HostViews::view(const at::Tensor& tensor) {
     });
   }
   return alias_on(tensor, view(tensor.storage()));
+}
+
+at::Tensor HostViews::view_for_reading(const at::Tensor& tensor) {
+  const bool dense =
+      on_device(tensor) && tensor.key_set().has(DispatchKey::PrivateUse1);
+  const at::Tensor* lasting = dense ? lasting_view(tensor) : nullptr;
+  if (lasting == nullptr) {
+    return view(tensor);
+  }
+  twins_.push_back({tensor.storage(), lasting->storage()});
+  return *lasting;
 }
 
 const HostViews::Twins* HostViews::find(const c10::Storage& host) const {
@@ -193,16 +230,16 @@ at::Tensor HostViews::adopt(at::Tensor result) {
       return adopt(member);
     });
   }
+  auto& fresh = impl_of<c10::TensorImpl>(result);
+  if (result.use_count() == 1 && fresh.unsafe_storage().use_count() == 1 &&
+      fresh.autograd_meta() == nullptr) {
+    move_to(fresh, adopt_storage(fresh.unsafe_storage(), device_));
+    return result;
+  }
   if (const Twins* known = find(result.storage()); known && !known->device) {
     result = result.clone();
   }
-  c10::Storage storage = adopt(result.storage());
-  auto& impl = impl_of<c10::TensorImpl>(result);
-  if (result.use_count() > 1 || impl.autograd_meta() != nullptr) {
-    return alias_on(result, std::move(storage));
-  }
-  move_to(impl, std::move(storage));
-  return result;
+  return alias_on(result, adopt(result.storage()));
 }
 
 }  // namespace uncuda::sim

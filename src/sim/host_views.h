@@ -14,6 +14,10 @@ inline bool on_device(const at::Tensor& tensor) {
   return tensor.defined() && tensor.device().type() == kSim;
 }
 
+// A CPU view for reading a dense device tensor. It is made once and kept with
+// the storage, so it is null for a tensor of another shape than the first.
+const at::Tensor* lasting_view(const at::Tensor& tensor);
+
 // The views of one kernel call. While it exists, operators run as plain CPU
 // kernels: below autograd and autocast, with their memory from DeviceWork.
 class HostViews {
@@ -27,6 +31,9 @@ class HostViews {
   // A host tensor or storage comes back as it is.
   at::Tensor view(const at::Tensor& tensor);
   c10::Storage view(const c10::Storage& storage);
+
+  // Cheaper, but the result may be shared and must not be changed in any way.
+  at::Tensor view_for_reading(const at::Tensor& tensor);
 
   // Gives `tensor` the shape and storage that the kernel gave its view.
   void carry_back(const at::Tensor& tensor, const at::Tensor& view);

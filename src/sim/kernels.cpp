@@ -1,5 +1,8 @@
 #include "sim/kernels.h"
 
+#include <c10/util/flat_hash_map.h>
+
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -23,28 +26,46 @@ constexpr std::array<Layout, 5> kLayouts{{
     {DispatchKey::NestedTensorPrivateUse1, DispatchKey::NestedTensorCPU},
 }};
 
+// torch's own operators are never unregistered, so their traits can be kept.
+Traits traits_of(const c10::FunctionSchema& schema) {
+  thread_local ska::flat_hash_map<const c10::FunctionSchema*, Traits> known;
+  if (const auto found = known.find(&schema); found != known.end()) {
+    return found->second;
+  }
+  const Traits traits = Traits::of(schema);
+  if (schema.name().starts_with("aten::")) {
+    known.emplace(&schema, traits);
+  }
+  return traits;
+}
+
 class HostKernel final : public c10::OperatorKernel {
  public:
-  // Without traits it serves any operator, and works them out at each call.
-  HostKernel(DispatchKey host_key, std::optional<Traits> traits)
-      : host_key_(host_key), traits_(traits) {}
+  explicit HostKernel(DispatchKey host_key) : host_key_(host_key) {}
 
   void operator()(
       const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
       c10::Stack* stack) const {
-    run_on_host(
-        op, traits_ ? *traits_ : Traits::of(op.schema()), host_key_, *stack);
+    run_on_host(op, traits_of(op.schema()), host_key_, *stack);
   }
 
  private:
   DispatchKey host_key_;
-  std::optional<Traits> traits_;
 };
 
-torch::CppFunction host_kernel(
-    DispatchKey host_key, std::optional<Traits> traits) {
+torch::CppFunction host_kernel(DispatchKey host_key) {
   return torch::CppFunction::makeFromBoxedFunctor(
-      std::make_unique<HostKernel>(host_key, traits));
+      std::make_unique<HostKernel>(host_key));
+}
+
+bool has_composite_kernel(const c10::OperatorHandle& op) {
+  return std::ranges::any_of(
+      std::array{
+          DispatchKey::CompositeImplicitAutograd,
+          DispatchKey::CompositeImplicitAutogradNestedTensor,
+          DispatchKey::CompositeExplicitAutograd,
+          DispatchKey::CompositeExplicitAutogradNonFunctional},
+      [&](DispatchKey key) { return op.hasKernelForDispatchKey(key); });
 }
 
 // These have one kernel for all devices, which would look for a vendor's own,
@@ -69,9 +90,8 @@ torch::Library& library_for(DispatchKey key, const std::string& name) {
 void register_host_kernels() {
   auto& dispatcher = c10::Dispatcher::singleton();
   for (const Layout& layout : kLayouts) {
-    library_for(layout.device, "_").fallback(host_kernel(layout.host, {}));
+    library_for(layout.device, "_").fallback(host_kernel(layout.host));
   }
-  // The fallback alone would lose to torch's composite kernels.
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     const auto op = dispatcher.findSchema(name);
     if (!op || !name.name.starts_with("aten::")) {
@@ -83,13 +103,16 @@ void register_host_kernels() {
           (layout.host == DispatchKey::CPU && runs_whole_on_host(name) &&
            !op->hasKernelForDispatchKey(
                DispatchKey::CompositeImplicitAutograd));
-      if (wanted && !op->hasKernelForDispatchKey(layout.device)) {
-        const std::string overload =
-            name.overload_name.empty() ? "" : "." + name.overload_name;
+      if (!wanted || op->hasKernelForDispatchKey(layout.device)) {
+        continue;
+      }
+      const std::string full_name = c10::toString(name);
+      const bool is_plain = layout.host == DispatchKey::CPU &&
+                            register_plain_kernel(*op, full_name);
+      // The fallback serves the rest, but would lose to a composite kernel.
+      if (!is_plain && has_composite_kernel(*op)) {
         library_for(layout.device)
-            .impl(
-                (name.name + overload).c_str(),
-                host_kernel(layout.host, Traits::of(op->schema())));
+            .impl(full_name.c_str(), host_kernel(layout.host));
       }
     }
   }

@@ -20,6 +20,10 @@ void register_composite(const char* name, Function function) {
 void register_native_kernels();
 void register_attention_kernels();
 
+// Returns false, and does nothing, unless the operator has a simple signature.
+bool register_plain_kernel(
+    const c10::OperatorHandle& op, const std::string& name);
+
 // Every operator that has a CPU kernel, and none of the above.
 void register_host_kernels();
 

@@ -15,6 +15,7 @@ namespace {
 struct Backing {
   c10::Storage host;
   Charge charge;
+  ViewSlot slot{};
 };
 
 void release_backing(void* backing) {
@@ -112,10 +113,6 @@ c10::Allocator* device_allocator() {
   return allocator;
 }
 
-c10::Storage new_storage(std::size_t bytes, c10::DeviceIndex device) {
-  return storage_of(allocate_on(device, bytes), bytes);
-}
-
 c10::Storage adopt_storage(c10::Storage host, c10::DeviceIndex device) {
   const std::size_t bytes = host.nbytes();
   // A tensor of efficient zeros has a size but no data.
@@ -138,6 +135,11 @@ c10::Storage host_storage(const c10::Storage& storage) {
           storage.mutable_data(), new c10::Storage(storage), release,
           c10::DeviceType::CPU),
       host_allocator(), storage.resizable()};
+}
+
+ViewSlot* view_slot(const c10::Storage& storage) {
+  Backing* backing = backing_of(storage);
+  return backing != nullptr ? &backing->slot : nullptr;
 }
 
 void follow_host(const c10::Storage& storage, const c10::Storage& host) {

@@ -11,7 +11,7 @@ foreach(binding lazy now)
 endforeach()
 
 add_executable(unit_tests
-  main.cpp allocator_model_tests.cpp audience_tests.cpp ledger_tests.cpp
+  main.cpp allocator_model_tests.cpp audience_tests.cpp block_cache_tests.cpp half_tests.cpp ledger_tests.cpp
   rebinding_tests.cpp translation_tests.cpp)
 target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})

@@ -1,9 +1,13 @@
+import csv
 import json
 
+import pytest
 import torch
 
 import uncuda as package
 from support import ROOT, succeeded, uncuda, write
+from uncuda._bench import cases, timing
+from uncuda._settings import Options
 
 
 def test_version_matches_the_distribution():
@@ -27,10 +31,32 @@ def test_info_works_without_torch(tmp_path):
     assert [backend["name"] for backend in report["backends"] if backend["available"]] == ["cpu"]
 
 
-def test_bench_overhead_measures_each_variant():
-    report = json.loads(succeeded(uncuda("bench", "overhead", "--iterations", "3", "--json")))
-    assert 'x.to("cuda")' in {row["operation"] for row in report["calls"]}
-    for row in report["calls"]:
-        assert min(row["plain_us"], row["uncuda_ratio"], row["function_mode_ratio"]) > 0
-    assert report["start"]["plain_ms"] > 0
-    assert uncuda("bench", "--iterations", "0").returncode == 2
+def test_bench_overhead_measures_each_variant(tmp_path):
+    words = ["bench", "overhead", "--iterations", "1", "--json", "--csv", tmp_path / "b.csv"]
+    *calls, start = json.loads(succeeded(uncuda(*words)))["results"]
+    assert 'x.to("cuda")' in {row["operation"] for row in calls} and "added_ms" in start
+    for row in calls:
+        assert row["ratio"]["median"] == pytest.approx(row["uncuda_us"] / row["baseline_us"])
+        assert row["function_mode_ratio"]["median"] > 0
+    lines = [line for line in (tmp_path / "b.csv").read_text().splitlines() if line[0] != "#"]
+    written = [row["operation"] for row in csv.DictReader(lines)]
+    assert written == [row["operation"] for row in (*calls, start)]
+
+
+def test_bench_bandwidth_prints_a_table():
+    table = succeeded(uncuda("bench", "bandwidth", "--iterations", "1"))
+    assert "device: sim" in table and table.count("GB/s") == 9
+
+
+def test_every_benchmark_case_runs():
+    """The slow ones on uncuda's side only: the hand port would take minutes."""
+    listed = [case for case in cases.ops() if "4096x4096x4096" not in case.name]
+    listed += [case for name in cases.MODELS for case in cases.model(name)[:2]]
+    with timing.Worker(timing.Variant("cuda", Options.resolve("sim").environment())) as worker:
+        assert all(worker.time(case, 1) > 0 for case in listed)
+
+
+@pytest.mark.parametrize("words", [["--iterations", "0"], ["--device", "tpu"], ["--csv", "a/b/c"]])
+def test_bench_refuses_bad_input(words):
+    result = uncuda("bench", *words)
+    assert result.returncode == 2 and "Traceback" not in result.stderr

@@ -349,3 +349,45 @@ def test_options_reach_the_program():
 def test_bad_options(options):
     with pytest.raises(uncuda.ValidationError):
         uncuda.activate(**options)
+
+
+def test_foreach_updates_are_noticed_by_autograd(sim):
+    y = torch.ones(2, device="cuda", requires_grad=True) * 1
+    loss = (y * y).sum()
+    with torch.no_grad():
+        torch._foreach_add_([y], 1)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_kernels_that_differ_from_the_cpus(sim):
+    table = nn.Embedding(2, 2).cuda().bfloat16()
+    table(torch.zeros(4096, dtype=torch.long, device="cuda")).sum().backward()
+    assert table.weight.grad[0, 0] == 4096
+    assert torch.histc(torch.tensor([0, 2, 2]).cuda(), 3, 0, 2).tolist() == [1, 0, 2]
+
+
+def test_reading_a_tensor_follows_later_changes(sim):
+    x = torch.arange(4.0, device="cuda")
+    assert (x + x).tolist() == [0, 2, 4, 6]
+    assert (x.view(torch.int32) * 0).dtype == torch.int32 and (x[1:] + 1).tolist() == [2, 3, 4]
+    x.resize_(2**20).fill_(1).resize_(4)
+    assert (x + x).tolist() == [2] * 4
+    x.untyped_storage().resize_(64)
+    assert (x.fill_(3) + x).tolist() == [6] * 4
+
+
+def test_archives_load_without_uncuda(sim, tmp_path):
+    class Shift(nn.Linear):
+        def forward(self, x):
+            return x @ self.weight + torch.ones(2, device="cuda:0")
+
+    model, x = Shift(2, 2).cuda(), torch.ones(2, device="cuda")
+    torch.jit.trace(model, x).save(tmp_path / "traced.pt")
+    torch.export.save(torch.export.export(model, (x,)), tmp_path / "exported.pt2")
+    assert torch.equal(torch.jit.load(tmp_path / "traced.pt")(x), model(x))
+    succeeded(python("import torch; torch.jit.load('traced.pt', 'cpu')", cwd=tmp_path))
+    for name in ("traced.pt", "exported.pt2"):
+        archive = zipfile.ZipFile(tmp_path / name)
+        text = b"".join(map(archive.read, archive.namelist()))
+        assert b"cuda" in text and b'"sim' not in text and b"sim:0" not in text

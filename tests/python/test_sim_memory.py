@@ -1,5 +1,6 @@
 """The memory figures are those of the card."""
 
+import contextlib
 import gc
 import re
 from pathlib import Path
@@ -19,9 +20,12 @@ MIB = 2**20
 WORKSPACE = 8_519_680
 
 
+@contextlib.contextmanager
 def card(**options):
+    """A device that no other test file leaves tensors on."""
     gc.collect()
-    return uncuda.activate("sim", **options)
+    with uncuda.activate("sim", gpus=8, **options), torch.cuda.device(7):
+        yield
 
 
 def block(size):
@@ -101,6 +105,12 @@ def test_program_recovers_from_running_out_of_memory(overflow):
         assert (x + 1).max() == 2
 
 
+def test_convolution_with_a_huge_result():
+    with card():
+        images = torch.zeros(2, 1, 1024, 1024, device="cuda")
+        assert F.conv2d(images, images.new_ones(128, 1, 3, 3), padding=1).nbytes == 2**30
+
+
 def test_card_may_be_larger_than_the_host():
     with card(gpu="h200"):
         assert block(120 * 2**30)[-1].fill_(3) == 3
@@ -120,7 +130,7 @@ def test_allocator_settings_are_read(monkeypatch):
         del kept
     monkeypatch.setenv("PYTORCH_CUDA_ALLOC_CONF", "max_split_size_mb:many")
     with pytest.raises(uncuda.ValidationError, match="PYTORCH_CUDA_ALLOC_CONF"):
-        card()
+        uncuda.activate("sim")
 
 
 @given(st.lists(st.integers(1, 3 * MIB), min_size=1, max_size=12))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+
 import torch
 
 from .. import _log
@@ -24,7 +26,9 @@ def install(target: Target, journal: Journal) -> None:
     try:
         _library = _library or Library("half", target.options.quiet)
     except BuildError as error:
-        _log.logger.info("half precision runs on torch's own, slower kernels: %s", error)
+        # The plain CPU is what users without a compiler get, and they have been told so.
+        level = logging.INFO if target.is_host else logging.WARNING
+        _log.logger.log(level, "half precision runs on torch's own, slower kernels: %s", error)
         return
     journal.on_undo(_library.call, "switch", False, False, False)
     _library.call("switch", True, _lacks_instructions("fp16"), _lacks_instructions("bf16"))

@@ -66,7 +66,7 @@ def compile_library(sources: list[Path], output: Path, progress: Callable[[int],
 
     compiler = find_compiler()
     includes, libraries = torch_folders(Path(torch.__file__).parent, Path(sys.prefix))
-    flags = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fvisibility=hidden"]
+    flags = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fno-plt", "-fvisibility=hidden"]
     # Without it, torch's parallel_for compiles to a serial loop.
     openmp = (
         ["-fopenmp"] if torch.backends.openmp.is_available() and sys.platform == "linux" else []
