@@ -29,6 +29,8 @@ using std::int64_t;
 constexpr int64_t kPanel = 1024;
 // Up to this many vectors, widening in registers beats panels.
 constexpr int64_t kSkinny = 24;
+// Up to this many multiplications, any set-up costs more than they do.
+constexpr int64_t kTiny = 256;
 // Work, in elements or multiplications, that is worth a second thread.
 constexpr int64_t kGrain = 1 << 16;
 
@@ -90,7 +92,7 @@ void for_ranges(int64_t count, int64_t cost_of_each, const Body& body) {
 template <typename Format>
 void finish(
     const Product& p, float* sums, Bits* c, int64_t step, int64_t count) {
-  if (step != 1) {
+  if (step != 1 || count < 8) {
     for (int64_t at = 0; at < count; ++at) {
       const float kept = p.beta == 0 ? 0 : p.beta * Format::widen(c[at * step]);
       c[at * step] = Format::narrow(p.alpha * sums[at] + kept);
@@ -112,16 +114,24 @@ void finish(
   narrow<Format>(sums, c, count);
 }
 
+// Needs no more than kTiny multiplications.
 template <typename Format>
 void multiply_directly(const Product& p) {
-  for (int64_t j = 0; j < p.n; ++j) {
+  std::array<float, kTiny> a;
+  std::array<float, kTiny> sums;
+  for (int64_t l = 0; l < p.k; ++l) {
     for (int64_t i = 0; i < p.m; ++i) {
-      float sum = 0;
-      for (int64_t l = 0; l < p.k; ++l) {
-        sum += Format::widen(p.a(i, l)) * Format::widen(p.b(l, j));
-      }
-      finish<Format>(p, &sum, &p.c(i, j), 0, 1);
+      a[l * p.m + i] = Format::widen(p.a(i, l));
     }
+  }
+  for (int64_t j = 0; j < p.n; ++j) {
+    for (int64_t l = 0; l < p.k; ++l) {
+      const float factor = Format::widen(p.b(l, j));
+      for (int64_t i = 0; i < p.m; ++i) {
+        sums[i] = (l == 0 ? 0 : sums[i]) + a[l * p.m + i] * factor;
+      }
+    }
+    finish<Format>(p, sums.data(), &p.c(0, j), 1, p.m);
   }
 }
 
@@ -218,7 +228,7 @@ void multiply_skinny(const Product& p) {
 
 template <typename Format>
 void multiply(const Product& p) {
-  if (p.m * p.n * p.k <= 32) {
+  if (p.m * p.n * p.k <= kTiny) {
     return multiply_directly<Format>(p);
   }
 #ifdef UNCUDA_VECTORS

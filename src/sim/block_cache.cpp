@@ -12,6 +12,21 @@ constexpr std::size_t kPage = 4096;
 // untouched.
 constexpr std::size_t kLargestCached = std::size_t{1} << 30;
 
+char* map_pages(std::size_t size) {
+  void* data = mmap(
+      nullptr, size, PROT_READ | PROT_WRITE,
+      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED) {
+    return nullptr;
+  }
+#ifdef MADV_HUGEPAGE
+  if (size <= kLargestCached) {
+    madvise(data, size, MADV_HUGEPAGE);
+  }
+#endif
+  return static_cast<char*>(data);
+}
+
 }  // namespace
 
 BlockCache::~BlockCache() {
@@ -21,7 +36,19 @@ BlockCache::~BlockCache() {
 void* BlockCache::allocate(std::size_t size) {
   size = (size + kPage - 1) / kPage * kPage;
   const std::lock_guard lock(mutex_);
-  void* data = obtain(size);
+  char* data = nullptr;
+  if (const auto fit = by_size_.lower_bound({size, nullptr});
+      fit != by_size_.end()) {
+    data = fit->second;
+    if (const std::size_t found = take(data); found > size) {
+      keep(data + size, found - size);
+    }
+  } else {
+    const std::size_t needed = used_bytes_ + size;
+    const std::size_t peak = std::max(peak_bytes_, needed);
+    evict_down_to(peak + peak / 8 - needed);
+    data = map_pages(size);
+  }
   if (data != nullptr) {
     in_use_.emplace(data, size);
     used_bytes_ += size;
@@ -30,52 +57,53 @@ void* BlockCache::allocate(std::size_t size) {
   return data;
 }
 
-void* BlockCache::obtain(std::size_t& size) {
-  if (const auto fit = cached_.lower_bound(size);
-      fit != cached_.end() && fit->first <= size + size / 8) {
-    // Of equal blocks, the last one freed is the likeliest to be in the CPU's
-    // cache.
-    const auto newest = std::prev(cached_.upper_bound(fit->first));
-    void* data = newest->second.data;
-    size = newest->first;
-    cached_bytes_ -= size;
-    cached_.erase(newest);
-    return data;
-  }
-  const std::size_t needed = used_bytes_ + size;
-  const std::size_t peak = std::max(peak_bytes_, needed);
-  evict_down_to(peak + peak / 8 - needed);
-  void* data = mmap(
-      nullptr, size, PROT_READ | PROT_WRITE,
-      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return data == MAP_FAILED ? nullptr : data;
-}
-
 bool BlockCache::release(void* data) {
   const std::lock_guard lock(mutex_);
   const auto block = in_use_.extract(data);
   if (block.empty()) {
     return false;
   }
-  const std::size_t size = block.mapped();
+  auto* start = static_cast<char*>(data);
+  std::size_t size = block.mapped();
   used_bytes_ -= size;
   if (size > kLargestCached) {
-    munmap(data, size);
+    munmap(start, size);
     peak_bytes_ = used_bytes_ + cached_bytes_;
-  } else {
-    cached_.emplace(size, Cached{data, ++clock_});
-    cached_bytes_ += size;
+    return true;
   }
+  // Neighbours merge even if they were mapped apart: any range can be unmapped.
+  if (by_address_.contains(start + size)) {
+    size += take(start + size);
+  }
+  if (auto before = by_address_.lower_bound(start);
+      before != by_address_.begin()) {
+    if (--before; before->first + before->second == start) {
+      start = before->first;
+      size += take(start);
+    }
+  }
+  keep(start, size);
   return true;
 }
 
+void BlockCache::keep(char* start, std::size_t size) {
+  by_address_.emplace(start, size);
+  by_size_.emplace(size, start);
+  cached_bytes_ += size;
+}
+
+std::size_t BlockCache::take(char* start) {
+  const std::size_t size = by_address_.extract(start).mapped();
+  by_size_.erase({size, start});
+  cached_bytes_ -= size;
+  return size;
+}
+
+// The smallest ranges go first, as the least likely to serve again.
 void BlockCache::evict_down_to(std::size_t limit) {
   while (cached_bytes_ > limit) {
-    const auto oldest = std::ranges::min_element(
-        cached_, {}, [](const auto& entry) { return entry.second.age; });
-    munmap(oldest->second.data, oldest->first);
-    cached_bytes_ -= oldest->first;
-    cached_.erase(oldest);
+    char* start = by_size_.begin()->second;
+    munmap(start, take(start));
   }
 }
 

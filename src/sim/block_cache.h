@@ -3,9 +3,9 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 
 namespace uncuda::sim {
@@ -37,22 +37,18 @@ class BlockCache {
   }
 
  private:
-  struct Cached {
-    void* data;
-    std::uint64_t age;
-  };
-
-  // Both need the lock.
-  void* obtain(std::size_t& size);
+  // These need the lock. `take` returns the size of the range that it removes.
+  void keep(char* start, std::size_t size);
+  std::size_t take(char* start);
   void evict_down_to(std::size_t limit);
 
   std::mutex mutex_;
   std::unordered_map<void*, std::size_t> in_use_;
-  std::multimap<std::size_t, Cached> cached_;
+  std::map<char*, std::size_t> by_address_;
+  std::set<std::pair<std::size_t, char*>> by_size_;
   std::size_t used_bytes_ = 0;
   std::size_t cached_bytes_ = 0;
   std::size_t peak_bytes_ = 0;
-  std::uint64_t clock_ = 0;
 };
 
 }  // namespace uncuda::sim

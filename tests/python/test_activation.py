@@ -160,8 +160,8 @@ def test_dynamo_imported_while_active_still_knows_torchs_functions():
         import torch, uncuda
         with uncuda.activate("cpu"):
             import torch._dynamo
-        add = torch.compile(lambda x: x + torch.is_autocast_enabled(), backend="eager", fullgraph=True)
-        print(add(torch.ones(())).item())
+        add = lambda x: x + torch.is_autocast_enabled()
+        print(torch.compile(add, backend="eager", fullgraph=True)(torch.ones(())).item())
         """
     assert succeeded(python(source)) == "1.0"
 
