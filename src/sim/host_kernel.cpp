@@ -44,6 +44,8 @@ void for_each_tensor(const IValue& value, Visit visit) {
 template <typename Convert>
 void convert_tensors(IValue& value, Convert convert) {
   if (value.isTensor()) {
+    // NOLINTNEXTLINE(performance-move-const-arg): adopting needs the only
+    // reference.
     value.toTensor() = convert(std::move(value.toTensor()));
   } else if (holds_tensors(value)) {
     c10::impl::GenericList list(value.toList().elementType());

@@ -31,7 +31,8 @@ c10::DataPtr allocate_on(c10::DeviceIndex device, std::size_t bytes) {
   Charge charge(device, bytes);
   const DeviceWork work({device});
   c10::Storage host(
-      c10::Storage::use_byte_size_t(), bytes, host_allocator(), true);
+      c10::Storage::use_byte_size_t(), static_cast<std::int64_t>(bytes),
+      host_allocator(), true);
   return point_to(
       std::unique_ptr<Backing>(new Backing{std::move(host), std::move(charge)}),
       device);

@@ -56,7 +56,7 @@ TEST_CASE_TEMPLATE(
   if (!has_vectors()) {
     return;
   }
-  std::mt19937 random(std::uint32_t{sizeof(Format)});
+  std::mt19937 random(0);
   const auto small = [&] { return static_cast<float>(random() % 7) - 3; };
   for (int round = 0; round < 300; ++round) {
     const auto pick = [&](int most) {

@@ -28,7 +28,7 @@ COMMON = """
 def install(name, variable, extra_names, capability):
     gpu = device.register(name, quiet=True)
     gpu.configure(
-        device.Hardware(count=int(os.environ.get("STAND_IN_DEVICES", 1))),
+        device.Hardware(gpus=int(os.environ.get("STAND_IN_DEVICES", 1))),
         {},
         os.environ.get(variable),
     )

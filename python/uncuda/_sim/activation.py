@@ -35,7 +35,7 @@ def switch_on(target: Target, journal: Journal) -> None:
         gpu.configure(hardware, variables, listed)
         if listed and not listed.startswith("-") and not gpu.is_available():
             _log.warn_once(
-                f"CUDA_VISIBLE_DEVICES={listed} selects none of the {hardware.count} virtual "
+                f"CUDA_VISIBLE_DEVICES={listed} selects none of the {hardware.gpus} virtual "
                 "GPU(s), so the program sees no CUDA; --gpus N provides more"
             )
 

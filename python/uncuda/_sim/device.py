@@ -29,7 +29,7 @@ _ALLOCATOR_VARIABLES = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
 
 
 class Hardware(NamedTuple):
-    count: int = 1
+    gpus: int = 1
     profile: Profile | None = None
     memory: int | None = None
 
@@ -70,7 +70,7 @@ class VirtualGpu:
     def configure(
         self, hardware: Hardware, variables: Mapping[str, str], listed: str | None
     ) -> None:
-        count = visible_count(hardware.count, listed)
+        count = visible_count(hardware.gpus, listed)
         source = next((name for name in _ALLOCATOR_VARIABLES if variables.get(name)), "")
         sizes = workspaces(hardware.profile, torch_release(), variables)
         settings = os.fsencode(variables.get(source, ""))

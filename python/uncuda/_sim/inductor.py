@@ -84,7 +84,7 @@ def _host_compiler(device_type: str, patches: Any, **options: Any) -> Callable[.
 
     def compile_graph(graph_module: Any, example_inputs: Any) -> Callable[[list[Any]], Any]:
         nodes = list(graph_module.graph.nodes)
-        results = [getattr(node, "meta", {}).get("val") for node in nodes[-1].args[0]]
+        results: list[Any] = [getattr(node, "meta", {}).get("val") for node in nodes[-1].args[0]]
         indices = [value.device.index if on_device(value) else None for value in results]
         random_device = next(
             (
