@@ -6,6 +6,7 @@
 #include <ATen/ops/_scaled_dot_product_flash_attention_for_cpu_native.h>
 #include <ATen/ops/convolution_backward_native.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -59,8 +60,12 @@ std::vector<Piece> pieces(
   return all;
 }
 
+// With the plain strides of the tensor's memory format. Keeping unusual strides
+// could change the format that torch infers, and some of them crash oneDNN.
 Tensor wide(const Tensor& tensor) {
-  return tensor.to(at::kFloat);
+  const auto options = tensor.options().dtype(at::kFloat);
+  return at::empty(tensor.sizes(), options, tensor.suggest_memory_format())
+      .copy_(tensor);
 }
 
 // Made at the first piece, so that it gets the memory format that torch chose.
@@ -232,7 +237,10 @@ optional<Tensor> wide_mask(const optional<Tensor>& mask, const Cut& cut) {
   if (!mask || !mask->defined()) {
     return std::nullopt;
   }
-  return wide(mask->dim() == 4 ? cut(*mask) : *mask);
+  const Tensor part = mask->dim() == 4 ? cut(*mask) : *mask;
+  // torch's kernel refuses any other type.
+  return c10::isReducedFloatingType(part.scalar_type()) ? part.to(at::kFloat)
+                                                        : part;
 }
 
 // Heads are innermost in memory, as in torch's own results.
@@ -249,19 +257,15 @@ std::tuple<Tensor, Tensor> attention(
   if (!should_widen_attention(query, key, value)) {
     return flash(query, key, value, dropout, causal, mask, scale);
   }
-  Tensor output;
+  const Tensor output = at::empty_like(query);
   const Tensor logsumexp =
       query.new_empty({query.size(0), query.size(2), query.size(1)}, at::kFloat)
           .transpose(1, 2);
   for_attention_pieces(query, key, [&](const auto& cut) {
     const auto [part, sums] = flash(
-        wide(cut(query)), wide(cut(key)), wide(cut(value)), dropout, causal,
-        wide_mask(mask, cut), scale);
-    if (!output.defined()) {
-      // Its layout differs between releases of torch.
-      output = part.is_contiguous() ? query.new_empty(query.sizes())
-                                    : empty_by_position(query);
-    }
+        cut(query).to(at::kFloat), cut(key).to(at::kFloat),
+        cut(value).to(at::kFloat), dropout, causal, wide_mask(mask, cut),
+        scale);
     cut(output).copy_(part);
     cut(logsumexp).copy_(sums);
   });
@@ -285,8 +289,9 @@ std::tuple<Tensor, Tensor, Tensor> attention_backward(
       empty_by_position(value)};
   for_attention_pieces(query, key, [&](const auto& cut) {
     const auto [to_query, to_key, to_value] = flash(
-        wide(cut(grad)), wide(cut(query)), wide(cut(key)), wide(cut(value)),
-        wide(cut(output)), cut(logsumexp), dropout, causal,
+        cut(grad).to(at::kFloat), cut(query).to(at::kFloat),
+        cut(key).to(at::kFloat), cut(value).to(at::kFloat),
+        cut(output).to(at::kFloat), cut(logsumexp), dropout, causal,
         wide_mask(mask, cut), scale);
     cut(grads[0]).copy_(to_query);
     cut(grads[1]).copy_(to_key);

@@ -73,6 +73,7 @@ def test_products_in_every_layout(backend, dtype, sizes, layouts):
         a, b, c = map(draw, [(m, k), (k, n), (m, n)], [dtype] * 3, layouts)
         check(torch.mm, [a, b], k)
         check(lambda a, b, c: torch.addmm(c, a, b, beta=0.5, alpha=3), [a, b, c], k)
+        check(torch.mv, [a, draw((1, k), dtype, layouts[1])[0]], k)
         check(torch.bmm, [draw((3, m, k), dtype, layouts[0]), b.expand(3, k, n)], k)
         if layouts[2] != "broadcast":
             assert torch.equal(
@@ -178,6 +179,31 @@ def test_rnn_cells(gpu, cell):
     actual = module(x)
     expected = module.double()(x.double())
     torch.testing.assert_close(actual, expected, check_dtype=False, atol=2e-3, rtol=0)
+
+
+def self_attention(q):
+    return F.scaled_dot_product_attention(q, q, q)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "arrange"),
+    [
+        (self_attention, (10, 2, 3, 8), lambda x: x.permute(1, 2, 0, 3)),
+        (self_attention, (2, 10, 3, 8), lambda x: x.transpose(1, 2)),
+        (self_attention, (2, 3, 10, 8), lambda x: x),
+        (lambda x: F.conv2d(x, x.new_ones(6, 4, 3, 3)), (2, 9, 9, 4), lambda x: x.movedim(3, 1)),
+    ],
+)
+def test_results_have_float32s_strides(cpu, function, shape, arrange):
+    x = arrange(torch.randn(shape))
+    assert function(x.half()).stride() == function(x).stride()
+
+
+def test_convolution_of_an_ambiguous_layout(cpu):
+    x, weight = draw((1, 1, 6), torch.bfloat16).mT, draw((2, 3, 1), torch.bfloat16)
+    for _ in range(300):
+        output = F.conv1d(x, weight, stride=2, padding=1, dilation=2, groups=2)
+    assert output.shape == (1, 2, 2)
 
 
 def kernels_are_ours():
