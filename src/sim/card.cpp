@@ -9,6 +9,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <thread>
 #include <tuple>
 
 #include "sim/devices.h"
@@ -24,8 +25,25 @@ namespace {
 // Device, stream, cuBLAS handle, and whether it is cuBLASLt's.
 using WorkspaceKey = std::tuple<c10::DeviceIndex, c10::StreamId, int, bool>;
 
+// Taken twice per tensor and held for nanoseconds, so a mutex would cost more
+// than the work that it guards.
+class SpinLock {
+ public:
+  void lock() {
+    while (held_.exchange(true, std::memory_order_acquire)) {
+      std::this_thread::yield();
+    }
+  }
+  void unlock() {
+    held_.store(false, std::memory_order_release);
+  }
+
+ private:
+  std::atomic<bool> held_{false};
+};
+
 struct Cards {
-  std::mutex mutex;
+  SpinLock mutex;
   CardSpec spec;
   std::array<AllocatorModel, kMaxDevices> models;
   std::map<WorkspaceKey, Charge> workspaces;

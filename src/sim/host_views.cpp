@@ -4,6 +4,7 @@
 #include <ATen/SparseTensorImpl.h>
 #include <c10/core/DeviceGuard.h>
 
+#include <algorithm>
 #include <exception>
 
 #include "sim/storage.h"
@@ -69,6 +70,11 @@ at::Tensor sparse_on(
   return to;
 }
 
+// Faster than the call to memcmp that == makes, for so few.
+bool same_numbers(c10::IntArrayRef a, c10::IntArrayRef b) {
+  return std::ranges::equal(a, b, [](auto x, auto y) { return x == y; });
+}
+
 void move_to(c10::TensorImpl& impl, c10::Storage storage) {
   impl._change_backend_component_keys(storage.device());
   impl.set_storage_keep_dtype(std::move(storage));
@@ -115,8 +121,8 @@ const at::Tensor* lasting_view(const at::Tensor& tensor) {
   const auto& view = impl_of<c10::TensorImpl>(slot->view);
   const bool same = view.dtype() == impl.dtype() &&
                     view.storage_offset() == impl.storage_offset() &&
-                    view.sizes() == impl.sizes() &&
-                    view.strides() == impl.strides();
+                    same_numbers(view.sizes(), impl.sizes()) &&
+                    same_numbers(view.strides(), impl.strides());
   return same ? &slot->view : nullptr;
 }
 

@@ -61,7 +61,7 @@ class PlainKernel {
         c10::DispatchKeySet(c10::DispatchKey::CPU), *self, *rest...);
     // The arguments were not noted, so a result that aliases one cannot be
     // placed.
-    if (!result.has_storage() || result.storage().use_count() > 1) {
+    if (result.unsafeGetTensorImpl()->unsafe_storage().use_count() != 1) {
       return std::nullopt;
     }
     result = views.adopt(std::move(result));
