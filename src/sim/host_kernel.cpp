@@ -44,8 +44,6 @@ void for_each_tensor(const IValue& value, Visit visit) {
 template <typename Convert>
 void convert_tensors(IValue& value, Convert convert) {
   if (value.isTensor()) {
-    // NOLINTNEXTLINE(performance-move-const-arg): adopting needs the only
-    // reference.
     value.toTensor() = convert(std::move(value.toTensor()));
   } else if (holds_tensors(value)) {
     c10::impl::GenericList list(value.toList().elementType());
@@ -53,7 +51,7 @@ void convert_tensors(IValue& value, Convert convert) {
     for (const IValue& item : value.toListRef()) {
       list.push_back(item.isTensor() ? convert(item.toTensor()) : item);
     }
-    value = std::move(list);
+    value = list;
   }
 }
 
