@@ -1,4 +1,5 @@
 import pytest
+import torch
 from hypothesis import settings
 
 import support
@@ -29,16 +30,19 @@ def gpu(request, monkeypatch):
     backend, _, mechanism = request.param.partition("-")
     monkeypatch.setenv("UNCUDA_REDIRECT", mechanism)
     with uncuda.activate(backend, quiet=True):
+        torch.manual_seed(0)
         yield
 
 
 @pytest.fixture
 def cpu():
     with uncuda.activate("cpu", quiet=True):
+        torch.manual_seed(0)
         yield
 
 
 @pytest.fixture
 def sim():
     with uncuda.activate(gpus=2, quiet=True):
+        torch.manual_seed(0)
         yield

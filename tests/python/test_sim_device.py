@@ -128,6 +128,8 @@ def gradients_on(device, module, *inputs, **options):
     ],
 )
 def test_modules_match_the_cpu(sim, module, make_input):
+    for parameter in module.parameters():
+        nn.init.uniform_(parameter, -0.5, 0.5)
     x = make_input()
     torch.testing.assert_close(gradients_on("cuda:1", module, x), gradients_on("cpu", module, x))
 
