@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 import threading
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _log, _settings
 from ._backends import detection, loading
-from ._backends.records import RECORDS, Backend, parse_backend
+from ._backends.records import RECORDS, Backend, names_cuda, parse_backend
 from ._settings import Options
 from .exceptions import ActivationError, PatchError, UncudaError, ValidationError
 
@@ -118,13 +117,12 @@ def translate_device_string(device: str, backend: Backend | str | None = None) -
     if not isinstance(device, str):
         raise ValidationError(f"expected a device string such as 'cuda:0', not {device!r}")
     chosen = parse_backend(backend or "auto")
-    if not re.fullmatch(r"cuda(:\d+)?", device):
+    if not names_cuda(device):
         return device
     if chosen is None:
         target = active_target()
         chosen = target.record.backend if target else detection.preferred_backend()
-    device_type = RECORDS[chosen].device_type
-    return "cpu" if device_type == "cpu" else device_type + device.removeprefix("cuda")
+    return RECORDS[chosen].translate(device)
 
 
 def _check_nested(target: Target, asked: Options, given: dict[str, object]) -> None:

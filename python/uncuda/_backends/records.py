@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import enum
+import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..exceptions import ValidationError
 
@@ -21,6 +22,10 @@ class Backend(enum.Enum):
     MUSA = "musa"
     SIM = "sim"
     CPU = "cpu"
+
+
+def names_cuda(value: object) -> bool:
+    return isinstance(value, str) and re.fullmatch(r"cuda(:\d+)?", value) is not None
 
 
 class Record(NamedTuple):
@@ -45,6 +50,12 @@ class Record(NamedTuple):
     @property
     def answers_to_cuda(self) -> bool:
         return self.device_type == "cuda"
+
+    def translate(self, value: Any) -> Any:
+        """Translate a CUDA device string; return anything else as it is."""
+        if not names_cuda(value):
+            return value
+        return "cpu" if self.device_type == "cpu" else self.device_type + value.removeprefix("cuda")
 
 
 _HUGGING_FACE = ("accelerate", "transformers")

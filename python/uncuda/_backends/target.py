@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import platform
-import re
 from typing import Any
 
 import torch
@@ -13,8 +12,6 @@ from .._settings import Options
 from ..exceptions import UnsupportedError
 from . import visible_devices
 from .records import Backend, Record
-
-_CUDA_DEVICE = re.compile(r"cuda(:\d+)?")
 
 
 def processor_name() -> str:
@@ -38,6 +35,7 @@ class Target:
         self.options = options
         self.reason = reason
         self.device_type = record.device_type
+        self.translate = record.translate
         self.is_host = record.device_type == "cpu"
         self.reports_cuda = options.report_cuda and not visible_devices.all_hidden()
         #: How device strings are translated; set by the step that installs it.
@@ -50,12 +48,6 @@ class Target:
         for part in name.split("."):
             found = getattr(found, self.record.renamed.get(part, part), None)
         return found
-
-    def translate(self, value: Any) -> Any:
-        """Translate a CUDA device string; return anything else as it is."""
-        if not (isinstance(value, str) and _CUDA_DEVICE.fullmatch(value)):
-            return value
-        return "cpu" if self.is_host else self.device_type + value.removeprefix("cuda")
 
     def device_name(self) -> str:
         return processor_name() if self.is_host else self.record.display_name

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import torch
 
+from .._backends.records import names_cuda
 from .._backends.target import Target
 from .._journal import Journal
 
@@ -21,7 +21,7 @@ def install(target: Target, journal: Journal) -> None:
         return f"cuda:{storage.device.index or 0}"
 
     def restore(storage: Any, location: Any) -> Any:
-        if not (isinstance(location, str) and re.fullmatch(r"cuda(:\d+)?", location)):
+        if not names_cuda(location):
             return None
         return torch.serialization.default_restore_location(storage, target.translate(location))
 

@@ -7,25 +7,13 @@ from typing import Any
 
 import torch
 
+from .._cuda_api.memory import EVENT_STATS, FIELDS, POOLED_STATS, POOLS
 from .._native.library import Library
 from ..exceptions import BuildError
 
 _UNCLAIMED = "privateuseone"
 
 _WRAP_GENERATOR = "_Z17THPGenerator_WrapRKN2at9GeneratorE"
-_POOLS = ("all", "small_pool", "large_pool")
-_FIELDS = ("current", "peak", "allocated", "freed")
-# The members of MemoryStats in allocator_model.h, in order, by CUDA's names for them.
-_POOLED_STATS = (
-    "allocation",
-    "segment",
-    "inactive_split",
-    "allocated_bytes",
-    "reserved_bytes",
-    "inactive_split_bytes",
-    "requested_bytes",
-)
-_EVENT_STATS = ("num_alloc_retries", "num_ooms", "num_device_alloc", "num_device_free")
 
 
 class SimLibrary(Library):
@@ -45,14 +33,14 @@ class SimLibrary(Library):
         return generator.value
 
     def memory_stats(self, device: int) -> dict[str, Any]:
-        size = len(_POOLED_STATS) * len(_POOLS) * len(_FIELDS) + len(_EVENT_STATS)
+        size = len(POOLED_STATS) * len(POOLS) * len(FIELDS) + len(EVENT_STATS)
         buffer = (ctypes.c_int64 * size)()
         self.call("memory_stats", device, buffer)
         numbers = iter(buffer[:])
         stats: dict[str, Any] = {
-            name: {pool: {field: next(numbers) for field in _FIELDS} for pool in _POOLS}
-            for name in _POOLED_STATS
+            name: {pool: {field: next(numbers) for field in FIELDS} for pool in POOLS}
+            for name in POOLED_STATS
         }
-        stats.update(zip(_EVENT_STATS, numbers, strict=True))
+        stats.update(zip(EVENT_STATS, numbers, strict=True))
         # No block ever waits for a stream, so what is active is what is allocated.
         return {**stats, "active": stats["allocation"], "active_bytes": stats["allocated_bytes"]}
