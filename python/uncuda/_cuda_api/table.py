@@ -60,7 +60,7 @@ SECTIONS: dict[str, dict[str, Entry]] = {
         **_entries(
             _EMULATED,
             "get_device_properties",
-            "The real name and memory. The capability is a nominal 8.0.",
+            "The real name and memory, and a nominal capability of 8.0. On `sim`, the card's.",
             query=True,
         ),
         **_entries(
