@@ -58,9 +58,35 @@ class ImportWatcher:
         return None
 
 
+class _ExplainingHook:
+    def __init__(self, previous: Callable[..., Any]) -> None:
+        self.previous = previous
+
+    def __call__(self, kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+        self.previous(kind, error, traceback)
+        if isinstance(error, Exception):
+            from uncuda._explain import explain
+
+            explain(error)
+
+    def remove(self) -> None:
+        if sys.excepthook is self:
+            sys.excepthook = self.previous
+
+
+def explain_uncaught_errors() -> Callable[[], None]:
+    """Return the way to undo it."""
+    if isinstance(sys.excepthook, _ExplainingHook):
+        return lambda: None
+    sys.excepthook = hook = _ExplainingHook(sys.excepthook)
+    return hook.remove
+
+
 # A vendor adapter imports torch before it has registered its device, so activation waits
 # for whichever of these was imported first.
 ENTRY_MODULES = ("torch", "torch_npu", "torch_mlu", "torch_musa")
+# These look for the device before they import torch, if they ever do.
+NEED_ACTIVATION = ("pynvml", "triton", "vllm")
 installed = False
 importing = False
 
@@ -82,7 +108,17 @@ def activate_with_torch() -> None:
 
             if import_and_activate(execute):
                 watcher.remove()
+                early_watcher.remove()
         finally:
             importing = False
 
+    def torch_first(execute: Callable[[], None]) -> None:
+        from importlib.util import find_spec
+
+        if not importing and "torch" not in sys.modules and find_spec("torch") is not None:
+            __import__("torch")
+        execute()
+
     watcher = ImportWatcher(ENTRY_MODULES, around)
+    early_watcher = ImportWatcher(NEED_ACTIVATION, torch_first)
+    explain_uncaught_errors()

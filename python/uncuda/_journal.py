@@ -13,6 +13,25 @@ from _uncuda_startup import ImportWatcher
 _ABSENT = object()
 
 
+def _after_running_import(spec: Any, action: Callable[[], None]) -> None:
+    """A library that is the first to import torch is half executed when activation happens.
+
+    The only trace that importlib leaves when it has finished is to clear a flag on the spec.
+    """
+    plain = type(spec)
+
+    def set_attribute(self: Any, name: str, value: Any) -> None:
+        if name != "_initializing":
+            plain.__setattr__(self, name, value)
+            return
+        self.__class__ = plain
+        setattr(self, name, value)
+        if spec.name in sys.modules:
+            action()
+
+    spec.__class__ = type(plain.__name__, (plain,), {"__setattr__": set_attribute})
+
+
 class Journal:
     def __init__(self) -> None:
         self._undo = contextlib.ExitStack()
@@ -57,13 +76,35 @@ class Journal:
 
     def when_imported(self, module: str, action: Callable[[], None]) -> None:
         """Run `action` once the module has been imported, which may be now."""
-        if module in sys.modules:
+
+        def act() -> None:
+            if self._open:
+                action()
+
+        def around(execute: Callable[[], None]) -> None:
+            execute()
+            act()
+
+        loaded = sys.modules.get(module)
+        spec = getattr(loaded, "__spec__", None)
+        if loaded is None:
+            self.on_undo(ImportWatcher([module], around).remove)
+        elif getattr(spec, "_initializing", False):
+            _after_running_import(spec, act)
+        else:
+            action()
+
+    def before_import(self, module: str, action: Callable[[], None]) -> None:
+        """Run `action` once, just before the module's code; now if that has already begun."""
+        if sys.modules.get(module) is not None:
             action()
             return
 
         def around(execute: Callable[[], None]) -> None:
-            execute()
+            watcher.remove()
             if self._open:
                 action()
+            execute()
 
-        self.on_undo(ImportWatcher([module], around).remove)
+        watcher = ImportWatcher([module], around)
+        self.on_undo(watcher.remove)

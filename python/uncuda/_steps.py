@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from . import _settings
+from . import _explain, _settings
 from ._backends import visible_devices
 from ._backends.records import Backend
 from ._backends.target import Target
@@ -13,6 +13,7 @@ from ._cuda_api import amp, comm, flags, host, profiler, serialization, surface,
 from ._journal import Journal
 from ._native import fast_half
 from ._redirect import devices, dynamo, views
+from .ecosystem import _registry
 
 Step = Callable[[Target, Journal], None]
 
@@ -44,7 +45,9 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
             *([("CPU as accelerator", host.install)] if target.is_host else []),
             ("views", views.install),
             ("torch.compile", dynamo.install),
+            ("libraries", _registry.install),
         ]
+    steps.append(("uncaught errors", _explain.install))
     if _settings.REPORT_FOLDER in os.environ:
         from ._report import recording
 

@@ -1,0 +1,1 @@
+"""Libraries through which programs reach CUDA. Activation applies each integration."""
