@@ -72,7 +72,7 @@ RECORDS = {
             visible_devices_variable="ASCEND_RT_VISIBLE_DEVICES",
             renamed={"CUDAGraph": "NPUGraph", "nvtx": "mstx"},
             stream_handle="npu_stream",
-            native_libraries=(*_HUGGING_FACE, "deepspeed", "vllm", "vllm_ascend", "torchair"),
+            native_libraries=(*_HUGGING_FACE, "deepspeed", "vllm_ascend", "torchair"),
         ),
         Record(
             Backend.MLU,

@@ -10,9 +10,16 @@ from collections.abc import Sequence
 from .. import _log
 from .._version import __version__
 from ..exceptions import UncudaError, ValidationError
-from . import bench, build, info, run, verify
+from . import bench, build, info, run, verify, vllm
 
-_COMMANDS = {"run": run, "info": info, "build": build, "verify": verify, "bench": bench}
+_COMMANDS = {
+    "run": run,
+    "info": info,
+    "build": build,
+    "verify": verify,
+    "bench": bench,
+    "vllm": vllm,
+}
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
@@ -17,8 +17,12 @@ from .._journal import Journal
 NOMINAL_CUDA_VERSION = "12.8"
 
 # These pick compiled kernels by device type, and would pick CUDA's.
-_ALWAYS_TRUTH = ("torch", "torchvision", "torchaudio", "triton", "uncuda", "ascend_compat")
-_HELPERS = (*sys.stdlib_module_names, "typing_extensions")
+_ALWAYS_TRUTH = (
+    *("torch", "torchvision", "torchaudio", "triton", "uncuda", "ascend_compat"),
+    *("vllm", "bitsandbytes", "xformers", "kernels"),
+)
+# These take the view of whoever calls them.
+_HELPERS = (*sys.stdlib_module_names, "typing_extensions", "pynvml")
 
 
 class _VersionModule(ModuleType):
@@ -41,22 +45,28 @@ def _is_cuda(tensor_of: Callable[[Any], Any]) -> property:
     return property(is_cuda)
 
 
-def install(target: Target, journal: Journal) -> None:
+def show(target: Target, also_truth: Iterable[str] = ()) -> None:
+    """Set who sees CUDA. `also_truth` names packages that are known only at run time."""
     record = target.record
     truth = [*_ALWAYS_TRUTH, *record.native_libraries, *filter(None, [record.adapter])]
     if target.is_host:
         # They pin batches only when they see an accelerator.
         cuda = ["torch.utils.data.dataloader", "torch.utils.data._utils.pin_memory"]
+        # SyncBatchNorm refuses the CPU.
+        cuda.append("torch.nn.modules.batchnorm")
     else:
         # Printed tensors and exported programs name the device as the program does.
         cuda = ["torch._tensor_str", "torch._export.serde.serialize"]
+    if target.reports_cuda:
+        _core.show_cuda([*truth, *also_truth], cuda, _HELPERS)
 
+
+def install(target: Target, journal: Journal) -> None:
     journal.set(torch.Tensor, "is_cuda", _core.make_is_cuda(torch._C.TensorBase, torch.device))
     journal.set(torch.UntypedStorage, "is_cuda", _is_cuda(lambda storage: storage))
     journal.set(torch.TypedStorage, "is_cuda", _is_cuda(lambda typed: typed._untyped_storage))
     journal.set(torch.nn.utils.rnn.PackedSequence, "is_cuda", _is_cuda(lambda packed: packed.data))
     journal.on_undo(setattr, torch.version, "__class__", type(torch.version))
     torch.version.__class__ = _VersionModule
-    if target.reports_cuda:
-        journal.on_undo(_core.show_truth)
-        _core.show_cuda(truth, cuda, _HELPERS)
+    journal.on_undo(_core.show_truth)
+    show(target)

@@ -1,0 +1,26 @@
+"""vLLM picks its own platform, so it and its plug-ins are shown the true hardware.
+
+Its copy of pynvml, `vllm.third_party.pynvml`, is left alone for the same reason. The visible
+devices are carried over by activation itself.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from .._backends import cann
+from .._backends.records import Backend
+from .._redirect import views
+from ._vllm_readiness import platform_plugins
+
+if TYPE_CHECKING:
+    from .._backends.target import Target
+    from .._journal import Journal
+
+
+def install(target: Target, journal: Journal) -> None:
+    views.show(target, also_truth=platform_plugins().values())
+    is_unset = not os.environ.get(cann.HOME_VARIABLE)
+    if target.record.backend is Backend.NPU and is_unset and (home := cann.find_home()):
+        journal.set_variable(cann.HOME_VARIABLE, str(home))

@@ -1,0 +1,202 @@
+"""Kernels are defined before any activation here; the subprocesses cover the other order."""
+
+import os
+import threading
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+from triton.language.extra import libdevice
+
+import uncuda
+from support import stand_in, succeeded, write
+from support import uncuda as command
+from uncuda.exceptions import UnsupportedError
+
+FLOATS = [torch.float32, torch.float16, torch.bfloat16]
+
+
+@pytest.fixture(params=["sim", "cpu"])
+def device(request):
+    with uncuda.activate(request.param, quiet=True):
+        torch.manual_seed(0)
+        yield
+
+
+@triton.jit
+def add(x, y, out, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + at, tl.load(x + at, at < n) + tl.load(y + at, at < n), at < n)
+
+
+@triton.jit
+def apply(x, out, scale, F: tl.constexpr):
+    at = tl.arange(0, 64)
+    tl.store(out + at, F(tl.load(x + at), scale))
+
+
+@triton.jit
+def matmul(a, b, out):
+    at = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    tl.store(out + at, tl.dot(tl.load(a + at), tl.load(b + at)))
+
+
+@triton.jit
+def accumulate(x, out):
+    at = tl.arange(0, 8)
+    tl.atomic_add(out + at % 2, tl.load(x + at), at < 7)
+
+
+@triton.jit
+def through_table(table, also_passed):
+    tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 7.0)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_outputs_may_alias_inputs(device, dtype):
+    whole = torch.randn(3, 100, device="cuda").to(dtype)
+    expected = torch.stack([whole[0], whole[1] + whole[2], whole[2]])
+    add[lambda meta: [triton.cdiv(100, meta["BLOCK"])]](whole[1], whole[2], whole[1], 100, BLOCK=32)
+    assert torch.equal(whole, expected)
+
+
+OPERATIONS = {
+    "product": (lambda x, s: -x * x - 1.5, lambda x: -x * x - 1.5),
+    "select": (lambda x, s: tl.where(x < 0.25, x, 2.0), lambda x: torch.where(x < 0.25, x, 2.0)),
+    "mask": (lambda x, s: (x > 0).to(x.dtype), lambda x: x > 0),
+    "maximum": (lambda x, s: tl.maximum(x, -x), torch.abs),
+    "sum": (lambda x, s: tl.abs(x).sum(0), lambda x: x.abs().sum().expand(64)),
+    "min": (lambda x, s: tl.min(x, 0), lambda x: x.min().expand(64)),
+    "argmin": (lambda x, s: tl.argmin(x, 0), lambda x: x.argmin().expand(64)),
+    "cumsum": (lambda x, s: tl.cumsum(tl.abs(x), 0), lambda x: x.abs().cumsum(0)),
+    "sort": (lambda x, s: tl.sort(x), lambda x: x.sort().values),
+    "integers": (lambda x, s: (x * 4).to(tl.int32).to(x.dtype), lambda x: (x * 4).int()),
+    "fma": (lambda x, s: tl.fma(x, x, x), lambda x: x.float() * x + x),
+    "float argument": (lambda x, s: x * s / s, lambda x: x),
+    "tanh": (lambda x, s: libdevice.tanh(x.to(tl.float32)), torch.tanh),
+    "pow": (lambda x, s: libdevice.pow(x.to(tl.float32), 2.0), torch.square),
+}
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_operations_match_torch(sim, name, dtype):
+    in_triton, in_torch = OPERATIONS[name]
+    x = torch.randn(64, device="cuda").to(dtype)
+    out = torch.empty_like(x)
+    apply[(1,)](x, out, 1e6, in_triton)
+    torch.testing.assert_close(out, in_torch(x).to(dtype), rtol=5e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2])
+def test_narrowing_rounds_to_nearest(sim, dtype):
+    x = torch.cat([torch.tensor([1.999, 3.999, -7.99, 0.0]), torch.randn(60)]).cuda()
+    out = torch.empty(64, dtype=dtype, device="cuda")
+    apply[(1,)](x, out, 0, lambda x, s: x)
+    assert torch.equal(out.float(), x.to(dtype).float())
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_dot_and_atomics(device, dtype):
+    a, b = torch.randn(2, 16, 16, device="cuda").to(dtype)
+    out = torch.empty(16, 16, device="cuda")
+    matmul[(1,)](a, b, out)
+    torch.testing.assert_close(out, a.float() @ b.float())
+    totals = torch.ones(2, dtype=dtype, device="cuda")
+    accumulate[(2,)](torch.arange(8, device="cuda").to(dtype), totals)
+    assert totals.tolist() == [25, 19]
+
+
+def test_addresses_may_come_from_a_table(device):
+    x = torch.zeros(1, device="cuda")
+    through_table[(1,)](torch.tensor([x.data_ptr()], device="cuda"), x)
+    assert x.item() == 7
+
+
+def test_autotuning_runs_the_kernel_once(device):
+    configs = [triton.Config({"BLOCK": size}, num_warps=2) for size in (16, 32)]
+    tuned = triton.autotune(configs, key=[])(triton.heuristics({"n": lambda a: len(a["x"])})(add))
+    x = torch.ones(40, device="cuda")
+    tuned[lambda meta: (triton.cdiv(40, meta["BLOCK"]),)](x, x, x)
+    assert x.tolist() == [2] * 40 and tuned.best_config is configs[0]
+
+
+def test_threads_do_not_share_a_launch(sim):
+    rows = torch.ones(4, 256, device="cuda")
+    threads = [threading.Thread(target=add[(64,)], args=(x, x, x, 256, 4)) for x in rows]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert rows.eq(2).all()
+
+
+def test_the_driver_describes_the_device(device):
+    driver = triton.runtime.driver.active
+    x = torch.ones(8, device=driver.get_active_torch_device())
+    assert x.is_cuda and x.device == driver.get_active_torch_device()
+    assert (driver.get_current_target().backend, driver.get_current_target().arch) == ("cuda", 80)
+    assert driver.utils.get_device_properties(x.device.index)["warpSize"] == 32
+    times = triton.testing.do_bench(lambda: add[(1,)](x, x, x, 8, 8), 1, 1, quantiles=[0.2, 0.8])
+    assert len(times) == 2 and x[0] > 1
+
+
+def test_what_needs_a_compiler_is_named(device):
+    x = torch.ones(64, device="cuda")
+    with pytest.raises(UnsupportedError, match="n_regs"):
+        _ = add.warmup(x, x, x, 8, BLOCK=8, grid=(1,)).n_regs
+    with pytest.raises(Exception, match=r"libdevice\.j0"):
+        apply[(1,)](x, x, 0, lambda x, s: libdevice.j0(x))
+    with pytest.raises(UnsupportedError, match="CUDA graph"):
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            add[(1,)](x, x, x, 8, 8)
+
+
+def test_the_users_switch_wins_and_deactivation_restores(monkeypatch):
+    run = triton.JITFunction.run
+    with uncuda.activate("cpu", quiet=True):
+        assert os.environ["TRITON_INTERPRET"] == "1"
+    assert "TRITON_INTERPRET" not in os.environ and triton.JITFunction.run is run
+    monkeypatch.setenv("TRITON_INTERPRET", "0")
+    with uncuda.activate("cpu", quiet=True):
+        assert os.environ["TRITON_INTERPRET"] == "0" and triton.JITFunction.run is run
+
+
+PROGRAM = """
+    import triton
+    import triton.language as tl
+    import torch
+
+    @triton.autotune([triton.Config({"BLOCK": 8}), triton.Config({"BLOCK": 16})], key=["n"])
+    @triton.jit
+    def centre(x, n, BLOCK: tl.constexpr):
+        at = tl.arange(0, BLOCK)
+        row = tl.load(x + at, at < n, other=0.0)
+        tl.store(x + at, row - row.sum(0) / n, at < n)
+
+    def step(x):
+        x = x * 2
+        centre[(1,)](x[1:], 3)
+        return x + 1
+
+    device = triton.runtime.driver.active.get_active_torch_device()
+    x = torch.arange(4, device=device).bfloat16()
+    print(step(x).tolist(), torch.compile(step, backend="aot_eager")(x).tolist())
+"""
+
+
+@pytest.mark.parametrize("backend", ["sim", "npu"])
+def test_a_program_runs_with_one_notice(tmp_path, backend):
+    script = write(tmp_path / "kernel.py", PROGRAM)
+    variables = stand_in("npu") if backend == "npu" else {}
+    result = command("run", "--backend", backend, script, **variables)
+    assert succeeded(result) == "[1.0, -1.0, 1.0, 3.0] [1.0, -1.0, 1.0, 3.0]"
+    assert result.stderr.count("very slow") == 1
+
+
+def test_a_vendors_triton_is_left_to_compile(tmp_path):
+    write(tmp_path / "triton/__init__.py", f"__version__ = {triton.__version__!r}")
+    write(tmp_path / "triton/backends/ascend/driver.py", "")
+    script = write(tmp_path / "a.py", "import os, triton; print(os.getenv('TRITON_INTERPRET'))")
+    assert succeeded(command("run", "--backend", "npu", script, **stand_in("npu"))) == "None"
