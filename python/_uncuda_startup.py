@@ -82,6 +82,29 @@ def explain_uncaught_errors() -> Callable[[], None]:
     return hook.remove
 
 
+class _EarlyFlashAttn:
+    """Offers flash_attn until activation does. Loads nothing until it is asked."""
+
+    def __init__(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def remove(self) -> None:
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+
+    def _finder(self) -> Any:
+        from uncuda.ecosystem._flash_attn_import import EarlyFinder
+
+        return EarlyFinder(self)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return self._finder().find_spec(name, path, target) if name == "flash_attn" else None
+
+    def find_distributions(self, context: Any = None) -> Any:
+        name = getattr(context, "name", None) or "flash"
+        return self._finder().find_distributions(context) if name[:5].lower() == "flash" else ()
+
+
 # A vendor adapter imports torch before it has registered its device, so activation waits
 # for whichever of these was imported first.
 ENTRY_MODULES = ("torch", "torch_npu", "torch_mlu", "torch_musa")
@@ -109,6 +132,7 @@ def activate_with_torch() -> None:
             if import_and_activate(execute):
                 watcher.remove()
                 early_watcher.remove()
+                flash_attn.remove()
         finally:
             importing = False
 
@@ -119,6 +143,7 @@ def activate_with_torch() -> None:
             __import__("torch")
         execute()
 
+    flash_attn = _EarlyFlashAttn()
     watcher = ImportWatcher(ENTRY_MODULES, around)
     early_watcher = ImportWatcher(NEED_ACTIVATION, torch_first)
     explain_uncaught_errors()

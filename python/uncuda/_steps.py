@@ -13,7 +13,7 @@ from ._cuda_api import amp, comm, flags, host, profiler, serialization, surface,
 from ._journal import Journal
 from ._native import fast_half
 from ._redirect import devices, dynamo, views
-from .ecosystem import _registry
+from .ecosystem import _flash_attn_import, _registry
 
 Step = Callable[[Target, Journal], None]
 
@@ -47,6 +47,7 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
             ("torch.compile", dynamo.install),
             ("libraries", _registry.install),
         ]
+    steps.append(("flash_attn", _flash_attn_import.install))
     steps.append(("uncaught errors", _explain.install))
     if _settings.REPORT_FOLDER in os.environ:
         from ._report import recording

@@ -4,6 +4,8 @@ import types
 import stand_in_adapter
 import torch
 
+from .fusion_attention import npu_fusion_attention as npu_fusion_attention
+
 npu = stand_in_adapter.install(
     "npu", "ASCEND_RT_VISIBLE_DEVICES", ["init", "get_per_process_memory_fraction"], None
 )

@@ -1,0 +1,1 @@
+"""The operators of flash_attn that uncuda has."""

@@ -1,0 +1,1 @@
+"""What flash_attn writes in Triton, in plain torch."""
