@@ -29,6 +29,7 @@ def test_a_missing_library_is_explained_in_one_line(obstacle):
         ("cupy._core", RuntimeError("cudaErrorInsufficientDriver"), "CuPy"),
         ("pycuda.driver", ImportError("libcuda.so.1: cannot open shared object file"), "PyCUDA"),
         ("xformers.ops", NotImplementedError("No operator found for `attention`"), "xformers"),
+        ("cupy._environment", ModuleNotFoundError("missing", name="cuda"), "CuPy"),
         ("vllm.config", RuntimeError("Failed to infer device type"), "uncuda vllm"),
     ],
 )

@@ -49,6 +49,12 @@ def accumulate(x, out):
 
 
 @triton.jit
+def count_up(out, n):
+    for at in range(n):
+        tl.store(out + at, at)
+
+
+@triton.jit
 def through_table(table, also_passed):
     tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 7.0)
 
@@ -106,6 +112,12 @@ def test_dot_and_atomics(device, dtype):
     totals = torch.ones(2, dtype=dtype, device="cuda")
     accumulate[(2,)](torch.arange(8, device="cuda").to(dtype), totals)
     assert totals.tolist() == [25, 19]
+
+
+def test_an_argument_may_bound_a_loop(sim):
+    out = torch.zeros(4, device="cuda")
+    count_up[(1,)](out, 3)
+    assert out.tolist() == [0, 1, 2, 0]
 
 
 def test_addresses_may_come_from_a_table(device):

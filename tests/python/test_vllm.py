@@ -38,7 +38,9 @@ def install_cann(home):
 
 def on_npu(folder, **variables):
     path = os.pathsep.join([stand_in("npu")["PYTHONPATH"], str(folder)])
-    return {"PYTHONPATH": path, "HOME": folder, **variables}
+    # The stand-in is built on the virtual GPU, whose cache must not move with HOME.
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return {"PYTHONPATH": path, "HOME": folder, "XDG_CACHE_HOME": caches, **variables}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,10 @@ import contextlib
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .._journal import Journal
 
 HOME_VARIABLE = "ASCEND_HOME_PATH"
 USUAL_HOMES = (
@@ -36,3 +40,9 @@ def version_in(home: Path) -> str | None:
                 if found := re.search(r"^version=(\S+)", text, re.MULTILINE):
                     return found[1]
     return None
+
+
+def export_home(journal: Journal) -> None:
+    """Libraries that build for Ascend read the variable, and do not search."""
+    if not os.environ.get(HOME_VARIABLE) and (home := find_home()):
+        journal.set_variable(HOME_VARIABLE, str(home))

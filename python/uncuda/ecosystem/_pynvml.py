@@ -119,6 +119,9 @@ class _Library:
         count.value = self._count()
 
     def nvmlDeviceGetHandleByIndex(self, number: Any, handle: Any) -> int | None:
+        # As in torch.cuda, every index names the plain CPU.
+        if self._target.is_host:
+            number = min(_value(number), 0)
         if not 0 <= _value(number) < self._count():
             return self._nvml.NVML_ERROR_INVALID_ARGUMENT
         # A handle is opaque and never followed, but must not be null.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import importlib
 import os
@@ -51,17 +52,18 @@ class _NotCompiled:
         )
 
 
-def _launching(target: Target, journal: Journal, run: Callable[..., Any]) -> Callable[..., Any]:
-    # torch.compile breaks its graph here, instead of tracing the interpreter.
-    @torch._disable_dynamo
-    def launch(self: Any, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -> Any:
-        if warmup:
-            return _NotCompiled(target)
-        if torch.cuda.is_current_stream_capturing():
+def _launching(target: Target, journal: Journal, execute: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.cache
+    def prepare() -> None:
+        """Left to the first launch, since torch imports Triton for programs that have no kernel."""
+        from . import _triton_numerics
+
+        try:
+            _triton_numerics.install(sys.modules["triton.runtime.interpreter"], target, journal)
+        except AttributeError as error:
             raise target.unsupported(
-                "A Triton kernel in a CUDA graph",
-                "A replay would skip the interpreted kernel; launch it outside the graph.",
-            )
+                "This release of Triton's interpreter", "Install a release that uncuda has tested."
+            ) from error
         if _NOTICE_GIVEN not in os.environ and os.environ.get("RANK", "0") == "0":
             journal.set_variable(_NOTICE_GIVEN, "1")
             _log.logger.warning(
@@ -69,32 +71,43 @@ def _launching(target: Target, journal: Journal, run: Callable[..., Any]) -> Cal
                 "kernels run through its interpreter, which is very slow"
             )
 
-        def sizes(arguments: dict[str, Any]) -> tuple[Any, ...]:
-            return tuple(grid(arguments) if callable(grid) else grid)
-
+    # torch.compile breaks its graph here, instead of tracing the interpreter.
+    @torch._disable_dynamo
+    def launch(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if torch.cuda.is_current_stream_capturing():
+            raise target.unsupported(
+                "A Triton kernel in a CUDA graph",
+                "A replay would skip the interpreted kernel; launch it outside the graph.",
+            )
+        # The compiler takes a list for a grid, and the interpreter only a tuple.
+        grid, executor = self.grid, copy.copy(self)
+        executor.grid = lambda arguments: tuple(grid(arguments) if callable(grid) else grid)
         # Masked lanes overflow and divide by zero freely, as on a GPU.
         with _one_at_a_time, sys.modules["numpy"].errstate(all="ignore"):
-            return run(self, *args, grid=sizes, warmup=False, **kwargs)
+            prepare()
+            return execute(executor, *args, **kwargs)
 
     return launch
 
 
-def _patch_interpreter(target: Target, journal: Journal) -> None:
-    from . import _triton_numerics
+def _without_warmup(kernel_class: type, target: Target, journal: Journal) -> None:
+    journal.set(kernel_class, "warmup", lambda *args, **kwargs: _NotCompiled(target))
 
+
+def _patch_interpreter(target: Target, journal: Journal) -> None:
     interpreter = sys.modules["triton.runtime.interpreter"]
-    function = interpreter.InterpretedFunction
-    journal.set(function, "run", _launching(target, journal, function.run))
-    _triton_numerics.install(interpreter, target, journal)
+    function, executor = interpreter.InterpretedFunction, interpreter.GridExecutor
+    journal.set(executor, "__call__", _launching(target, journal, executor.__call__))
+    journal.set(function, "rewrite", torch._disable_dynamo(function.rewrite))
+    _without_warmup(function, target, journal)
     if target.record.backend is Backend.SIM:
         # Its memory is the host's. Copying it back would undo writes made through a table of
         # addresses.
-        executor = interpreter.GridExecutor
         journal.set(executor, "_init_args_hst", lambda self, args, kwargs: (args, kwargs))
         journal.set(executor, "_restore_args_dev", lambda *arguments: None)
 
 
-def _interpret_older_kernels(journal: Journal) -> None:
+def _interpret_older_kernels(target: Target, journal: Journal) -> None:
     """Those defined before activation, Triton's own library among them, expect a compiler."""
 
     def interpreted(kernel: Any) -> Any:
@@ -117,12 +130,13 @@ def _interpret_older_kernels(journal: Journal) -> None:
     compiled = sys.modules["triton.runtime.jit"].JITFunction
     for name, method in (("run", run), ("__call__", call), ("__get__", bind)):
         journal.set(compiled, name, method)
+    _without_warmup(compiled, target, journal)
 
 
 def _patch(target: Target, journal: Journal) -> None:
     from . import _triton_libdevice
 
-    _interpret_older_kernels(journal)
+    _interpret_older_kernels(target, journal)
     _triton_driver.install(target, journal)
     _triton_libdevice.install(target, journal)
     # Timing the interpreter says nothing and takes long. All tie, so the first one is chosen.

@@ -41,7 +41,7 @@ def _convert(data: Any, source: Any, result: Any) -> Any:
 
 
 class _Repairs:
-    """Each public method takes one of the interpreter's functions, and returns its repair."""
+    """Each public method returns the repair of one of the interpreter's functions."""
 
     def __init__(self, interpreter: Any, target: Target) -> None:
         self._handle = interpreter.TensorHandle
@@ -135,6 +135,19 @@ class _Repairs:
 
         return load
 
+    def constant(self) -> Function:
+        """Older releases cannot make a bfloat16 constant."""
+        return lambda builder, value: self._narrow(builder.get_fp32(value))
+
+    def loop_bounds(self, original: Function) -> Function:
+        """Older releases call `int` on an array of one element, which NumPy 2.4 refuses."""
+
+        def patch(tensor_class: Any, *args: Any) -> None:
+            original(tensor_class, *args)
+            tensor_class.__index__ = lambda tensor: int(tensor.handle.data.item())
+
+        return patch
+
     def argument(self, original: Function) -> Function:
         def convert(value: Any) -> Any:
             if not isinstance(value, float):
@@ -156,7 +169,10 @@ def install(interpreter: Any, target: Target, journal: Journal) -> None:
         (builder, "create_atomic_rmw", repairs.atomic),
         (builder, "create_descriptor_load", repairs.descriptor_load),
         (interpreter, "_convert_float", repairs.conversion),
+        (interpreter, "_patch_lang_tensor", repairs.loop_bounds),
         (interpreter, "_implicit_cvt", repairs.argument),
     ):
         for name in names.split():
             journal.set(owner, name, repair(getattr(owner, name)))
+    if not hasattr(builder, "get_bf16"):
+        journal.set(builder, "get_bf16", repairs.constant())

@@ -6,7 +6,6 @@ devices are carried over by activation itself.
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from .._backends import cann
@@ -21,6 +20,5 @@ if TYPE_CHECKING:
 
 def install(target: Target, journal: Journal) -> None:
     views.show(target, also_truth=platform_plugins().values())
-    is_unset = not os.environ.get(cann.HOME_VARIABLE)
-    if target.record.backend is Backend.NPU and is_unset and (home := cann.find_home()):
-        journal.set_variable(cann.HOME_VARIABLE, str(home))
+    if target.record.backend is Backend.NPU:
+        cann.export_home(journal)
