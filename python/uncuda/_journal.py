@@ -22,7 +22,7 @@ def _after_running_import(spec: Any, action: Callable[[], None]) -> None:
 
     def set_attribute(self: Any, name: str, value: Any) -> None:
         if name != "_initializing":
-            plain.__setattr__(self, name, value)
+            object.__setattr__(self, name, value)
             return
         self.__class__ = plain
         setattr(self, name, value)

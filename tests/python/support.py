@@ -60,6 +60,15 @@ def stand_in(vendor):
     return {"PYTHONPATH": os.pathsep.join([str(folder), str(folder / vendor)])}
 
 
+def torchrun(backend, *program, **variables):
+    """Two ranks on this host. A vendor's back end is its stand-in."""
+    device = ["--gpus", 2] if backend == "sim" else ["--backend", backend]
+    if backend not in ("sim", "cpu"):
+        variables.update(stand_in(backend), STAND_IN_DEVICES=2)
+    launcher = ("torchrun", "--standalone", "--nproc-per-node", 2)
+    return uncuda("run", *device, *launcher, *program, **variables)
+
+
 def as_module(name, expression, **scope):
     """Evaluate an expression as code of the named module would."""
     return eval(expression, {"__name__": name, **scope})

@@ -186,12 +186,9 @@ def test_on_ascend():
     succeeded(run(source, cwd=ROOT / "tests" / "python", **stand_in("npu")))
 
 
-# On Ascend, transformers calls the kernel itself, and passes it no window.
-@pytest.mark.parametrize(("backend", "window"), [("sim", 3), ("cpu", 3), ("npu", None)])
-def test_in_transformers(backend, window):
-    if importlib.util.find_spec("transformers") is None:
-        pytest.skip("transformers is not installed")
-    source = f"""
+@pytest.mark.parametrize("backend", ["sim", "cpu", "npu"])
+def test_in_transformers(backend):
+    source = """
         from transformers import AutoModelForCausalLM, MistralConfig
         import torch
 
@@ -202,7 +199,7 @@ def test_in_transformers(backend, window):
             torch.manual_seed(0)
             config = MistralConfig(
                 vocab_size=32, hidden_size=32, intermediate_size=32, num_hidden_layers=1,
-                num_attention_heads=4, num_key_value_heads=2, sliding_window={window},
+                num_attention_heads=4, num_key_value_heads=2, sliding_window=3,
                 pad_token_id=0, eos_token_id=None, initializer_range=0.2,
             )
             model = AutoModelForCausalLM.from_config(

@@ -1,5 +1,7 @@
 """Whole programs, written as for an NVIDIA GPU."""
 
+import json
+
 import pytest
 
 from support import ROOT, stand_in, succeeded, uncuda
@@ -28,21 +30,25 @@ def test_on_the_default_backend(name, tmp_path):
     assert "using sim" in result.stderr
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_on_cpu(name, tmp_path):
-    result = run_program(name, "cpu", tmp_path)
-    if name in LIMITS_OF_CPU:
-        assert "AssertionError" in result.stderr
-    else:
-        succeeded(result)
+def failures_of_all(backend, **variables):
+    paths = [ROOT / "tests" / "programs" / f"{name}.py" for name in PROGRAMS]
+    runner = ROOT / "tests" / "python" / "forked.py"
+    result = uncuda("run", "--backend", backend, runner, *paths, **variables)
+    outcomes = json.loads(succeeded(result))
+    assert list(outcomes) == PROGRAMS
+    return {name: log for name, log in outcomes.items() if log is not None}
+
+
+def test_on_cpu():
+    failures = failures_of_all("cpu")
+    assert tuple(failures) == LIMITS_OF_CPU, failures
+    assert all("AssertionError" in log for log in failures.values())
 
 
 @pytest.mark.parametrize("vendor", ["npu", "mlu", "musa"])
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_on_a_vendors_stand_in(name, vendor, tmp_path):
-    result = run_program(name, "auto", tmp_path, **stand_in(vendor))
-    succeeded(result)
-    assert f"using {vendor}" in result.stderr
+def test_on_a_vendors_stand_in(vendor):
+    failures = failures_of_all(vendor, **stand_in(vendor))
+    assert not failures, "\n".join(failures.values())
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_unsupported_names_say_so_with_their_advice(cpu):
             assert f"torch.cuda.{name}" in str(raised.value) and entry.note in str(raised.value)
             checked += 1
     assert checked >= 5
-    for call in (torch.cuda.tunable.get_results, torch.cuda.nccl.version, torch.cuda.temperature):
+    for call in (torch.cuda.tunable.get_results, torch.cuda.nccl.unique_id, torch.cuda.temperature):
         with pytest.raises(NotImplementedError, match="not available on uncuda's"):
             call()
 

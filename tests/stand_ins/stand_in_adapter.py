@@ -4,12 +4,14 @@ The names are from the vendors' repositories: Ascend/pytorch (9e73e708a), Cambri
 (d578002) and MooreThreads/torch_musa (8b583b3).
 """
 
+import functools
 import os
 import sys
 import types
 
 import torch
 
+from uncuda._collectives import batch_norm, operators
 from uncuda._journal import Journal
 from uncuda._sim import activation, device
 
@@ -43,12 +45,26 @@ def install(name, variable, extra_names, capability):
     module.get_device_properties = lambda device=None: types.SimpleNamespace(
         name=f"stand-in {name}", total_memory=gpu.mem_get_info(device)[1]
     )
+    module.random = module
+    module.amp = types.SimpleNamespace(GradScaler=functools.partial(torch.amp.GradScaler, name))
+    module.IntTensor = lambda values: torch.tensor(values, dtype=torch.int32, device=name)
     setattr(module.Stream, f"{name}_stream", property(lambda stream: stream.stream_id))
     torch.utils.generate_methods_for_privateuse1_backend()
+    _add_collectives(name)
     return module
 
 
 _libraries = []
+
+
+def _add_collectives(name):
+    """The vendor's back end, under its own name, for the vendor's device alone."""
+    backend = {"npu": "hccl", "mlu": "cncl", "musa": "mccl"}[name]
+    distributed = torch.distributed
+    distributed.Backend.register_backend(backend, distributed.ProcessGroupGloo, devices=[name])
+    distributed.distributed_c10d._get_split_source = lambda group: None
+    setattr(distributed, f"is_{backend}_available", lambda: True)
+    _libraries.extend([operators.register(name, lambda group: True), batch_norm.register("CPU")])
 
 
 def replace_kernel(name, kernel):

@@ -3,12 +3,12 @@
 import os as _os
 from typing import Any as _Any
 
-from uncuda import _settings
-from uncuda import has_npu as _has_npu
 from uncuda._backends import cann as _cann
 from uncuda._backends import records as _records
 from uncuda._backends import visible_devices as _visible_devices
 from uncuda.ecosystem import _vllm_readiness
+
+from . import _patch
 
 __all__ = ["apply", "check_vllm_readiness", "get_patch_results"]
 
@@ -17,8 +17,9 @@ _results: dict[str, bool] = {}
 
 def apply() -> None:
     """Carry over the visible devices and CANN's location. Does nothing without an NPU."""
-    if _settings.switch("NO_PATCH") or not _has_npu():
+    if not _patch.is_wanted():
         return
+    _patch.check_library("vllm")
     _visible_devices.carry(_records.RECORDS[_records.Backend.NPU])
     if home := _cann.find_home():
         _os.environ[_cann.HOME_VARIABLE] = _os.environ.get(_cann.HOME_VARIABLE) or str(home)

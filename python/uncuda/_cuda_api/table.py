@@ -253,6 +253,12 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             "jiterator",
             "It compiles CUDA source; write the function with torch's operators.",
         ),
+        **_entries(
+            _EMULATED,
+            "nccl.version",
+            "A nominal version, which programs compare before they use bfloat16.",
+            by_view=True,
+        ),
         **_entries(_UNSUPPORTED, "nccl", "Use `torch.distributed`.", by_view=True),
         **_entries(_ROUTED, "comm", "Plain copies between devices.", kept=True),
         **_entries(_UNSUPPORTED, "gds", "Read the file on the host, then call `.to('cuda')`."),

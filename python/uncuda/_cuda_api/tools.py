@@ -8,6 +8,8 @@ from typing import Any
 
 from .._backends.target import Target
 
+_NOMINAL_NCCL_VERSION = (2, 27, 3)
+
 
 class _Runtime:
     def __init__(self, target: Target) -> None:
@@ -32,7 +34,7 @@ class _Nesting(threading.local):
 
 
 class Tools:
-    """Methods named as in `torch.cuda` and `torch.cuda.nvtx` stand in for those functions."""
+    """Methods named as in `torch.cuda` and its `nvtx` and `nccl` stand in for those functions."""
 
     def __init__(self, target: Target) -> None:
         self._runtime = _Runtime(target)
@@ -57,6 +59,9 @@ class Tools:
 
     def mark(self, msg: str) -> None:
         """Nothing is kept of a mark."""
+
+    def version(self) -> tuple[int, int, int]:
+        return _NOMINAL_NCCL_VERSION
 
     def cudart(self) -> _Runtime:
         return self._runtime

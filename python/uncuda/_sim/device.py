@@ -63,6 +63,7 @@ class VirtualGpu:
         self.library = SimLibrary(device_type, quiet)
         self._hardware = Hardware()
         self._count = 0
+        self._started = False
         self._fractions: dict[int, float] = {}
         self._generators: list[Any] = []
         self.default_generators: list[Any] = []
@@ -84,7 +85,7 @@ class VirtualGpu:
         self.default_generators[:] = self._generators[:count]
 
     def switch_off(self) -> None:
-        self._count = 0
+        self._count, self._started = 0, False
         self.library.call("switch_off")
 
     def has_been_used(self) -> bool:
@@ -98,22 +99,27 @@ class VirtualGpu:
         return False
 
     def _lazy_init(self) -> None:
-        """The device is ready once it is configured."""
+        self._started = True
 
     init = _lazy_init
 
     def is_available(self) -> bool:
         return self._count > 0
 
-    is_initialized = is_available
+    def is_initialized(self) -> bool:
+        """As on CUDA, false until first use: device meshes and launchers that fork ask."""
+        self._started = self._started or self.has_been_used()
+        return self._started
 
     def device_count(self) -> int:
         return self._count
 
     def current_device(self) -> int:
+        self._lazy_init()
         return int(torch._C._accelerator_getDeviceIndex())
 
     def set_device(self, device: Any) -> None:
+        self._lazy_init()
         torch._C._accelerator_setDeviceIndex(self._index_of(device))
 
     @contextlib.contextmanager

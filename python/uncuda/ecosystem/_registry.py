@@ -9,53 +9,27 @@ from __future__ import annotations
 
 import functools
 import importlib
-import os
-import sys
-from typing import TYPE_CHECKING, NamedTuple
-
-from .. import _log
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .._backends.target import Target
     from .._journal import Journal
 
-
-class Integration(NamedTuple):
-    library: str
-    module: str
-    #: Releases, as major.minor. Empty if the library has no version of its own to check.
-    tested: tuple[str, ...] = ()
-
-
-INTEGRATIONS = (
-    Integration("torch.distributed", "_distributed"),
-    Integration("pynvml", "_pynvml"),
-    Integration("triton", "_triton"),
-    Integration("vllm", "_vllm"),
-)
+#: The integration of each library.
+_INTEGRATIONS = {
+    "torch.distributed": "_distributed",
+    "transformers": "_transformers",
+    "deepspeed": "_deepspeed",
+    "pynvml": "_pynvml",
+    "triton": "_triton",
+    "vllm": "_vllm",
+}
 
 
-def _warn_if_untested(integration: Integration, journal: Journal) -> None:
-    """Once per job: on the first rank, and not again in its children."""
-    version = str(getattr(sys.modules[integration.library], "__version__", ""))
-    marker = f"_UNCUDA_WARNED_{integration.library}"
-    is_tested = ".".join(version.split(".")[:2]) in integration.tested
-    if is_tested or marker in os.environ or os.environ.get("RANK", "0") != "0":
-        return
-    journal.set_variable(marker, "1")
-    _log.warn_once(
-        f"{integration.library} {version or 'of an unknown version'} is untested with uncuda "
-        f"(tested: {', '.join(integration.tested)})"
-    )
-
-
-def _apply(integration: Integration, target: Target, journal: Journal) -> None:
-    importlib.import_module(f".{integration.module}", __package__).install(target, journal)
-    if integration.tested:
-        journal.when_imported(integration.library, lambda: _warn_if_untested(integration, journal))
+def _apply(module: str, target: Target, journal: Journal) -> None:
+    importlib.import_module(f".{module}", __package__).install(target, journal)
 
 
 def install(target: Target, journal: Journal) -> None:
-    for integration in INTEGRATIONS:
-        apply = functools.partial(_apply, integration, target, journal)
-        journal.before_import(integration.library, apply)
+    for library, module in _INTEGRATIONS.items():
+        journal.before_import(library, functools.partial(_apply, module, target, journal))

@@ -20,6 +20,7 @@ from .._backends.records import Backend
 from .._backends.target import Target
 from .._journal import Journal
 from . import _triton_driver
+from ._versions import warn_if_untested
 
 _SWITCH = "TRITON_INTERPRET"
 _NOTICE_GIVEN = "_UNCUDA_TRITON_NOTICE"
@@ -64,6 +65,8 @@ def _launching(target: Target, journal: Journal, execute: Callable[..., Any]) ->
             raise target.unsupported(
                 "This release of Triton's interpreter", "Install a release that uncuda has tested."
             ) from error
+        # Not at import: torch's compiler imports Triton for programs that have no kernels.
+        warn_if_untested("triton", journal)
         if _NOTICE_GIVEN not in os.environ and os.environ.get("RANK", "0") == "0":
             journal.set_variable(_NOTICE_GIVEN, "1")
             _log.logger.warning(

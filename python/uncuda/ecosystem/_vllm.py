@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from .._backends import cann
 from .._backends.records import Backend
 from .._redirect import views
+from ._versions import warn_if_untested
 from ._vllm_readiness import platform_plugins
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def install(target: Target, journal: Journal) -> None:
+    warn_if_untested("vllm", journal)
     views.show(target, also_truth=platform_plugins().values())
     if target.record.backend is Backend.NPU:
         cann.export_home(journal)

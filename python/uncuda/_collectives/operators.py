@@ -1,0 +1,205 @@
+"""torch's `c10d` operators, with NCCL's behaviour, over gloo.
+
+Every collective of torch, from Python or C++, goes through these operators. Each function here
+takes the group's `Peers`, then the operator's leading arguments without the group.
+"""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from .transport import Peers, finished, flat, written
+
+Tensors = Sequence[Any]
+
+
+def _kind(op: Any) -> Any:
+    return dist.ReduceOp.RedOpType(op.op())
+
+
+def _by_rank(peers: Peers, tensors: Tensors) -> dict[int, Any]:
+    if len(tensors) != peers.size:
+        raise ValueError(f"expected a tensor for each of {peers.size} ranks, not {len(tensors)}")
+    return dict(enumerate(tensors))
+
+
+def _to_all(peers: Peers, tensor: Any) -> dict[int, Any]:
+    return dict.fromkeys(range(peers.size), flat(tensor))
+
+
+def _shares(peers: Peers, whole: Any, part: Any) -> Any:
+    if whole.dtype != part.dtype or whole.numel() != part.numel() * peers.size:
+        raise ValueError(
+            f"expected {peers.size} ranks x {part.numel()} elements of {part.dtype}, "
+            f"not {whole.numel()} of {whole.dtype}"
+        )
+    return whole.view(peers.size, part.numel()).unbind()
+
+
+def _all_reduce(peers: Peers, tensors: Tensors, op: Any, *_: Any) -> Tensors:
+    for tensor in tensors:
+        if tensor.is_sparse:
+            host = tensor.cpu()
+            peers.reduce(host, _kind(op))
+            tensor.copy_(host)
+            continue
+        with written(tensor) as host:
+            peers.reduce(host, _kind(op))
+    return tensors
+
+
+def _reduce(peers: Peers, tensors: Tensors, op: Any, root: int, *_: Any) -> Tensors:
+    if peers.rank == root:
+        return _all_reduce(peers, tensors, op)
+    _all_reduce(peers, [flat(tensor).clone() for tensor in tensors], op)
+    return tensors
+
+
+def _broadcast(peers: Peers, tensors: Tensors, root: int, *_: Any) -> Tensors:
+    for tensor in tensors:
+        peers.broadcast(tensor, root)
+    return tensors
+
+
+def _all_gather(peers: Peers, outputs: Sequence[Tensors], inputs: Tensors, *_: Any) -> Any:
+    for gathered, tensor in zip(outputs, inputs, strict=True):
+        peers.exchange(_to_all(peers, tensor), _by_rank(peers, gathered))
+    return outputs
+
+
+def _all_gather_coalesced(peers: Peers, outputs: Sequence[Tensors], inputs: Any, *_: Any) -> Any:
+    _all_gather(peers, list(zip(*outputs, strict=True)), inputs)
+    return outputs
+
+
+def _all_gather_single(peers: Peers, output: Any, tensor: Any, *_: Any) -> Any:
+    with written(output) as host:
+        _all_gather(peers, [_shares(peers, host, tensor)], [tensor])
+    return output
+
+
+def _reduce_scatter(peers: Peers, outputs: Tensors, inputs: Any, op: Any, *_: Any) -> Tensors:
+    for output, parts in zip(outputs, inputs, strict=True):
+        joined = torch.cat([flat(part) for part in _by_rank(peers, parts).values()])
+        peers.reduce(joined, _kind(op))
+        own = joined.split([part.numel() for part in parts])[peers.rank]
+        output.copy_(own.view(output.shape))
+    return outputs
+
+
+def _reduce_scatter_single(peers: Peers, output: Any, tensor: Any, op: Any, *_: Any) -> Any:
+    _reduce_scatter(peers, [output], [_shares(peers, flat(tensor), output)], op)
+    return output
+
+
+def _for_each(single: Callable[..., Any]) -> Callable[..., Tensors]:
+    def coalesced(peers: Peers, outputs: Tensors, inputs: Tensors, *rest: Any) -> Tensors:
+        return [single(peers, *pair, *rest) for pair in zip(outputs, inputs, strict=True)]
+
+    return coalesced
+
+
+def _gather(peers: Peers, outputs: Any, inputs: Tensors, root: int, *_: Any) -> Any:
+    peers.exchange({root: inputs[0]}, _by_rank(peers, outputs[0]) if peers.rank == root else {})
+    return outputs
+
+
+def _scatter(peers: Peers, outputs: Tensors, inputs: Any, root: int, *_: Any) -> Tensors:
+    peers.exchange(_by_rank(peers, inputs[0]) if peers.rank == root else {}, {root: outputs[0]})
+    return outputs
+
+
+def _all_to_all(peers: Peers, outputs: Tensors, inputs: Tensors, *_: Any) -> Tensors:
+    peers.exchange(_by_rank(peers, inputs), _by_rank(peers, outputs))
+    return outputs
+
+
+def _split_rows(peers: Peers, tensor: Any, rows: Sequence[int]) -> Tensors:
+    if not rows and len(tensor) % peers.size:
+        raise ValueError(f"{len(tensor)} rows do not divide equally among {peers.size} ranks")
+    return tensor.split(list(rows) or [len(tensor) // peers.size] * peers.size)
+
+
+def _all_to_all_single(
+    peers: Peers, output: Any, tensor: Any, received: Any, sent: Any, *_: Any
+) -> Any:
+    source = tensor.clone() if tensor.data_ptr() == output.data_ptr() else tensor
+    _all_to_all(peers, _split_rows(peers, output, received), _split_rows(peers, source, sent))
+    return output
+
+
+def _barrier(peers: Peers, tensor: Any, device_ids: Any, _: Any = True, timeout: int = -1) -> Any:
+    options = dist.BarrierOptions()
+    if timeout >= 0:
+        options.timeout = datetime.timedelta(milliseconds=timeout)
+    return peers.gloo.barrier(options).boxed()
+
+
+#: These have finished when they return, and give their results.
+_COLLECTIVES: dict[str, Callable[..., Any]] = {
+    "allreduce_": _all_reduce,
+    "allreduce_coalesced_": _all_reduce,
+    "reduce_": _reduce,
+    "broadcast_": _broadcast,
+    "allgather_": _all_gather,
+    "allgather_coalesced_": _all_gather_coalesced,
+    "_allgather_base_": _all_gather_single,
+    "allgather_into_tensor_coalesced_": _for_each(_all_gather_single),
+    "reduce_scatter_": _reduce_scatter,
+    "_reduce_scatter_base_": _reduce_scatter_single,
+    "reduce_scatter_tensor_coalesced_": _for_each(_reduce_scatter_single),
+    "gather_": _gather,
+    "scatter_": _scatter,
+    "alltoall_": _all_to_all,
+    "alltoall_base_": _all_to_all_single,
+}
+#: These give work that may still be running.
+_STARTED: dict[str, Callable[..., Any]] = {
+    "barrier": _barrier,
+    "send": lambda peers, tensors, peer, tag: peers.send(tensors[0], peer, tag),
+    "recv_": lambda peers, tensors, peer, tag: peers.receive(tensors[0], peer, tag),
+    "recv_any_source_": lambda peers, tensors, tag: peers.receive(tensors[0], None, tag),
+}
+
+
+def _tensors_in(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in _tensors_in(item)]
+    return [value]
+
+
+def _kernel(name: str, device_type: str, serves: Callable[[Any], bool]) -> Callable[..., Any]:
+    op = getattr(torch.ops.c10d, name).default
+    position = [argument.name for argument in op._schema.arguments].index("process_group")
+    returns_results = len(op._schema.returns) == 2
+
+    def kernel(keys: Any, *args: Any) -> Any:
+        group = dist.ProcessGroup.unbox(args[position])
+        on_device = any(t.device.type == device_type for t in _tensors_in(args[:position]))
+        backend = group._get_backend(torch.device(device_type)) if on_device else None
+        if backend is None or backend.name() != "gloo" or not serves(group):
+            return op.redispatch(keys.remove(torch._C.DispatchKey.BackendSelect), *args)
+        arguments = (Peers(backend), *args[:position], *args[position + 1 :])
+        # As on CUDA, a collective is invisible to autograd and its version counters.
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            if name in _STARTED:
+                return _STARTED[name](*arguments)
+            results = _COLLECTIVES[name](*arguments)
+        work = finished(_tensors_in(results))
+        return (results, work) if returns_results else work
+
+    return kernel
+
+
+def register(device_type: str, serves: Callable[[Any], bool]) -> Any:
+    """Handle the device's tensors in gloo groups that `serves` accepts. Returns the library."""
+    library = torch.library.Library("c10d", "IMPL")
+    # This key comes before the device's own, whose kernels thus stay for the other groups.
+    for name in (*_COLLECTIVES, *_STARTED):
+        library.impl(name, _kernel(name, device_type, serves), "BackendSelect", with_keyset=True)
+    return library

@@ -1,0 +1,166 @@
+"""Moves the contents of device tensors through a gloo group.
+
+Gloo is handed nothing but flat host tensors. Given others it refuses types and shapes that NCCL
+takes, and reduces the wrong elements of a strided view.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+# Keeps the messages of collectives apart from the program's own.
+_COLLECTIVE_TAG = 0x756E6375
+_LARGEST_BUFFERED_SEND = 1 << 20
+_MOST_BUFFERED_SENDS = 256
+
+
+def _has_host_view(tensor: Any) -> bool:
+    return tensor.is_cpu or (tensor.device.type != "mps" and hasattr(torch.ops._uncuda, "adopt"))
+
+
+def _host(tensor: Any) -> Any:
+    """The tensor's own memory where the host can reach it, otherwise a copy."""
+    if tensor.is_cpu or tensor.is_sparse or not _has_host_view(tensor):
+        return tensor.cpu()
+    return torch.ops._uncuda.host_view(tensor)
+
+
+def flat(tensor: Any) -> Any:
+    return _host(tensor).contiguous().view(-1)
+
+
+def _bytes(host: Any) -> Any:
+    # A single element may have any stride, which a change of type refuses.
+    return host.as_strided(host.shape, (1,)).view(torch.uint8)
+
+
+@contextlib.contextmanager
+def written(tensor: Any) -> Iterator[Any]:
+    """A flat host tensor whose contents end up in `tensor`."""
+    host = flat(tensor)
+    yield host
+    if host.data_ptr() != tensor.data_ptr():
+        tensor.copy_(host.view(tensor.shape))
+
+
+@functools.cache
+def _group_of_one(process: int) -> Any:
+    return dist.ProcessGroupGloo(dist.HashStore(), 0, 1)
+
+
+def finished(results: Sequence[Any]) -> Any:
+    """A completed `Work` whose future holds `results`.
+
+    Python cannot make one with all of its methods, so gloo does, for placeholders.
+    """
+    placeholders = [torch.empty(0, device="cpu") for _ in results or [None]]
+    work = _group_of_one(os.getpid()).broadcast(placeholders)
+    work.wait()
+    for placeholder, result in zip(placeholders, results, strict=False):
+        if not result.is_sparse:
+            placeholder.data = result
+    return work.boxed()
+
+
+class _Outbox:
+    """NCCL delivers a send that nobody waits for; gloo cancels it with its handle."""
+
+    def __init__(self) -> None:
+        self._waiter = ThreadPoolExecutor(1, "uncuda-send")
+        self._pending: list[Future[Any]] = []
+
+    def has_room(self) -> bool:
+        while self._pending and self._pending[0].done():
+            self._pending.pop(0).result()
+        return len(self._pending) < _MOST_BUFFERED_SENDS
+
+    def keep(self, work: Any) -> None:
+        self._pending.append(self._waiter.submit(work.wait))
+
+    def flush(self) -> None:
+        while self._pending:
+            self._pending.pop(0).result()
+
+
+@functools.cache
+def _outbox(process: int) -> _Outbox:
+    return _Outbox()
+
+
+def flush_sends() -> None:
+    _outbox(os.getpid()).flush()
+
+
+class Peers:
+    """The ranks of one group. All but `send` and `receive` return when the data has arrived."""
+
+    def __init__(self, gloo: Any) -> None:
+        self.gloo, self.rank, self.size = gloo, gloo.rank(), gloo.size()
+
+    def reduce(self, host: Any, op: Any) -> None:
+        """Reduce in place, on every rank."""
+        kinds = dist.ReduceOp.RedOpType
+        if op == kinds.PREMUL_SUM:
+            raise NotImplementedError(
+                "ReduceOp.PREMUL_SUM is NCCL's alone; scale the tensor, then use ReduceOp.SUM"
+            )
+        options = dist.AllreduceOptions()
+        options.reduceOp = kinds.SUM if op == kinds.AVG else op
+        if host.dtype == torch.bool and op in (kinds.SUM, kinds.AVG):
+            options.reduceOp, op = kinds.MAX, kinds.MAX
+        # Dividing first keeps an average of large half-precision values finite.
+        if op == kinds.AVG and host.is_floating_point():
+            host /= self.size
+        self.gloo.allreduce([host], options).wait()
+        if op == kinds.AVG and not host.is_floating_point():
+            host.div_(self.size, rounding_mode="trunc")
+
+    def broadcast(self, tensor: Any, root: int) -> None:
+        options = dist.BroadcastOptions()
+        options.rootRank = root
+        with written(tensor) as host:
+            self.gloo.broadcast([_bytes(host)], options).wait()
+
+    def exchange(self, outgoing: Mapping[int, Any], incoming: Mapping[int, Any]) -> None:
+        """Send and receive tensors of any sizes, by rank."""
+        with contextlib.ExitStack() as stack:
+            sent = {peer: _bytes(flat(tensor)) for peer, tensor in outgoing.items()}
+            filled = {p: _bytes(stack.enter_context(written(t))) for p, t in incoming.items()}
+            if self.rank in sent:
+                filled.pop(self.rank).copy_(sent.pop(self.rank))
+            transfers = [
+                transfer([data], peer, _COLLECTIVE_TAG)
+                for transfer, messages in ((self.gloo.recv, filled), (self.gloo.send, sent))
+                for peer, data in messages.items()
+                if data.numel()
+            ]
+            for work in transfers:
+                work.wait()
+
+    def send(self, tensor: Any, peer: int, tag: int) -> Any:
+        data, outbox = _bytes(flat(tensor)), _outbox(os.getpid())
+        if data.numel() > _LARGEST_BUFFERED_SEND or not outbox.has_room():
+            return self.gloo.send([data], peer, tag).boxed()
+        outbox.keep(self.gloo.send([data.clone()], peer, tag))
+        return finished([tensor])
+
+    def receive(self, tensor: Any, peer: int | None, tag: int) -> Any:
+        with written(tensor) as host:
+            data = [_bytes(host)]
+            work = (
+                self.gloo.recv_anysource(data, tag)
+                if peer is None
+                else self.gloo.recv(data, peer, tag)
+            )
+            if host.data_ptr() == tensor.data_ptr():
+                return work.boxed()
+            work.wait()
+        return finished([tensor])
