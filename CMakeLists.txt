@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(uncuda LANGUAGES CXX)
 
 option(UNCUDA_BUILD_PYTHON "Build the Python extension module" ON)
@@ -17,7 +17,18 @@ if(UNCUDA_SANITIZE)
   add_link_options(-fsanitize=${UNCUDA_SANITIZE})
 endif()
 
+# In a wheel, the C++ libraries' installation prefix is the package's folder.
+if(SKBUILD)
+  set(UNCUDA_PREFIX uncuda/)
+endif()
+set(UNCUDA_ORIGIN $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+
 add_subdirectory(src)
+
+install(DIRECTORY include/ DESTINATION ${UNCUDA_PREFIX}include)
+install(FILES cmake/uncuda-config.cmake DESTINATION ${UNCUDA_PREFIX}lib/cmake/uncuda)
+install(EXPORT uncuda FILE uncuda-targets.cmake NAMESPACE uncuda::
+  DESTINATION ${UNCUDA_PREFIX}lib/cmake/uncuda)
 
 if(UNCUDA_BUILD_PYTHON)
   add_subdirectory(src/bindings)

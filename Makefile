@@ -6,9 +6,13 @@ BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 export PATH := $(BIN):$(PATH)
 
-CPP_FILES := $(shell find src tests -name '*.cpp' -o -name '*.h')
+CPP_FILES := $(shell find src include tests examples benchmarks -name '*.cpp' -o -name '*.h')
 BUILD_FILES := $(CPP_FILES) $(shell find src -name CMakeLists.txt) CMakeLists.txt pyproject.toml \
 	python/uncuda.pth python/_uncuda_startup.py python/_uncuda_pytest.py
+
+SUDO := $(shell test "$$(id -u)" = 0 || echo sudo)
+install-debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
+	$(SUDO) apt-get install -qq -y --no-install-recommends $(1) >/dev/null; }
 
 .PHONY: demo test lint test-cpp test-python format docs doctest-header
 
@@ -38,7 +42,7 @@ test-cpp-%: .venv/.tools doctest-header
 	cmake --build $(FOLDER)
 	ctest --test-dir $(FOLDER) --output-on-failure
 
-test-python: .venv/.tools .venv/.installed
+test-python: .venv/.tools .venv/.installed .venv/.vendors
 	pytest -n 2
 
 format: .venv/.tools
@@ -48,6 +52,16 @@ format: .venv/.tools
 
 docs: .venv/.installed
 	python tools/write_compatibility.py
+
+# Vendors' real libraries and headers, for the doctor's tests. The wheels stay off Python's path.
+DEBIAN_PACKAGES := iproute2 libamdhip64-5 libmpich-dev libopenmpi-dev librocm-smi-dev libze-dev \
+	libze1 mpich ocl-icd-libopencl1 opencl-c-headers openmpi-bin pocl-opencl-icd
+NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
+
+.venv/.vendors: .venv/.torch Makefile
+	$(call install-debian,$(DEBIAN_PACKAGES))
+	$(PIP) --upgrade --no-deps --target .venv/vendor $(NVIDIA_WHEELS:%='nvidia-%==13.*')
+	touch $@
 
 .venv/.torch:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -59,12 +73,9 @@ docs: .venv/.installed
 	touch $@
 
 .venv/.installed: .venv/.torch $(BUILD_FILES)
-	$(PIP) scikit-build-core nanobind cmake ninja
+	$(PIP) scikit-build-core nanobind nlohmann-json cmake ninja
 	$(PIP) --no-build-isolation --config-settings=build-dir=build/editable --editable .
 	touch $@
 
 doctest-header:
-	@echo '#include <doctest/doctest.h>' | $(CXX) -x c++ -E - >/dev/null 2>&1 || { \
-		echo "installing doctest, the C++ test framework (Debian's doctest-dev)"; \
-		sudo=$$(test "$$(id -u)" = 0 || echo sudo); \
-		$$sudo apt-get update -qq && $$sudo apt-get install -qq -y doctest-dev; }
+	$(call install-debian,doctest-dev)

@@ -1,8 +1,11 @@
+add_subdirectory(probe)
 add_subdirectory(redirect)
 add_subdirectory(report)
 
 # These are shipped as source, and compiled against the user's torch on first use.
-install(DIRECTORY half sim DESTINATION uncuda/src)
+if(UNCUDA_BUILD_PYTHON)
+  install(DIRECTORY half sim DESTINATION uncuda/src)
+endif()
 
 if(UNCUDA_BUILD_TESTS)
   add_library(uncuda_allocator_model STATIC

@@ -12,3 +12,11 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
 target_compile_options(_core PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(_core PRIVATE uncuda_redirect uncuda_report)
 install(TARGETS _core LIBRARY DESTINATION uncuda)
+
+file(GLOB probe_bindings CONFIGURE_DEPENDS probe/*.cpp)
+nanobind_add_module(_probe NOMINSIZE NB_SUPPRESS_WARNINGS ${probe_bindings})
+target_include_directories(_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(_probe PRIVATE ${UNCUDA_WARNINGS} -O0)
+target_link_libraries(_probe PRIVATE uncuda::probe)
+set_target_properties(_probe PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN}/lib)
+install(TARGETS _probe LIBRARY DESTINATION uncuda)

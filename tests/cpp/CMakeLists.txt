@@ -10,11 +10,11 @@ foreach(binding lazy now)
   target_link_options(caller_${binding} PRIVATE LINKER:-z,relro,-z,${binding})
 endforeach()
 
-add_executable(unit_tests
-  main.cpp allocator_model_tests.cpp audience_tests.cpp block_cache_tests.cpp half_tests.cpp ledger_tests.cpp
-  rebinding_tests.cpp translation_tests.cpp)
+file(GLOB tests CONFIGURE_DEPENDS *_tests.cpp)
+add_executable(unit_tests main.cpp ${tests})
 target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(unit_tests PRIVATE
-  uncuda_allocator_model uncuda_redirect uncuda_report caller_lazy caller_now Threads::Threads)
+  uncuda_allocator_model uncuda_redirect uncuda_report uncuda::probe
+  caller_lazy caller_now Threads::Threads)
 add_test(NAME unit_tests COMMAND unit_tests)
