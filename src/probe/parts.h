@@ -29,6 +29,11 @@ Json merge(const Json& probes);
 void diagnose(
     const Context& context, const Json& probes, const Json& devices,
     Findings& findings);
+// Allocates on one of `merge`'s devices, if an API that can do so reaches it.
+// The job is named "allocate", and its command's second word is that API. It
+// reports `allocated_mb` after each step, and `error` if one fails.
+std::optional<Job> allocation_job(
+    const Json& device, std::int64_t step_mb, std::int64_t steps);
 }  // namespace devices
 
 namespace cublas {
