@@ -10,11 +10,15 @@ from collections.abc import Sequence
 from .. import _log
 from .._version import __version__
 from ..exceptions import UncudaError, ValidationError
-from . import bench, build, info, run, verify, vllm
+from . import bench, build, card, doctor, error, fit, info, run, verify, vllm
 
 _COMMANDS = {
     "run": run,
     "info": info,
+    "doctor": doctor,
+    "card": card,
+    "fit": fit,
+    "error": error,
     "build": build,
     "verify": verify,
     "bench": bench,

@@ -1,0 +1,1 @@
+"""The Python face of the doctor and its cards. Needs no torch."""

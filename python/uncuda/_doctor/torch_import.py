@@ -1,0 +1,45 @@
+"""Whether torch imports. It takes seconds to find out, so only `doctor --full` does."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from typing import Any
+
+from .. import _context, _settings
+
+
+def _failure() -> str | None:
+    limit = 3 * _context.time_limit()
+    try:
+        attempt = subprocess.run(
+            [sys.executable, "-c", "import torch"],
+            env={name: value for name, value in os.environ.items() if name != _settings.INHERITED},
+            cwd=os.sep,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=limit,
+        )
+    except subprocess.TimeoutExpired:
+        return f"it took more than {limit:g} s"
+    if attempt.returncode < 0:
+        return f"it was ended by signal {-attempt.returncode}"
+    last_line = attempt.stderr.strip().rpartition("\n")[2]
+    return (last_line or f"it exited with {attempt.returncode}") if attempt.returncode else None
+
+
+def check(result: dict[str, Any]) -> None:
+    if not result["torch"]["available"]:
+        return
+    failure = _failure()
+    detail = f"`import torch` fails: {failure}" if failure else "`import torch` works"
+    fix = "Reinstall torch, and its vendor adapter if you have one." if failure else ""
+    status = "error" if failure else "ok"
+    checks = result["installation"]["checks"]
+    checks.append({"topic": "torch import", "status": status, "detail": detail, "fix": fix})
+    if failure:
+        finding = {"level": "error", "code": "torch-broken", "message": detail, "fix": fix}
+        result["findings"].insert(0, finding)
