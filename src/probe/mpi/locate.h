@@ -1,0 +1,39 @@
+// Where the MPI library of a launcher, or of mpi4py, is.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace uncuda::probe::mpi {
+
+using Names = std::vector<std::string>;
+
+// Empty if it is not set.
+std::string variable(const char* name);
+
+// Whether an MPI launcher started this process or an ancestor.
+bool is_in_job();
+// The number of ranks, if the launcher says.
+std::optional<int> announced_size();
+// The variables that would make a child's MPI_Init join that job.
+Names job_variables();
+
+struct Launcher {
+  std::filesystem::path program;
+  // For dlopen, the likeliest first.
+  Names libraries;
+};
+
+// The one that started this job, or else the first on PATH.
+std::optional<Launcher> find_launcher();
+
+// The module in mpi4py's folder that is linked to the MPI library. There is
+// none in a wheel that chooses its library when imported.
+std::optional<std::filesystem::path> linked_mpi4py_module(
+    const std::filesystem::path& folder);
+// What such a wheel tries, in its order.
+Names mpi4py_wheel_libraries(const Names& python_path);
+
+}  // namespace uncuda::probe::mpi
