@@ -24,7 +24,7 @@ from uncuda._collectives import interface, transport
 
 RANKS = ROOT / "tests" / "ranks"
 WAYS = (
-    *("ddp", "ddp_with_hook", "sync_batch_norm", "zero_redundancy"),
+    *("ddp", "ddp_compiled", "ddp_with_bf16_hook", "sync_batch_norm", "zero_redundancy"),
     *("fsdp", "fsdp_offloading", "fully_shard", "tensor_parallel"),
     *("zero", "zero_fp16", "zero_3"),
 )
@@ -147,6 +147,22 @@ def test_a_device_without_host_views_is_staged(one_rank, monkeypatch):
     x = torch.arange(4.0, device="cuda")
     dist.all_gather(gathered := [torch.zeros_like(x)], x)
     assert gathered[0].tolist() == [0, 1, 2, 3]
+
+
+def test_a_group_from_before_activation_takes_gpu_tensors():
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        with api.activate("sim", quiet=True):
+            dist.all_gather(gathered := [torch.zeros(1).cuda()], torch.ones(1).cuda())
+            assert gathered[0].item() == 1
+    finally:
+        dist.destroy_process_group()
+
+
+def test_torchrun_counts_the_gpus(sim):
+    from torch.distributed.run import determine_local_world_size
+
+    assert determine_local_world_size("gpu") == 2
 
 
 def test_deactivation_takes_nccl_away():

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import time
 
 import torch
 import torch.distributed as dist
@@ -95,6 +96,16 @@ transfers = [dist.P2POp(dist.isend, large, other), dist.P2POp(dist.irecv, receiv
 for work in dist.batch_isend_irecv(transfers):
     work.wait()
 assert received.eq(other).all()
+
+sending, receiving = dist.isend(large, other), dist.irecv(received.zero_(), other)
+while not (receiving.is_completed() and sending.is_completed()):
+    time.sleep(0.01)
+assert receiving.wait() and received.eq(other).all()
+
+with dist._coalescing_manager(device=x.device):
+    for part in (parts := [gpu([1]), gpu([2, 3])]):
+        dist.all_reduce(part)
+assert torch.cat(parts).tolist() == [2, 4, 6]
 
 assert (functional.all_reduce(gpu([rank]), "avg", dist.group.WORLD) + 0).item() == 0.5
 

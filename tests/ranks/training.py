@@ -41,11 +41,17 @@ def ddp(model):
     return train(wrapped, own_share()).module.state_dict()
 
 
-def ddp_with_hook(model):
-    from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+def ddp_compiled(model):
+    wrapped = DistributedDataParallel(model, device_ids=[local_rank])
+    train(torch.compile(wrapped, backend="aot_eager"), own_share())
+    return model.state_dict()
+
+
+def ddp_with_bf16_hook(model):
+    from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import bf16_compress_hook
 
     wrapped = DistributedDataParallel(model, [local_rank], find_unused_parameters=True)
-    wrapped.register_comm_hook(None, allreduce_hook)
+    wrapped.register_comm_hook(None, bf16_compress_hook)
     return train(wrapped, own_share()).module.state_dict()
 
 
@@ -145,7 +151,7 @@ for name in sys.argv[1:]:
     expected = train(copy.deepcopy(model), batches).state_dict()
     assert not torch.allclose(expected["0.weight"], initial[0].weight, atol=1e-2)
     actual = {key: value.cpu() for key, value in globals()[name](model.cuda()).items()}
-    tolerance = 3e-3 if "fp16" in name else 1e-5
+    tolerance = 3e-3 if "16" in name else 1e-5
     torch.testing.assert_close(actual, dict(expected), atol=tolerance, rtol=0)
     if rank == 0:
         print("matched", name)

@@ -11,7 +11,7 @@ import types
 
 import torch
 
-from uncuda._collectives import batch_norm, operators
+from uncuda._collectives import gloo
 from uncuda._journal import Journal
 from uncuda._sim import activation, device
 
@@ -35,7 +35,7 @@ def install(name, variable, extra_names, capability):
         os.environ.get(variable),
     )
     # A real adapter fits itself into torch's compiler and multiprocessing too.
-    activation.integrate(gpu, name, Journal())
+    activation.integrate(gpu, name, _journal)
 
     module = getattr(torch, name)
     for member in set(vars(module)) - {*COMMON, *extra_names}:
@@ -55,6 +55,7 @@ def install(name, variable, extra_names, capability):
 
 
 _libraries = []
+_journal = Journal()
 
 
 def _add_collectives(name):
@@ -64,7 +65,7 @@ def _add_collectives(name):
     distributed.Backend.register_backend(backend, distributed.ProcessGroupGloo, devices=[name])
     distributed.distributed_c10d._get_split_source = lambda group: None
     setattr(distributed, f"is_{backend}_available", lambda: True)
-    _libraries.extend([operators.register(name, lambda group: True), batch_norm.register("CPU")])
+    gloo.install(name, lambda group: True, _journal)
 
 
 def replace_kernel(name, kernel):

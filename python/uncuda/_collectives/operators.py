@@ -13,13 +13,25 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from .transport import Peers, finished, flat, written
+from .transport import Peers, finished, flat, group_of_one, written
 
 Tensors = Sequence[Any]
 
 
 def _kind(op: Any) -> Any:
-    return dist.ReduceOp.RedOpType(op.op())
+    kinds = dist.ReduceOp.RedOpType
+    if hasattr(op, "op"):
+        return kinds(op.op())
+    # Older releases of torch hide it, so see what it makes of two numbers.
+    pair = [torch.tensor([value], device="cpu") for value in (6, 3)]
+    host = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
+    try:
+        arguments = (pair, group_of_one().boxed(), op, None, False)
+        dist.Work.unbox(torch.ops.c10d.allreduce_.default.redispatch(host, *arguments)[1]).wait()
+    except RuntimeError as error:
+        return kinds.PREMUL_SUM if "PREMUL" in str(error) else kinds.AVG
+    names = {9: "SUM", 18: "PRODUCT", 3: "MIN", 6: "MAX", 2: "BAND", 7: "BOR", 5: "BXOR"}
+    return getattr(kinds, names[int(pair[0])])
 
 
 def _by_rank(peers: Peers, tensors: Tensors) -> dict[int, Any]:
@@ -178,6 +190,7 @@ def _kernel(name: str, device_type: str, serves: Callable[[Any], bool]) -> Calla
     position = [argument.name for argument in op._schema.arguments].index("process_group")
     returns_results = len(op._schema.returns) == 2
 
+    @torch._disable_dynamo
     def kernel(keys: Any, *args: Any) -> Any:
         group = dist.ProcessGroup.unbox(args[position])
         on_device = any(t.device.type == device_type for t in _tensors_in(args[:position]))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -53,7 +54,14 @@ def written(tensor: Any) -> Iterator[Any]:
 
 @functools.cache
 def _group_of_one(process: int) -> Any:
-    return dist.ProcessGroupGloo(dist.HashStore(), 0, 1)
+    store, gloo = dist.HashStore(), dist.ProcessGroup.BackendType.GLOO
+    group = dist.ProcessGroup(store, 0, 1)
+    group._register_backend(torch.device("cpu"), gloo, dist.ProcessGroupGloo(store, 0, 1))
+    return group
+
+
+def group_of_one() -> Any:
+    return _group_of_one(os.getpid())
 
 
 def finished(results: Sequence[Any]) -> Any:
@@ -62,12 +70,41 @@ def finished(results: Sequence[Any]) -> Any:
     Python cannot make one with all of its methods, so gloo does, for placeholders.
     """
     placeholders = [torch.empty(0, device="cpu") for _ in results or [None]]
-    work = _group_of_one(os.getpid()).broadcast(placeholders)
+    work = group_of_one()._get_backend(torch.device("cpu")).broadcast(placeholders)
     work.wait()
     for placeholder, result in zip(placeholders, results, strict=False):
         if not result.is_sparse:
             placeholder.data = result
     return work.boxed()
+
+
+class Pollable:
+    """Wraps the work of a send or receive, which in gloo completes only inside `wait()`."""
+
+    def __init__(self, work: Any) -> None:
+        self._work = work
+        self._outcome: Future[bool] | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self)["_work"], name)
+
+    def _settle(self, outcome: Future[bool], *args: Any, **kwargs: Any) -> None:
+        try:
+            outcome.set_result(self._work.wait(*args, **kwargs))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    def is_completed(self) -> bool:
+        if self._outcome is None:
+            self._outcome = Future()
+            threading.Thread(target=self._settle, args=(self._outcome,), daemon=True).start()
+        return self._outcome.done()
+
+    def wait(self, *args: Any, **kwargs: Any) -> bool:
+        if self._outcome is None:
+            self._outcome = Future()
+            self._settle(self._outcome, *args, **kwargs)
+        return self._outcome.result()
 
 
 class _Outbox:

@@ -57,6 +57,8 @@ def show(target: Target, also_truth: Iterable[str] = ()) -> None:
     else:
         # Printed tensors and exported programs name the device as the program does.
         cuda = ["torch._tensor_str", "torch._export.serde.serialize"]
+    # For `torchrun --nproc-per-node gpu`.
+    cuda.append("torch.distributed.run")
     if target.reports_cuda:
         _core.show_cuda([*truth, *also_truth], cuda, _HELPERS)
 

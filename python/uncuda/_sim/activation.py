@@ -80,6 +80,11 @@ def _naming_cuda(original: Callable[..., Any]) -> Callable[..., Any]:
 def integrate(gpu: device.VirtualGpu, device_type: str, journal: Journal) -> None:
     """Fit the device into the parts of torch that know only of CUDA."""
     routes.wrap(journal, torch.autograd.graph, "_engine_run_backward", None, _on_calling_thread)
+    # Older releases of torch refuse an operator without derivatives, such as a collective.
+    if not torch._C._dispatch_has_backend_fallback(torch._C.DispatchKey.AutogradPrivateUse1):
+        library = torch.library.Library("_", "IMPL")
+        library.fallback(torch.library.fallthrough_kernel, "AutogradPrivateUse1")
+        journal.on_undo(library._destroy)
     sharing.install(device_type, journal)
     journal.when_imported(
         "torch._inductor.compile_fx", lambda: inductor.install(device_type, journal)

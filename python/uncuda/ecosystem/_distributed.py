@@ -55,26 +55,14 @@ class _Groups:
     def _serves(self, group: Any) -> bool:
         return not self._target.is_host or group in self._asked
 
-    def _prepare_gloo(self, init_method: str | None) -> None:
-        from .._collectives import batch_norm, interface, operators, transport
+    def prepare_gloo(self, init_method: str | None = None) -> None:
+        from .._collectives import gloo, interface
 
         if name := interface.choose(init_method):
             self._journal.set_variable(interface.GLOO_VARIABLE, name)
-        if self._has_kernels:
-            return
-
-        def flushing(destroy: Function) -> Function:
-            def destroy_process_group(*args: Any, **kwargs: Any) -> None:
-                transport.flush_sends()
-                destroy(*args, **kwargs)
-
-            return destroy_process_group
-
-        self._has_kernels = True
-        device_type, journal = self._target.device_type, self._journal
-        journal.on_undo(operators.register(device_type, self._serves)._destroy)
-        journal.on_undo(batch_norm.register("MPS" if device_type == "mps" else "CPU")._destroy)
-        routes.wrap(journal, dist.distributed_c10d, "destroy_process_group", None, flushing)
+        if not self._has_kernels:
+            self._has_kernels = True
+            gloo.install(self._target.device_type, self._serves, self._journal)
 
     def creating(self, original: Function) -> Function:
         """Wraps the functions that make the default group, and all later ones."""
@@ -95,7 +83,7 @@ class _Groups:
             if self._over_gloo:
                 # It only asks NCCL to connect early.
                 given.pop("device_id", None)
-                self._prepare_gloo(given.get("init_method"))
+                self.prepare_gloo(given.get("init_method"))
             result = original(**given)
             group = dist.group.WORLD if "init_method" in signature.parameters else result
             if backend != asked and isinstance(group, dist.ProcessGroup):
@@ -144,8 +132,26 @@ def _teach_gloo(device_type: str, journal: Journal) -> None:
     backends = dist.Backend
     journal.set_item(backends.default_device_backend_map, device_type, "gloo")
     journal.set_item(backends.backend_capability, "gloo", ["cpu", device_type])
+    # Groups that were made before activation.
+    for group, (name, _) in dist.distributed_c10d._world.pg_map.items():
+        if name == "gloo":
+            gloo = group._get_backend(torch.device("cpu"))
+            group._register_backend(torch.device(device_type), group.BackendType.GLOO, gloo)
     # DDP would warn that it has no timer for the device.
     journal.set(dist.Logger, "set_runtime_stats_and_log", routes.returning(None))
+
+
+def _seeing_cuda(original: Function) -> Function:
+    """For torch's check that bfloat16 hooks have CUDA and NCCL, neither of which they need."""
+
+    def call(*args: Any) -> Any:
+        previous = _core.force_view(True)
+        try:
+            return original(*args)
+        finally:
+            _core.force_view(previous)
+
+    return call
 
 
 def _offer_nccl_options(journal: Journal) -> None:
@@ -177,6 +183,10 @@ def install(target: Target, journal: Journal) -> None:
         wrap(name, f"distributed.{name}", make, by_view=True, query=True)
     if target.record.collective_backend == "gloo" and not target.is_host:
         _teach_gloo(target.device_type, journal)
+        if dist.is_initialized():
+            groups.prepare_gloo()
+    ddp = torch.nn.parallel.DistributedDataParallel
+    routes.wrap(journal, ddp, "_check_comm_hook", None, _seeing_cuda)
     _translate_meshes(target, journal)
     _offer_nccl_options(journal)
     if target.is_host:
