@@ -41,7 +41,7 @@ Json compare_ranks(const Json& own, const probe::Runner& runner) {
 }
 
 template <typename Work>
-nb::object without_gil(Work work) {
+nb::object without_gil(const Work& work) {
   Json result;
   {
     const nb::gil_scoped_release released;

@@ -10,9 +10,9 @@ using Answer = std::optional<bool>;
 struct Verdict {
   Answer answer;
   std::string evidence;
-  Answer built_with = {};
+  Answer built_with = std::nullopt;
   // The setting that turns it on, in a build that has it.
-  std::string setting = {};
+  std::string setting = {};  // NOLINT(readability-redundant-member-init)
 };
 
 Answer answer_at(const Json& probe, const std::string& path) {

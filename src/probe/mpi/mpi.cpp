@@ -20,6 +20,8 @@ Job singleton(const char* name, Names command, const Names& libraries = {}) {
   // Otherwise Open MPI 4 starts a daemon, and Intel MPI needs its libfabric.
   job.environment["OMPI_MCA_ess_singleton_isolated"] = "1";
   job.environment["I_MPI_FABRICS"] = "shm";
+  // Such singletons all name the same folder, and delete it under each other.
+  job.environment["OMPI_MCA_orte_create_session_dirs"] = "0";
   return job;
 }
 
