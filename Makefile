@@ -30,7 +30,8 @@ lint: .venv/.tools .venv/.installed doctest-header
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING -DUNCUDA_BUILD_TESTS=ON \
 		-DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(BIN)/python \
 		-DUNCUDA_TORCH_INCLUDE=$$(python -c 'import torch; print(torch.__path__[0])')/include
-	printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P 2 -n 1 clang-tidy --quiet -p build/lint
+	printf '%s\n' $(filter-out tests/stand_ins/%,$(filter %.cpp,$(CPP_FILES))) | \
+		xargs -P 2 -n 1 clang-tidy --quiet -p build/lint
 
 test-cpp: test-cpp-address,undefined test-cpp-thread
 
@@ -61,6 +62,9 @@ NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 .venv/.vendors: .venv/.torch Makefile
 	$(call install-debian,$(DEBIAN_PACKAGES))
 	$(PIP) --upgrade --no-deps --target .venv/vendor $(NVIDIA_WHEELS:%='nvidia-%==13.*')
+	# Only unpacked, for HIP's header: installing it would bring more of ROCm.
+	cd .venv/vendor && { apt-get download -qq libamdhip64-dev || { $(SUDO) apt-get update -qq && \
+		apt-get download -qq libamdhip64-dev; }; } && dpkg -x libamdhip64-dev_*.deb hip && rm *.deb
 	touch $@
 
 .venv/.torch:
