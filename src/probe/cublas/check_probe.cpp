@@ -19,7 +19,8 @@ constexpr int kFirstCapabilityWithFp8 = 89;
 // order in which a kernel adds does not matter.
 Matrix random_matrix(
     std::int64_t rows, std::int64_t columns, std::minstd_rand& random) {
-  Matrix matrix{.leading_dimension = rows + kPadding};
+  Matrix matrix;
+  matrix.leading_dimension = rows + kPadding;
   matrix.values.resize((rows + kPadding) * columns);
   for (float& value : matrix.values) {
     value = static_cast<float>(random() % 17) - 8;
@@ -30,7 +31,11 @@ Matrix random_matrix(
 // The dimensions differ and the columns are padded, so that an operand read in
 // the wrong order or with the wrong stride changes the result.
 Gemm problem(bool is_fp8) {
-  Gemm gemm{.m = 128, .n = 80, .k = 96, .is_fp8 = is_fp8};
+  Gemm gemm;
+  gemm.m = 128;
+  gemm.n = 80;
+  gemm.k = 96;
+  gemm.is_fp8 = is_fp8;
   gemm.workspace_bytes = (is_fp8 ? 32 : 16) * kMib;
   std::minstd_rand random;
   if (is_fp8) {

@@ -23,14 +23,11 @@ Job job(const std::string& name, const Context& context) {
 
 // Null if the probe ran to its end.
 Json interruption(const Json& probe) {
-  std::string outcome = text_at(probe, "process/outcome");
+  const std::string outcome = text_at(probe, "process/outcome");
   if (outcome.empty() || outcome == "finished") {
     return at(probe, "error");
   }
-  std::ranges::replace(outcome, '_', ' ');
-  const std::string detail = text_at(probe, "process/detail");
-  return "the probe " + (outcome == "not started" ? "did not start" : outcome) +
-         (detail.empty() ? "" : " (" + detail + ")");
+  return "the probe " + text_at(probe, "process/detail");
 }
 
 Json summarize_library(const Json& probe, const char* name) {

@@ -12,10 +12,10 @@ namespace uncuda::probe::cublas {
 
 // Column-major: on the device if it has an address, else in `values`.
 struct Matrix {
-  std::optional<abi::Address> address = {};
-  std::vector<float> values = {};
+  std::optional<abi::Address> address;
+  std::vector<float> values;
   // The number of rows unless given.
-  std::optional<std::int64_t> leading_dimension = {};
+  std::optional<std::int64_t> leading_dimension;
   int operation = abi::kPlain;
 };
 
@@ -25,10 +25,10 @@ struct Gemm {
   std::int64_t k = 0;
   float alpha = 1;
   float beta = 0;
-  Matrix a = {};
-  Matrix b = {};
+  Matrix a;
+  Matrix b;
   // It may be left empty when beta is 0.
-  Matrix c = {};
+  Matrix c;
   // For cuBLASLt only. FP8 is E4M3 for A and B; C is always FP32.
   bool is_fp8 = false;
   std::int64_t workspace_bytes = 0;

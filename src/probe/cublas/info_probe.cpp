@@ -22,6 +22,7 @@ void for_both(const Libraries& libraries, const auto& step) {
 
 void examine(child::Arguments site_packages) {
   const Libraries libraries = find_libraries(site_packages);
+  child::result()["found"].set(libraries.blas.has_value());
   for (std::size_t at = 0; at < libraries.attempts.size(); ++at) {
     const child::Report attempt = child::result()["attempts"][at];
     attempt["path"].set(libraries.attempts[at].path);
