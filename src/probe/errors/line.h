@@ -1,0 +1,27 @@
+// Recognises error codes in one line of a log.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "probe/errors/codes.h"
+
+namespace uncuda::probe::errors {
+
+struct Mention {
+  const Code* code;
+  std::size_t offset;
+};
+
+// A name counts anywhere. A number or a message counts only straight after
+// words that announce an error. Success is never a mention.
+std::vector<Mention> mentions_in(std::string_view line);
+
+bool is_word_character(char character);
+
+// As `string_view::find`, but at the speed of the C library.
+std::size_t find_text(
+    std::string_view text, std::string_view wanted, std::size_t from = 0);
+
+}  // namespace uncuda::probe::errors
