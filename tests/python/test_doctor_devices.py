@@ -1,5 +1,6 @@
 """The doctor's device probes: real libraries without hardware, and stand-ins with it."""
 
+import ctypes.util
 import json
 import os
 import re
@@ -89,6 +90,13 @@ def test_the_real_runtime_tells_its_version_without_a_driver():
     runtime = Report(machine(), LD_LIBRARY_PATH=folder).probes["cuda_runtime"]
     assert runtime["library_path"] == str(folder / "libcudart.so.13")
     assert runtime["runtime_version_text"].startswith("13.") and not runtime["usable"]
+
+
+def test_the_runtime_is_found_in_pips_wheel():
+    if ctypes.util.find_library("cudart"):
+        pytest.skip("a runtime on the loader's path comes first")
+    runtime = Report(machine(), PYTHONPATH=VENDOR_FILES).probes["cuda_runtime"]
+    assert runtime["library_path"] == str(VENDOR_FILES / "nvidia/cu13/lib/libcudart.so.13")
 
 
 def test_nvidia_gpus_are_matched_by_address_without_a_context(tmp_path, installed):

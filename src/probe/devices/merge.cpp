@@ -63,7 +63,8 @@ void absorb(Json& device, const Json& entry, const Source& source) {
     return;
   }
   for (const auto& [key, value] : entry.items()) {
-    if (key != "index" && at(device, key).is_null() && value != "") {
+    const bool is_blank = value.is_string() && text_at(entry, key).empty();
+    if (key != "index" && at(device, key).is_null() && !is_blank) {
       device[key] = value;
     }
   }
