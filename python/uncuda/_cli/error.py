@@ -22,6 +22,8 @@ _ENCODINGS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _COMPRESSED = {b"\x1f\x8b\x08": "zcat", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
+# As in a log that was copied from a web page.
+_NO_BREAK_SPACE = b"\xc2\xa0"
 _POINTERS = (
     "uncuda knows the codes of CUDA's runtime and driver, HIP, cuBLAS, Ascend's runtime "
     "and torch_npu (ERRnnnnn).",
@@ -62,7 +64,8 @@ def _scan_stdin() -> list[dict[str, Any]]:
     if sys.stdin is None or sys.stdin.isatty():
         raise ValidationError("give a CODE, or a log on stdin: uncuda error < LOG")
     try:
-        return _probe.scan_log(_pieces(sys.stdin.buffer))
+        pieces = _pieces(sys.stdin.buffer)
+        return _probe.scan_log(piece.replace(_NO_BREAK_SPACE, b" ") for piece in pieces)
     except OSError as error:
         raise ValidationError(f"stdin cannot be read: {error.strerror}") from None
 
@@ -84,7 +87,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
     from .. import _probe
 
-    query = None if arguments.code in ([], ["-"]) else " ".join(arguments.code)
+    query = None if arguments.code in ([], ["-"]) else " ".join(arguments.code).replace("\xa0", " ")
     matches = _scan_stdin() if query is None else _probe.look_up_error(os.fsencode(query))
     if query and not matches and os.path.isfile(query):
         raise ValidationError(f"{query} is a file; give a log on stdin: uncuda error < {query}")

@@ -86,6 +86,7 @@ const Code* find_message(const Table& table, std::string_view text) {
     }
     const std::size_t size = code.message.size();
     if (size > longest && size <= text.size() &&
+        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
         strncasecmp(code.message.data(), text.data(), size) == 0) {
       best = &code;
       longest = size;

@@ -40,7 +40,7 @@ struct Code {
   std::string cause;
   std::string fix;
   // The vendor's text, by which a log is matched. May be empty.
-  std::string message = {};
+  std::string message = {};  // NOLINT(readability-redundant-member-init)
 };
 
 void add_gpu_codes(std::vector<Code>& codes);

@@ -76,7 +76,9 @@ std::string_view after_filler(std::string_view text) {
     text.remove_prefix(
         std::min(text.find_first_not_of(" \t:=#(['\""), text.size()));
     const std::string_view word = first_word(text);
-    if (word != "is" && word != "code" && word != "status") {
+    // One of CUDA's messages starts with "is using".
+    if ((word != "is" && word != "code" && word != "status") ||
+        text.starts_with("is using")) {
       return text;
     }
     text.remove_prefix(word.size());
@@ -85,9 +87,10 @@ std::string_view after_filler(std::string_view text) {
 
 const Code* numbered_at(const Table& table, std::string_view text) {
   const std::string_view word = first_word(text);
-  const char* end = word.data() + word.size();
+  const char* start = word.data();
+  const char* end = start + word.size();
   int number = 0;
-  const auto [stop, error] = std::from_chars(word.data(), end, number);
+  const auto [stop, error] = std::from_chars(start, end, number);
   // Part of a fraction, a date, a time or a count such as 2/10.
   const std::string_view rest = text.substr(word.size());
   const bool goes_on = rest.size() > 1 && rest[1] >= '0' && rest[1] <= '9' &&

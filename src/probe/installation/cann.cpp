@@ -51,7 +51,7 @@ std::optional<Path> find_home() {
     return is_folder(named) ? std::optional(named) : std::nullopt;
   }
   for (const std::string_view usual : kUsualHomes) {
-    const Path home =
+    Path home =
         usual.starts_with('~') ? home_folder() / usual.substr(2) : Path(usual);
     if (is_folder(home)) {
       return home;

@@ -16,7 +16,7 @@ struct Check {
   std::string topic;
   Status status;
   std::string detail;
-  std::string fix = {};
+  std::string fix = {};  // NOLINT(readability-redundant-member-init)
 };
 
 using Checks = std::vector<Check>;
