@@ -72,3 +72,13 @@ def torchrun(backend, *program, **variables):
 def as_module(name, expression, **scope):
     """Evaluate an expression as code of the named module would."""
     return eval(expression, {"__name__": name, **scope})
+
+
+def build_example(source, folder):
+    """Build a CMake project against the installed package."""
+    from uncuda import _core
+
+    prefix = Path(_core.__file__).resolve().parent
+    succeeded(execute("cmake", "-S", source, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}"))
+    succeeded(execute("cmake", "--build", folder))
+    return folder
