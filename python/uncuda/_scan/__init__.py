@@ -1,0 +1,1 @@
+"""Reading users' source code, for `check` and `port`. It runs none of it, and needs no torch."""
