@@ -11,16 +11,15 @@ from ascend_compat.ecosystem import vllm_patch
 from support import python, run, stand_in, succeeded, uncuda, write
 from uncuda._backends import cann
 from uncuda._cli import main
-from uncuda.ecosystem import _registry
+from uncuda.ecosystem import _versions
 
-TESTED = next(entry.tested for entry in _registry.INTEGRATIONS if entry.library == "vllm")
 ASKS = "import torch; sees_cuda = torch.cuda.is_available()"
 
 
 def install_vllm(folder, version, requires="numpy"):
     metadata = f"Name: vllm\nVersion: {version}\nRequires-Dist: {requires}\n"
     write(folder / "vllm-0.dist-info/METADATA", metadata)
-    write(folder / "vllm/__init__.py", f"__version__ = {''.join(TESTED[:1])!r}\n{ASKS}")
+    write(folder / "vllm/__init__.py", f"__version__ = {_versions.TESTED['vllm'][0]!r}\n{ASKS}")
 
 
 def install_plugin(folder, name):
