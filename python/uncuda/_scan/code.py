@@ -50,6 +50,10 @@ class Code:
         return split_lines(self.text)
 
     @functools.cached_property
+    def has_walrus(self) -> bool:
+        return ":=" in self.python
+
+    @functools.cached_property
     def _line_starts(self) -> list[int]:
         return [0, *itertools.accumulate(map(len, self.lines))]
 
