@@ -1,6 +1,7 @@
 add_subdirectory(probe)
 add_subdirectory(redirect)
 add_subdirectory(report)
+add_subdirectory(tasks)
 
 # These are shipped as source, and compiled against the user's torch on first use.
 if(UNCUDA_BUILD_PYTHON)

@@ -15,6 +15,6 @@ add_executable(unit_tests main.cpp ${tests})
 target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(unit_tests PRIVATE
-  uncuda_allocator_model uncuda_redirect uncuda_report uncuda::probe
+  uncuda_allocator_model uncuda_redirect uncuda_report uncuda::probe uncuda::tasks
   caller_lazy caller_now Threads::Threads)
 add_test(NAME unit_tests COMMAND unit_tests)

@@ -1,0 +1,4 @@
+#include "bindings/tasks/parts.h"
+namespace uncuda::bindings {
+void bind_host(nanobind::module_&) {}
+}  // namespace uncuda::bindings
