@@ -15,7 +15,11 @@ from support import ROOT, UNCUDA, build_example, environment, execute, succeeded
 
 
 def doctor(*flags, **options):
-    return json.loads(succeeded(uncuda("doctor", "--no-mpi", "--json", *flags, **options)))
+    process = uncuda("doctor", "--no-mpi", "--json", *flags, **options)
+    result = json.loads(process.stdout)
+    # A CPU build of torch beside a GPU is an error.
+    assert process.returncode == any(it["level"] == "error" for it in result["findings"])
+    return result
 
 
 def test_a_card_is_written_only_when_asked_for(tmp_path):
