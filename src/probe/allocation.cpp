@@ -70,6 +70,11 @@ void probe_allocation(
     probe["error"] = "the probe " + text_at(result, "process/detail");
     return;
   }
+  if (at(result, "allocated_mb").is_null()) {
+    // Nor does a device that could not be opened.
+    probe["error"] = at(result, "error");
+    return;
+  }
   const bool succeeded = allocated == attempted;
   probe["available"] = true;
   probe["error"] = at(result, "error");

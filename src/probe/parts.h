@@ -31,7 +31,8 @@ void diagnose(
     Findings& findings);
 // Allocates on one of `merge`'s devices, if an API that can do so reaches it.
 // The job is named "allocate", and its command's second word is that API. It
-// reports `allocated_mb` after each step, and `error` if one fails.
+// reports `allocated_mb` once the device is open and after each step, and
+// `error` if anything fails.
 std::optional<Job> allocation_job(
     const Json& device, std::int64_t step_mb, std::int64_t steps);
 }  // namespace devices

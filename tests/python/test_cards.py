@@ -16,15 +16,24 @@ VRAMSUITE_CARD = {
     "schema": "vramcard@0.1.0-alpha",
     "generated_at": "2026-05-01T09:30:00.123456+00:00",
     "gpu": {
-        **{"index": 0, "name": "NVIDIA GeForce RTX 5080", "total_vram_mb": 16303},
-        **{"compute_capability": "12.0", "major": 12, "minor": 0, "source": "nvml"},
+        "index": 0,
+        "name": "NVIDIA GeForce RTX 5080",
+        "total_vram_mb": 16303,
+        "compute_capability": "12.0",
+        "major": 12,
+        "minor": 0,
+        "source": "nvml",
     },
     "environment": {"os_name": "Windows", "python_executable": "C:\\Users\\Zoë\\python.exe"},
     "stack": {"torch_available": True, "torch_version": "2.12.0+cu130", "nvml_error": None},
     "memory": {
-        **{"driver_total_mb": 16303, "driver_free_at_scan_mb": 14052},
-        **{"driver_used_at_scan_mb": 2251, "process_allocatable_mb": 1024},
-        **{"safe_allocatable_mb": 870, "safety_margin_mb": 153, "source": "nvml"},
+        "driver_total_mb": 16303,
+        "driver_free_at_scan_mb": 14052,
+        "driver_used_at_scan_mb": 2251,
+        "process_allocatable_mb": 1024,
+        "safe_allocatable_mb": 870,
+        "safety_margin_mb": 153,
+        "source": "nvml",
     },
     "probe": {"available": True, "attempted_mb": 1024, "allocated_mb": 1024, "error": None},
     "known_issues": [],
@@ -215,3 +224,39 @@ def test_fit_reads_a_real_report(tmp_path):
     assert "Tesla T4: risk medium: 11264 of 15360 MB" in succeeded(
         uncuda("fit", path, "--gpu", "t4")
     )
+
+
+def test_a_card_from_a_fingerprint_of_vramsuites():
+    gpu = {"name": "RTX 5080", "total_vram_mb": 16303}
+    nvml = {"available": True, "devices": [{**gpu, "free_vram_mb": 14052, "used_vram_mb": 2251}]}
+    torch = {"cuda_available": True, "devices": [{**gpu, "compute_capability": "12.0"}]}
+    card = api.create_vramcard({"runtime": {}, "nvml": nvml, "torch": torch})
+    assert {**gpu, "compute_capability": "12.0", "source": "nvml"}.items() <= card["gpu"].items()
+    assert card["memory"]["driver_free_at_scan_mb"] == 14052
+    assert api.validate_vramcard(card)["issues"] == []
+    assert api.create_vramcard({"torch": torch})["gpu"]["source"] == "torch"
+    with pytest.raises(api.ValidationError, match="not array"):
+        api.create_vramcard([])
+
+
+@pytest.mark.parametrize("memory", [8192, {"safe_allocatable_mb": "870"}])
+def test_a_mistyped_budget_is_refused(memory):
+    with pytest.raises(api.ValidationError, match="memory"):
+        api.estimate_oom_risk(1, memory)
+
+
+def test_cards_that_cannot_be_right_are_refused(tmp_path):
+    with pytest.raises(api.ValidationError, match="not str"):
+        api.compare_vramcards("left.json", "right.json")
+    (issue,) = api.validate_vramcard({**VRAMSUITE_CARD, "devices": [{}] * 1025})["issues"]
+    assert issue["field"] == "devices"
+    memory = {"driver_total_mb": 16303, "driver_free_at_scan_mb": 99999}
+    card = api.save_vramcard(tmp_path / "card", {**VRAMSUITE_CARD, "memory": memory})
+    result = uncuda("fit", card, "--card", card)
+    assert result.returncode == 2 and "exceeds memory.driver_total_mb" in result.stderr
+
+
+def test_a_name_that_the_terminal_cannot_show(tmp_path):
+    left = api.save_vramcard(tmp_path / "left", VRAMSUITE_CARD)
+    right = api.save_vramcard(tmp_path / "right", {**VRAMSUITE_CARD, "gpu": {"name": "昇腾"}})
+    assert "\\u6607" in succeeded(uncuda("card", "compare", left, right, PYTHONIOENCODING="ascii"))

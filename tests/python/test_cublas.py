@@ -375,3 +375,27 @@ def test_bad_arguments_are_refused(machine):
         "cuBLASLt has no algorithm for this product",
         "use CublasRuntime in a `with` statement",
     ]
+
+
+def test_an_unlinked_pair_that_tells_its_version_only_to_a_handle(tmp_path):
+    sources = {
+        "libcublas.so.12": """
+            int cublasCreate_v2(void** handle) { *handle = handle; return 0; }
+            int cublasDestroy_v2(void*) { return 0; }
+            int cublasGetVersion_v2(void* handle, int* it) { *it = 120803; return !handle; }""",
+        "libcublasLt.so.12": """
+            int cublasLtCreate(void** handle) { *handle = handle; return 0; }
+            int cublasLtDestroy(void*) { return 0; }
+            unsigned long cublasLtGetVersion() { return 120803; }""",
+    }
+    (tmp_path / "lib64").mkdir()
+    source = tmp_path / "source.cpp"
+    for name, text in sources.items():
+        source.write_text(f'extern "C" {{{text}}}')
+        library = tmp_path / "lib64" / name
+        succeeded(compile_against_nvidia(source, "-shared", "-fPIC", "-o", library))
+    variables = {**NOWHERE, "CUDA_HOME": tmp_path}
+    report = json.loads(uncuda("doctor", "--no-mpi", "--json", **variables).stdout)
+    for name in ("cublas", "cublaslt"):
+        found = report["fingerprint"][name]
+        assert (found["usable"], found["version_text"], found["error"]) == (True, "12.8.3", None)

@@ -64,6 +64,7 @@ def test_the_memory_probe_declines_or_survives():
         (machine(), "free memory"),
         (nvidia_gpu(16303, 2100), "safety limits"),
         (crashing, "crashed"),
+        ({**nvidia_gpu(16303), **faults(cuDevicePrimaryCtxRetain="46")}, "returned 46"),
     ):
         result = doctor("--probe", **variables)
         assert not result["probe"]["available"] and reason in result["probe"]["error"]

@@ -279,3 +279,10 @@ def test_a_wrong_declaration_fails_the_stand_ins_build(right, wrong, tmp_path):
     header.write_text(header.read_text().replace(right, wrong))
     result = compile_stand_in("nvidia", "-fsyntax-only", declarations=tmp_path)
     assert re.search("static.assert(ion)? failed", result.stderr)
+
+
+def test_twins_are_matched_by_address_where_nvml_tells_none():
+    twins = [T4._replace(address="0000:af:00.0", free_mb=1000), T4]
+    report = Report(machine(nvidia=twins), **faults(nvmlDeviceGetPciInfo_v3="3"))
+    assert report.listed() == twins
+    assert report.json["vramcard"]["device"]["nvml_match"] == "pci_bus_id"

@@ -91,6 +91,12 @@ def test_the_library_is_that_of_the_first_mpirun(tmp_path, package, name):
     assert not summary["gpu_aware"]
 
 
+def test_the_loaders_path_replaces_the_systems_library(prefixes, tmp_path):
+    shutil.copy(prefixes / "SPECIFIC_QUERY/lib/libmpi.so.12", tmp_path / "libmpi.so.40")
+    variables = {"LD_LIBRARY_PATH": tmp_path, "STAND_IN_VERSION": "Open MPI v5.0.11,"}
+    assert examine(**first_on_path(tmp_path, "openmpi"), **variables)["version"] == "5.0.11"
+
+
 def test_without_mpi_nothing_is_probed(tmp_path):
     report = json.loads(uncuda("doctor", "--json", PATH=tmp_path).stdout)
     assert not [name for name in report["fingerprint"]["probes"] if "mpi" in name]

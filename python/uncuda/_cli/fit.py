@@ -27,7 +27,11 @@ def _card(arguments: argparse.Namespace) -> dict[str, Any]:
         gpu = profiles.parse_profile(arguments.gpu)
         return {"gpu": {"name": gpu.name}, "memory": {"driver_free_at_scan_mb": gpu.mebibytes}}
     if arguments.card is not None:
-        return api.load_sound_card(arguments.card)
+        card = api.load_sound_card(arguments.card)
+        for issue in api.validate_vramcard(card)["issues"]:
+            if issue["level"] == "error" and issue["field"].startswith("memory."):
+                raise ValidationError(f"in {arguments.card}, {issue['field']} {issue['message']}")
+        return card
     card = api.create_vramcard(api.collect_fingerprint(with_mpi=False))
     if card["gpu"]["name"] is None:
         raise ValidationError("this machine has no accelerator; name one with --gpu or --card")

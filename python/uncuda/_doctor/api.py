@@ -61,6 +61,8 @@ def run_doctor(
     with_mpi: bool = True,
 ) -> Json:
     """Return what `uncuda doctor --json` prints. Nothing is printed or saved."""
+    if not isinstance(probe_max_free_ratio, int | float):
+        raise ValidationError(f"the probe's share must be a number, not {probe_max_free_ratio!r}")
     sizes = (probe_max_mb, probe_step_mb, probe_floor_mb)
     limits = (*(_megabytes(size, "a probe's size") for size in sizes), probe_max_free_ratio)
     required = None if estimate_mb is None else _megabytes(estimate_mb, "the estimate")
@@ -110,6 +112,9 @@ def load_sound_card(path: str) -> Json:
 
 
 def compare_vramcards(left: Json, right: Json) -> Json:
+    for card in (left, right):
+        if not isinstance(card, dict):
+            raise ValidationError(f"a card is a dict, not {type(card).__name__}")
     return checked(_probe.compare_cards, left, right)
 
 
@@ -120,4 +125,10 @@ def validate_vramcard(card: Any) -> Json:
 def estimate_oom_risk(required_mb: int, memory: Mapping[str, Any] | None) -> Json:
     """Rate a need against a card's `memory` section."""
     required = _megabytes(required_mb, "required_mb")
-    return _Fields(checked(_probe.estimate_risk, required, dict(memory or {})))
+    if not isinstance(memory, Mapping | None):
+        raise ValidationError(f"memory must be a card's section, not {type(memory).__name__}")
+    memory = dict(memory or {})
+    for fault in checked(_probe.structure_errors, {"memory": memory}):
+        if fault["field"].startswith("memory."):
+            raise ValidationError(f"{fault['field']} {fault['message']}")
+    return _Fields(checked(_probe.estimate_risk, required, memory))

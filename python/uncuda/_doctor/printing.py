@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,9 @@ MARKS = {"ok": "[OK]", "warning": "[!!]", "error": "[XX]", "skipped": "[--]", "n
 def plain(value: Any) -> str:
     """Libraries and other people's cards must not reach the terminal's controls."""
     text = "-" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", text)
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", text)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def table(rows: Iterable[Sequence[Any]]) -> list[str]:

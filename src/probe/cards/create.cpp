@@ -1,5 +1,6 @@
 #include <array>
 #include <ctime>
+#include <stdexcept>
 
 #include "probe/cards/cards.h"
 
@@ -40,10 +41,67 @@ Json gpu_section(const Json& device) {
   return gpu;
 }
 
+// vramsuite's fingerprints list their GPUs under NVML and torch.
+Json devices_of(const Json& fingerprint) {
+  if (!at(fingerprint, "devices").is_null()) {
+    return at(fingerprint, "devices");
+  }
+  Json devices = Json::array();
+  for (const std::string source : {"nvml", "torch"}) {
+    const Json& listed = at(fingerprint, source + "/devices");
+    const char* flag = source == "nvml" ? "/available" : "/cuda_available";
+    if (!listed.is_array() || at(fingerprint, source + flag) == false) {
+      continue;
+    }
+    for (std::size_t index = 0; index < listed.size(); ++index) {
+      const Json entry = pick(
+          listed[index], {{"name", "name"},
+                          {"total_mb", "total_vram_mb"},
+                          {"free_mb", "free_vram_mb"},
+                          {"used_mb", "used_vram_mb"},
+                          {"compute_capability", "compute_capability"},
+                          {"major", "major"},
+                          {"minor", "minor"},
+                          {"multi_processor_count", "multi_processor_count"}});
+      if (index == devices.size()) {
+        devices.push_back(
+            {{"vendor", "nvidia"},
+             {"kind", "gpu"},
+             {"usable", true},
+             {"source", source},
+             {"indices", {{source, index}}}});
+      } else if (at(devices[index], "name") != at(entry, "name")) {
+        // The two number their GPUs differently.
+        continue;
+      }
+      for (const auto& [key, value] : entry.items()) {
+        if (at(devices[index], key).is_null()) {
+          devices[index][key] = value;
+        }
+      }
+    }
+  }
+  return devices;
+}
+
+// How CUDA's device was paired with NVML's.
+const char* nvml_match(const Json& fingerprint, const Json& device) {
+  if (at(device, "indices/nvml").is_null() ||
+      at(device, "indices/cuda_driver").is_null()) {
+    return "none";
+  }
+  if (!at(device, "pci_address").is_null()) {
+    return "pci_bus_id";
+  }
+  return at(fingerprint, "nvml/device_count") == 1 ? "single_device"
+                                                   : "index_fallback";
+}
+
 Json device_section(const Json& fingerprint, const Json& device) {
   Json section = pick(
       device, {{"cuda_device_index", "indices/cuda_driver"},
                {"nvml_device_index", "indices/nvml"}});
+  section["nvml_match"] = nvml_match(fingerprint, device);
   section["nvml_system"] = pick(
       fingerprint,
       {{"driver_version", "nvml/driver_version"},
@@ -77,13 +135,19 @@ const Json& primary_device(const Json& devices) {
 }
 
 Json create(const Json& fingerprint) {
-  const Json& device = primary_device(at(fingerprint, "devices"));
+  if (!fingerprint.is_object()) {
+    throw std::invalid_argument(
+        std::string("a fingerprint is an object, not ") +
+        fingerprint.type_name());
+  }
+  const Json devices = devices_of(fingerprint);
+  const Json& device = primary_device(devices);
   return {
       {"schema", kSchema},
       {"generated_at", now_in_utc()},
       {"gpu", gpu_section(device)},
       {"device", device_section(fingerprint, device)},
-      {"devices", at(fingerprint, "devices")},
+      {"devices", devices},
       {"environment", at(fingerprint, "runtime")},
       {"stack", pick(
                     fingerprint, {{"torch_available", "torch/available"},

@@ -7,6 +7,8 @@
 namespace uncuda::probe::cards {
 namespace {
 
+constexpr std::size_t kMostDevices = 1024;
+
 enum class Type { kObject, kArray, kText, kBoolean, kNumber, kMegabytes };
 
 struct Fields {
@@ -106,6 +108,12 @@ class Validator {
       if (at(card_, section).is_null()) {
         error(section, "is missing");
       }
+    }
+    if (at(card_, "devices").size() > kMostDevices) {
+      error(
+          "devices",
+          "has more than " + std::to_string(kMostDevices) + " entries");
+      return;
     }
     for_each_field(
         [&](const std::string& path, Type type) { check_type(path, type); });

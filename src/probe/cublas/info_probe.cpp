@@ -20,6 +20,19 @@ void for_both(const Libraries& libraries, const auto& step) {
   }
 }
 
+// A library that does not answer may still be usable.
+void report_version(
+    const Library& library, Kind kind, void* handle,
+    const child::Report& report) {
+  try {
+    const int number = version(library, kind, handle);
+    report["version"].set(number);
+    report["version_text"].set(version_text(library, kind, number));
+  } catch (const std::runtime_error&) {
+    return;
+  }
+}
+
 void examine(child::Arguments site_packages) {
   const Libraries libraries = find_libraries(site_packages);
   child::result()["found"].set(libraries.blas.has_value());
@@ -32,12 +45,12 @@ void examine(child::Arguments site_packages) {
   // Versions come first, since creating a handle is what may crash or hang.
   for_both(libraries, [](auto& library, Kind kind, auto& report) {
     report["library_path"].set(library.path());
-    report["version_text"].set(version_text(library, kind));
-    report["version"].set(version(library, kind));
+    report_version(library, kind, nullptr, report);
   });
   for_both(libraries, [](auto& library, Kind kind, auto& report) {
     const Owned handle = create_handle(library, kind);
     report["usable"].set(true);
+    report_version(library, kind, handle.get(), report);
   });
 }
 

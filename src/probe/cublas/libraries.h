@@ -20,8 +20,8 @@ struct Libraries {
 // the toolkit, on the loader's path, then in the wheels under `site_packages`.
 Libraries find_libraries(std::span<const std::string> site_packages);
 
-// Neither needs a handle or a driver.
-int version(const Library& library, Kind kind);
-std::string version_text(const Library& library, Kind kind);
+// Neither needs a driver, and recent releases take a null handle.
+int version(const Library& library, Kind kind, void* handle);
+std::string version_text(const Library& library, Kind kind, int number);
 
 }  // namespace uncuda::probe::cublas

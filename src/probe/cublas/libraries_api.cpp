@@ -131,7 +131,7 @@ const Library& Libraries::require(Kind kind) const {
 }
 
 Libraries find_libraries(std::span<const std::string> site_packages) {
-  const auto places = prefixes(site_packages);
+  auto places = prefixes(site_packages);
   Libraries found;
   found.blas = loaded_blas();
   if (!found.blas) {
@@ -141,7 +141,11 @@ Libraries find_libraries(std::span<const std::string> site_packages) {
   }
   if (found.blas) {
     found.lt = lt_used_by(*found.blas, found.attempts);
-  } else {
+    // One that is bound to no cuBLASLt goes with its neighbour.
+    const std::string& path = found.blas->path();
+    places = {path.substr(0, path.rfind('/') + 1)};
+  }
+  if (!found.lt) {
     found.lt = first(places, [&](const auto& prefix, const char* suffix) {
       return open(prefix + "libcublasLt" + suffix, found.attempts);
     });
@@ -149,26 +153,32 @@ Libraries find_libraries(std::span<const std::string> site_packages) {
   return found;
 }
 
-int version(const Library& library, Kind kind) {
+int version(const Library& library, Kind kind, void* handle) {
   if (kind == Kind::kLt) {
     return static_cast<int>(bind(library, abi::cublasLtGetVersion)());
   }
   int number = 0;
-  call(library, abi::cublasGetVersion_v2, nullptr, &number);
+  call(library, abi::cublasGetVersion_v2, handle, &number);
   return number;
 }
 
-std::string version_text(const Library& library, Kind kind) {
-  const auto part = [&](int property) {
-    int number = 0;
-    call(
-        library,
-        kind == Kind::kLt ? abi::cublasLtGetProperty : abi::cublasGetProperty,
-        property, &number);
-    return std::to_string(number);
+std::string version_text(const Library& library, Kind kind, int number) {
+  // The parts are surer, since older releases pack the number differently.
+  const auto part = [&](int property, int packed) {
+    try {
+      int answer = 0;
+      call(
+          library,
+          kind == Kind::kLt ? abi::cublasLtGetProperty : abi::cublasGetProperty,
+          property, &answer);
+      return std::to_string(answer);
+    } catch (const std::runtime_error&) {
+      return std::to_string(packed);
+    }
   };
-  return part(abi::kMajorVersion) + "." + part(abi::kMinorVersion) + "." +
-         part(abi::kPatchLevel);
+  return part(abi::kMajorVersion, number / 10000) + "." +
+         part(abi::kMinorVersion, number / 100 % 100) + "." +
+         part(abi::kPatchLevel, number % 100);
 }
 
 }  // namespace uncuda::probe::cublas

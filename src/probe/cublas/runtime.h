@@ -22,7 +22,7 @@ class Runtime {
     return library_;
   }
   int version() const {
-    return cublas::version(library_, kind_);
+    return cublas::version(library_, kind_, handle_.get());
   }
 
   // Waits for the product. Returns C, or nothing if C has an address.

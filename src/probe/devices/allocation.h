@@ -14,6 +14,7 @@ struct AllocationPlan {
 // Holds every step until the last is allocated, or `allocate` throws.
 template <typename Pointer>
 void allocate_in_steps(const AllocationPlan& plan, auto allocate, auto free) {
+  result()["allocated_mb"].set(0);
   std::vector<Pointer> held;
   const Finally release([&] {
     for (const Pointer block : held) {

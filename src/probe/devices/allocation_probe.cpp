@@ -16,7 +16,6 @@ int parse(const std::string& word) {
 }
 
 void allocate(Arguments arguments) {
-  result()["allocated_mb"].set(0);
   const std::map<std::string, void (*)(const AllocationPlan&)> apis = {
       {"cuda_driver", allocate_with_cuda},
       {"hip", allocate_with_hip},

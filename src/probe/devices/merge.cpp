@@ -30,6 +30,10 @@ bool both_have(const Json& left, const Json& right, const char* key) {
 }
 
 bool is_same(const Json& device, const Json& entry) {
+  if (const auto index = integer_at(entry, "nvml_index");
+      index && index == integer_at(device, "indices/nvml")) {
+    return true;
+  }
   if (both_have(device, entry, "logical_id")) {
     return share(device, entry, "logical_id");
   }
@@ -64,7 +68,8 @@ void absorb(Json& device, const Json& entry, const Source& source) {
   }
   for (const auto& [key, value] : entry.items()) {
     const bool is_blank = value.is_string() && text_at(entry, key).empty();
-    if (key != "index" && at(device, key).is_null() && !is_blank) {
+    if (key != "index" && key != "nvml_index" && at(device, key).is_null() &&
+        !is_blank) {
       device[key] = value;
     }
   }

@@ -35,16 +35,41 @@ std::optional<nvml::Memory> memory_of(const Api& api, Handle device) {
                                                  : std::nullopt;
 }
 
+// For CUDA's probes. Null if it is absent or does not start.
+const Api* started_nvml() {
+  static const auto api = Api::open_quietly(kNvmlNames);
+  static const bool is_ready = api && api->ask(nvml::kInit);
+  return api && is_ready ? &*api : nullptr;
+}
+
 // CUDA tells free memory only in a context, which is slow to create and itself
 // takes memory while NVML is being read. So its probes ask NVML first.
 std::optional<nvml::Memory> memory_without_context(const char* address) {
-  static const auto api = Api::open_quietly(kNvmlNames);
-  static const bool is_ready = api && api->ask(nvml::kInit);
+  const Api* api = started_nvml();
   Handle device = nullptr;
-  if (api && is_ready && api->ask(nvml::kByAddress, address, &device)) {
+  if (api && api->ask(nvml::kByAddress, address, &device)) {
     return memory_of(*api, device);
   }
   return std::nullopt;
+}
+
+// An NVML that does not tell a device's address may still find it by that.
+void report_nvml_index(const Report& device, const char* address) {
+  const Api* api = started_nvml();
+  Handle wanted = nullptr;
+  nvml::Pci pci{};
+  unsigned count = 0;
+  if (!api || !api->ask(nvml::kByAddress, address, &wanted) ||
+      api->ask(nvml::kPci, wanted, &pci) || !api->ask(nvml::kCount, &count)) {
+    return;
+  }
+  for (unsigned index = 0; index < count; ++index) {
+    if (Handle handle = nullptr;
+        api->ask(nvml::kByIndex, index, &handle) && handle == wanted) {
+      device["nvml_index"].set(index);
+      return;
+    }
+  }
 }
 
 void describe_attributes(const Api& api, int handle, const Report& device) {
@@ -74,6 +99,7 @@ void describe_cuda_device(const Api& api, int handle, const Report& device) {
   Text address;
   if (api.ask(cuda::kAddress, address.data, Text::kCapacity, handle)) {
     report_address(device, address.data);
+    report_nvml_index(device, address.data);
   }
   describe_attributes(api, handle, device);
   std::size_t free = 0;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <set>
 #include <sstream>
 
@@ -150,7 +151,13 @@ std::vector<Job> jobs(const Context& context) {
       !folder.empty()) {
     jobs.push_back(mpi4py_job(context, folder));
   }
-  if (const auto launcher = find_launcher()) {
+  if (auto launcher = find_launcher()) {
+    // Programs linked to the system's MPI have no run path, so LD_LIBRARY_PATH
+    // can replace it. Beside mpi4py, the launcher's own is what is compared.
+    const std::filesystem::path own = launcher->libraries.front();
+    if (jobs.empty() && own.string().starts_with("/usr/lib")) {
+      launcher->libraries.insert(launcher->libraries.begin(), own.filename());
+    }
     jobs.push_back(
         singleton("mpi", {"mpi", launcher->program}, launcher->libraries));
   }
