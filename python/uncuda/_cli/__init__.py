@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from .. import _log
 from .._version import __version__
 from ..exceptions import UncudaError, ValidationError
-from . import bench, build, card, doctor, error, fit, info, run, verify, vllm
+from . import bench, build, card, check, doctor, error, fit, info, port, run, verify, vllm
 
 _COMMANDS = {
     "run": run,
+    "check": check,
+    "port": port,
     "info": info,
     "doctor": doctor,
     "card": card,

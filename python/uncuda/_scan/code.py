@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 import functools
+import io
 import itertools
-import re
 import warnings
 
 
@@ -19,7 +19,7 @@ class Unreadable(Exception):
 
 def split_lines(text: str) -> list[str]:
     """At the ends that Python's parser knows, which `str.splitlines` goes beyond."""
-    return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
+    return io.StringIO(text, newline="").readlines()
 
 
 class Code:

@@ -26,7 +26,7 @@ _PROGRESS_SECONDS = 0.1
 
 
 def is_python(path: str) -> bool:
-    return path.endswith((".py", ".pyw", ".ipynb"))
+    return path.lower().endswith((".py", ".pyw", ".ipynb"))
 
 
 def _is_skipped(folder: str) -> bool:
@@ -37,7 +37,8 @@ def _is_skipped(folder: str) -> bool:
 
 def _under(
     top: str, wanted: Callable[[str], bool], problems: dict[str, Unreadable]
-) -> Iterator[str]:
+) -> Iterator[tuple[bool, str, str]]:
+    """For each file: whether it is a link, its real path, and its path from `top`."""
     pending = [(top, os.path.realpath(top), gitignore.rules_above(os.path.realpath(top)))]
     while pending:
         shown, folder, rules = pending.pop()
@@ -61,7 +62,8 @@ def _under(
                 if os.path.join(folder, "").startswith(target):
                     problems[path] = Unreadable("a symbolic link loop")
             elif wanted(path):
-                yield path
+                is_link = entry.is_symlink()
+                yield is_link, os.path.realpath(entry.path) if is_link else entry.path, path
 
 
 def find(
@@ -76,9 +78,11 @@ def find(
     for path in paths:
         if not os.path.lexists(path):
             raise ValidationError(f"no such file or folder: {path!r}")
-        found = list(_under(path, wanted, problems)) if os.path.isdir(path) else [path]
-        for file in sorted(found, key=os.path.islink):
-            files.setdefault(os.path.realpath(file), file)
+        if os.path.isdir(path):
+            for _, real, file in sorted(_under(path, wanted, problems)):
+                files.setdefault(real, file)
+        else:
+            files.setdefault(os.path.realpath(path), path)
     return sorted(files.values()), problems
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -72,7 +73,7 @@ def rules_above(folder: str) -> list[Rule]:
             return []
         levels.insert(0, parent)
     rules = rules_in(levels[0], ".git/info/exclude")
-    for parent, child in zip(levels, levels[1:], strict=False):
+    for parent, child in itertools.pairwise(levels):
         rules += rules_in(parent)
         if is_ignored(rules, child, True):
             return []

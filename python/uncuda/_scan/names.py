@@ -10,7 +10,7 @@ import bisect
 import builtins
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._cuda_api.table import TABLE
 from .code import Code
@@ -120,7 +120,7 @@ class Scope:
                     outer += node.names
                 is_simple = not hasattr(node, "body")
                 for name, value in _bound_by(node):
-                    start = getattr(node, "pattern", node)
+                    start: Any = getattr(node, "pattern", node)
                     where = (start.lineno, start.col_offset)
                     where = (node.end_lineno, node.end_col_offset) if is_simple else where
                     binding = _Binding((code.cell or 0, *where), value, unconditional and is_simple)
@@ -189,7 +189,8 @@ class Scope:
         budget[0] -= 1
         suffix = ""
         while isinstance(node, ast.Attribute):
-            node, suffix = node.value, f".{node.attr}{suffix}"
+            suffix = f".{node.attr}{suffix}"
+            node = node.value
         if budget[0] < 0 or not isinstance(node, ast.Name):
             return None
         root = self._look_up(node, cell, budget)

@@ -24,7 +24,7 @@ _BOMS = (
 
 
 def read_bytes(path: str) -> bytes:
-    limit = MAX_NOTEBOOK_MIB if path.endswith(".ipynb") else MAX_FILE_MIB
+    limit = MAX_NOTEBOOK_MIB if path.lower().endswith(".ipynb") else MAX_FILE_MIB
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
@@ -77,7 +77,7 @@ class Source:
     def __init__(self, path: str, content: bytes | None = None) -> None:
         self.content = read_bytes(path) if content is None else content
         self._file = Text(self.content)
-        self._notebook = Notebook(self._file.text) if path.endswith(".ipynb") else None
+        self._notebook = Notebook(self._file.text) if path.lower().endswith(".ipynb") else None
         #: One for a file; a notebook's share one namespace.
         self.codes = self._notebook.codes if self._notebook else [Code(self._file.text)]
 

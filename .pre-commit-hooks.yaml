@@ -1,0 +1,8 @@
+- id: uncuda-check
+  name: uncuda check
+  description: Fails when a file uses CUDA in a way that will not run on the chosen back end.
+  entry: uncuda check --strict
+  args: [--backend, sim]
+  language: python
+  require_serial: true
+  files: '(\.(py|pyw|ipynb|cu|cuh)|requirements[^/]*\.(txt|in)|(^|/)(requirements/[^/]*\.(txt|in)|pyproject\.toml|setup\.cfg|environment[^/]*\.ya?ml))$'

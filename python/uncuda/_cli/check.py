@@ -1,0 +1,47 @@
+"""Find a project's uses of CUDA, and say what each will do here, without running it."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from .options import add_backend_option
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="files, notebooks or folders")
+    add_backend_option(parser)
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--format", choices=("text", "json", "sarif"), help="default: text")
+    output.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="as --format json"
+    )
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="exit 1 if something will not run, or a file could not be checked",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    import json
+
+    from .._check import machine, project, report, sarif, text
+
+    record = machine.choose(arguments.backend)
+    backend, paths = record.backend.value, arguments.paths
+    reports = project.check(paths, record)
+    if arguments.format == "sarif":
+        output = json.dumps(sarif.document(reports), indent=2)
+    elif arguments.format != "json":
+        output = text.render(reports, backend)
+    elif len(paths) == 1 and not os.path.isdir(paths[0]):
+        output = json.dumps(reports[0].to_dict(), indent=2)
+    else:
+        files = [each.to_dict() for each in reports]
+        output = json.dumps({**report.totals(reports, backend), "files": files}, indent=2)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(output.encode(encoding, "backslashreplace").decode(encoding))
+    fails = report.counts(reports)[report.UNSUPPORTED] or any(each.problems for each in reports)
+    return 1 if arguments.strict and fails else 0
