@@ -19,12 +19,13 @@ def check_writable(path: Path) -> None:
         raise ValidationError(f"cannot write {path}: {folder} is not a writable folder")
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str | bytes) -> None:
+    content = text.encode(errors="backslashreplace") if isinstance(text, str) else text
     path = Path(os.path.realpath(path))
     partial = path.with_name(f".uncuda-{os.urandom(8).hex()}")
     try:
-        with open(partial, "x", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.write(text)
+        with open(partial, "xb") as file:
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):

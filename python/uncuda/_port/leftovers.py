@@ -1,0 +1,71 @@
+"""What still needs CUDA in ported code."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from .._scan.code import Code, Unreadable
+from .._scan.names import Place, walk
+from .._scan.source import Source
+from .context import Left, last_name, text_of
+from .prelude import imported
+
+_CUDA_PACKAGES = ("apex", "bitsandbytes", "cupy", "flash_attn", "pycuda", "pynvml", "triton")
+_MENTION = re.compile("|".join(("cuda", "nccl", "cudnn", "CUDA", "sdpa_kernel", *_CUDA_PACKAGES)))
+_NAMES = {
+    r"torch\.cuda\.\w+Tensor": "give the tensor a dtype and a device instead",
+    r"torch\.cuda\.\w*[Gg]raph\w*": "run the step directly, or use torch.compile",
+    r"torch\.cuda\.(?!nvtx).+": "guard it with torch.cuda.is_available(), or use torch.accelerator",
+    r"torch\.backends\.cudnn\.(version|is_available)|.*\.is_nccl_available": "only NVIDIA has it",
+    r"torch\.nn\.attention\.sdpa_kernel": "other devices have fewer kernels: also allow MATH",
+    r"torch\.utils\.cpp_extension\.(CUDAExtension|load\w*)": "CUDA sources need a PyTorch fallback",
+}
+_STRINGS = {
+    r"cuda(:.{0,8})?": "if it names the device in use, take that from torch.accelerator",
+    r"nccl": "use torch.distributed.get_default_backend_for_device",
+    r"torch\.cuda\.\w+Tensor": "use a dtype and a device instead",
+    r"CUDA_VISIBLE_DEVICES": "other accelerators have their own variable",
+}
+
+
+def _match(table: dict[str, str], text: str | None) -> str | None:
+    found = (advice for pattern, advice in table.items() if re.fullmatch(pattern, text or ""))
+    return next((f"{text}: {advice}" for advice in found), None)
+
+
+def _advice(place: Place) -> str | None:
+    node, parent = place.node, place.parent.node if place.parent else None
+    if packages := imported(node).intersection(_CUDA_PACKAGES):
+        return f"{min(packages)} needs CUDA: make it optional, with a PyTorch fallback"
+    if isinstance(node, ast.Constant):
+        is_ours = last_name(getattr(parent, "left", None)).startswith("_DEVICE")
+        return None if is_ours or isinstance(parent, ast.Expr) else _match(_STRINGS, text_of(node))
+    if isinstance(node, ast.Attribute) and node.attr == "is_cuda":
+        return "is_cuda is false on other accelerators: test device.type if they can follow"
+    if isinstance(node, (ast.Attribute, ast.Name)) and not isinstance(parent, ast.Attribute):
+        name = place.name_of(node)
+        if isinstance(node, ast.Attribute) and node.attr == "cuda":
+            is_module = (name or "").startswith("torch.") and not isinstance(parent, ast.Call)
+            return None if is_module else "cuda(): if this moves a tensor, use .to(device)"
+        return _match(_NAMES, name) if isinstance(node.ctx, ast.Load) else None
+    return None
+
+
+def _parses(code: Code) -> bool:
+    try:
+        return bool(code.tree)
+    except Unreadable:
+        return False
+
+
+def with_findings(path: str, content: bytes, left: list[Left]) -> list[Left]:
+    """In order, and one to a line. The rules' own advice comes first."""
+    by_line = {(item.cell, item.line): item for item in left}
+    codes = Source(path, content).codes
+    if any(_MENTION.search(code.text) for code in codes):
+        for place in walk(list(filter(_parses, codes))):
+            if advice := _advice(place):
+                item = Left(place.code.cell, getattr(place.node, "lineno", 1), advice)
+                by_line.setdefault((item.cell, item.line), item)
+    return sorted(by_line.values(), key=lambda item: (item.cell or 0, item.line))
