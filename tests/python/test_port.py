@@ -115,6 +115,17 @@ def test_names_do_not_collide(tmp_path):
     assert "import torch as _torch\n" in text
 
 
+def test_variables_are_set_before_torch_is_imported(tmp_path):
+    text = ported(tmp_path, 'import os\nos.environ["OMP_NUM_THREADS"] = "1"\nx.cuda()\n')
+    assert text.index("OMP_NUM_THREADS") < text.index("import torch")
+
+
+def test_a_notebook_is_activated_after_its_installs(tmp_path):
+    cell = {"cell_type": "code", "source": "!pip install uncuda\nimport torch"}
+    text = port_file(write(tmp_path / "a.ipynb", json.dumps({"cells": [cell]})), "activate")
+    assert text.index("pip install") < text.index("activate()") < text.index("import torch")
+
+
 def test_a_cuda_build_without_a_gpu_uses_the_cpu(tmp_path):
     from types import SimpleNamespace as Fake
 

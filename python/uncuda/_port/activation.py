@@ -38,6 +38,8 @@ def rewrite(codes: Sequence[Code]) -> list[str]:
         count = int(ast.get_docstring(code.tree) is not None)
         while count < len(body) and imported(body[count]) == {"__future__"}:
             count += 1
+        if code.python != code.text:
+            count = next(at for at, node in enumerate(body) if imported(node))
         if count < len(body):
             texts[index] = _inserted(code, body[:count], body[count])
             break

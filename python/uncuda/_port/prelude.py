@@ -137,6 +137,8 @@ class Prelude:
         earliest = next(torch_at, 0)
         for at in range(index, earliest, -1):
             other, previous = statements[at - 1]
+            if "environ" in ast.dump(previous):
+                break
             is_anchor = isinstance(previous, _IMPORTS) or previous in ours
             if other is code and is_anchor and not shares_line(at):
                 index, line = at, previous.end_lineno or line
