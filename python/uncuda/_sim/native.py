@@ -17,12 +17,15 @@ _WRAP_GENERATOR = "_Z17THPGenerator_WrapRKN2at9GeneratorE"
 
 
 class SimLibrary(Library):
+    is_registered = False
+
     def __init__(self, name: str, quiet: bool) -> None:
         """Register the device with torch as PrivateUse1, under `name`."""
         if (owner := torch._C._get_privateuse1_backend_name()) != _UNCLAIMED:
             raise BuildError(f"torch has one slot for such a device, and '{owner}' has taken it")
         super().__init__("sim", quiet)
         self.call("register")
+        SimLibrary.is_registered = True
         torch.utils.rename_privateuse1_backend(name)
 
     def default_generator(self, device: int) -> Any:
