@@ -5,27 +5,31 @@ from __future__ import annotations
 import ast
 import re
 
+from .._check import uses
 from .._scan.code import Code, Unreadable
 from .._scan.names import Place, walk
 from .._scan.source import Source
 from .context import Left, last_name, text_of
-from .prelude import imported
 
-_CUDA_PACKAGES = ("apex", "bitsandbytes", "cupy", "flash_attn", "pycuda", "pynvml", "triton")
-_MENTION = re.compile("|".join(("cuda", "nccl", "cudnn", "CUDA", "sdpa_kernel", *_CUDA_PACKAGES)))
+# By the kind that `check` finds. Its other kinds need finer advice, and include ported code.
+_KINDS = {
+    "library": "written for CUDA: make it optional, with a PyTorch fallback",
+    "extension": "CUDA sources need a PyTorch fallback",
+    "variable": "only CUDA reads it; other accelerators have their own",
+    "tool": "only NVIDIA machines have it: make the call optional",
+}
+_MENTION = re.compile("cuda|nccl|cudnn|sdpa_kernel")
 _NAMES = {
     r"torch\.cuda\.\w+Tensor": "give the tensor a dtype and a device instead",
     r"torch\.cuda\.\w*[Gg]raph\w*": "run the step directly, or use torch.compile",
     r"torch\.cuda\.(?!nvtx).+": "guard it with torch.cuda.is_available(), or use torch.accelerator",
     r"torch\.backends\.cudnn\.(version|is_available)|.*\.is_nccl_available": "only NVIDIA has it",
     r"torch\.nn\.attention\.sdpa_kernel": "other devices have fewer kernels: also allow MATH",
-    r"torch\.utils\.cpp_extension\.(CUDAExtension|load\w*)": "CUDA sources need a PyTorch fallback",
 }
 _STRINGS = {
     r"cuda(:.{0,8})?": "if it names the device in use, take that from torch.accelerator",
     r"nccl": "use torch.distributed.get_default_backend_for_device",
     r"torch\.cuda\.\w+Tensor": "use a dtype and a device instead",
-    r"CUDA_VISIBLE_DEVICES": "other accelerators have their own variable",
 }
 
 
@@ -36,8 +40,6 @@ def _match(table: dict[str, str], text: str | None) -> str | None:
 
 def _advice(place: Place) -> str | None:
     node, parent = place.node, place.parent.node if place.parent else None
-    if packages := imported(node).intersection(_CUDA_PACKAGES):
-        return f"{min(packages)} needs CUDA: make it optional, with a PyTorch fallback"
     if isinstance(node, ast.Constant):
         is_ours = last_name(getattr(parent, "left", None)).startswith("_DEVICE")
         return None if is_ours or isinstance(parent, ast.Expr) else _match(_STRINGS, text_of(node))
@@ -63,6 +65,13 @@ def with_findings(path: str, content: bytes, left: list[Left]) -> list[Left]:
     """In order, and one to a line. The rules' own advice comes first."""
     by_line = {(item.cell, item.line): item for item in left}
     codes = Source(path, content).codes
+    lines = {code: uses.telling_lines(code) for code in codes}
+    if any(lines.values()):
+        parsed = {code: numbers for code, numbers in lines.items() if _parses(code)}
+        for code, line, _, use in uses.find(parsed, lambda module: False):
+            if use.kind in _KINDS:
+                item = Left(code.cell, line, f"{use.name}: {_KINDS[use.kind]}")
+                by_line.setdefault((code.cell, line), item)
     if any(_MENTION.search(code.text) for code in codes):
         for place in walk(list(filter(_parses, codes))):
             if advice := _advice(place):
