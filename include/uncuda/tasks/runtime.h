@@ -161,6 +161,9 @@ class Runtime final : public Submitter {
   // Drains, runs the graph's tasks in their recorded order, and drains again.
   // An interruption cancels them, and waits for those that have started.
   void replay(Graph& graph);
+  // The middle of `replay`. Nothing orders these tasks against any others, so
+  // drain before and after, and keep the graph until then.
+  void launch(Graph& graph);
 
   // The id of the next task, and of the oldest that has not finished.
   TaskId next_id() const;

@@ -64,7 +64,20 @@ class TaskArgs {
     return owners_;
   }
 
+  // An OUTPUT without data gets storage from a submit, and new storage from the
+  // next one.
+  bool wants_storage(std::size_t index) const {
+    const std::uint64_t data = tensor(index).data;
+    return tag(index) == TensorArgType::OUTPUT &&
+           (data == 0 || (index < given_.size() && given_[index] == data));
+  }
+  void give_storage(std::size_t index, std::uint64_t data) {
+    given_.resize(tensors_.size());
+    given_.at(index) = tensor(index).data = data;
+  }
+
  private:
+  std::vector<std::uint64_t> given_;
   std::vector<ContinuousTensor> tensors_;
   std::vector<TensorArgType> tags_;
   std::vector<Owner> owners_;

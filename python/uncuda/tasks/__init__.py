@@ -2,6 +2,10 @@
 
 from .._tasks import (
     CONTINUOUS_TENSOR_MAX_DIMS,
+    DIST_DEFAULT_HEAP_RING_SIZE,
+    DIST_MAILBOX_SIZE,
+    DIST_MAX_RING_DEPTH,
+    DIST_MAX_SCOPE_DEPTH,
     ArgDirection,
     ChipCallable,
     ChipCallConfig,
@@ -10,19 +14,31 @@ from .._tasks import (
     ContinuousTensor,
     CoreCallable,
     DataType,
+    DistGraph,
+    DistOrchestrator,
+    DistSubmitResult,
+    DistWorker,
     TaskArgs,
+    TaskState,
     TensorArgType,
+    WorkerType,
     _ChipWorker,
     arg_direction_name,
     get_dtype_name,
     get_element_size,
 )
 from ._arguments import make_tensor_arg, scalar_to_uint64, torch_dtype_to_datatype
+from ._arrays import as_array, shared_array
 from ._chip import ChipWorker
 from ._compile import compile_kernel, compile_orchestration
+from ._pool import WorkerPool
 
 __all__ = [
     "CONTINUOUS_TENSOR_MAX_DIMS",
+    "DIST_DEFAULT_HEAP_RING_SIZE",
+    "DIST_MAILBOX_SIZE",
+    "DIST_MAX_RING_DEPTH",
+    "DIST_MAX_SCOPE_DEPTH",
     "ArgDirection",
     "ChipCallConfig",
     "ChipCallable",
@@ -32,15 +48,24 @@ __all__ = [
     "ContinuousTensor",
     "CoreCallable",
     "DataType",
+    "DistGraph",
+    "DistOrchestrator",
+    "DistSubmitResult",
+    "DistWorker",
     "TaskArgs",
+    "TaskState",
     "TensorArgType",
+    "WorkerPool",
+    "WorkerType",
     "_ChipWorker",
     "arg_direction_name",
+    "as_array",
     "compile_kernel",
     "compile_orchestration",
     "get_dtype_name",
     "get_element_size",
     "make_tensor_arg",
     "scalar_to_uint64",
+    "shared_array",
     "torch_dtype_to_datatype",
 ]

@@ -219,22 +219,26 @@ bool Runtime::wait_for(Access access) {
   return succeeded;
 }
 
-void Runtime::replay(Graph& graph) {
-  drain();
+void Runtime::launch(Graph& graph) {
   State& state = *state_;
   const TaskId offset = state.next - 1;
   const std::span edges = graph.state_->edges;
   std::size_t begin = 0;
+  for (const auto& [function, end] : graph.state_->nodes) {
+    state.make_room();
+    state.place(function, edges.subspan(begin, end - begin), offset, true);
+    begin = end;
+  }
+  state.scheduler.publish(state.next);
+}
+
+void Runtime::replay(Graph& graph) {
+  drain();
   try {
-    for (const auto& [function, end] : graph.state_->nodes) {
-      state.make_room();
-      state.place(function, edges.subspan(begin, end - begin), offset, true);
-      begin = end;
-    }
-    state.scheduler.publish(state.next);
-    state.wait_before(state.next);
+    launch(graph);
+    state_->wait_before(state_->next);
   } catch (...) {
-    state.cancel_and_wait();
+    state_->cancel_and_wait();
     throw;
   }
   drain();

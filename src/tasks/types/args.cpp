@@ -55,6 +55,7 @@ void TaskArgs::clear() {
   tags_.clear();
   scalars_.clear();
   owners_.clear();
+  given_.clear();
 }
 
 void add_tensor(ChipStorageTaskArgs& args, const ContinuousTensor& tensor) {

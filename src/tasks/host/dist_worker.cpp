@@ -1,0 +1,711 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "tasks/host/pool.h"
+#include "tasks/host/scopes.h"
+#include "tasks/spin.h"
+
+namespace uncuda::tasks {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t kWindow = 16384;
+constexpr auto kCheckInterval = 50ms;
+constexpr auto kHeapPatience = 10s;
+// What `close` grants running tasks after an interruption or a death.
+constexpr auto kGrace = 300ms;
+
+static_assert(Heaps::kCount == kHeapCount);
+
+std::uint64_t checked_size(const ContinuousTensor& tensor) {
+  std::uint64_t size = get_element_size(tensor.dtype);
+  if (tensor.ndims > kMaxDims) {
+    throw std::invalid_argument("a tensor has at most 5 dimensions");
+  }
+  const auto shape = std::span(tensor.shapes).first(tensor.ndims);
+  if (std::ranges::count(shape, 0U) != 0) {
+    return 0;
+  }
+  for (const std::uint64_t extent : shape) {
+    if (__builtin_mul_overflow(size, extent, &size)) {
+      throw std::runtime_error("a tensor is larger than any heap or memory");
+    }
+  }
+  return size;
+}
+
+}  // namespace
+
+struct DistGraph {
+  // Memory that was checked at capture, and may have been unmapped since.
+  struct Outside {
+    const Pool* pool;
+    ContinuousTensor tensor;
+    std::size_t index;
+  };
+
+  // Also tells whose graph it is.
+  std::shared_ptr<Heaps> heaps;
+  Graph graph = {};
+  std::map<std::tuple<const Pool*, std::uint64_t, std::uint64_t>, Outside>
+      outside = {};
+  std::vector<Owner> owners = {};
+};
+
+struct DistState {
+  enum class Phase { kNew, kRunning, kClosed };
+
+  // One call of the submitter's.
+  class Turn {
+   public:
+    explicit Turn(DistState& state) : state_(state) {
+      if (state.is_in_use.exchange(true)) {
+        throw std::runtime_error(
+            "the DistWorker is in use: it serves one thread at a time, and not "
+            "its own tasks");
+      }
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() {
+      state_.is_in_use = false;
+    }
+
+   private:
+    DistState& state_;
+  };
+
+  DistState(std::uint64_t heap_size, WaitHooks given)
+      : hooks(std::move(given)),
+        heaps(std::make_shared<Heaps>(heap_size)),
+        runtime({1, kWindow, [this] { check(); }}) {}
+
+  Pool& pool(WorkerType type) {
+    return type == WorkerType::SUB ? subs : next_level;
+  }
+
+  void require_new(const char* what) const {
+    if (phase != Phase::kNew) {
+      throw std::runtime_error(
+          std::string(what) + (phase == Phase::kRunning
+                                   ? ": init() has already been called"
+                                   : ": the DistWorker is closed"));
+    }
+  }
+
+  void require_running() {
+    if (phase != Phase::kRunning) {
+      throw std::runtime_error(
+          phase == Phase::kNew
+              ? "the DistWorker is not initialized: call init()"
+              : "the DistWorker is closed");
+    }
+    check_children();
+  }
+
+  // Which mailbox a dead child served cannot always be told, nor what it left
+  // half written, so a death is the end of the whole worker.
+  void check_children() {
+    if (const auto now = Clock::now(); death.empty() && now >= next_check) {
+      next_check = now + kCheckInterval / 2;
+      if (getpid() != process) {
+        throw std::runtime_error("the DistWorker belongs to another process");
+      }
+      death = subs.children().obituary();
+      death = death.empty() ? next_level.children().obituary() : death;
+      if (!death.empty()) {
+        cancel();
+      }
+    }
+    if (!death.empty()) {
+      throw std::runtime_error(death + "; the DistWorker can only be closed");
+    }
+  }
+
+  void check() {
+    // A Ctrl-C may have killed the children as well, and is the better reason.
+    const bool before = std::exchange(was_interrupted, true);
+    if (hooks.check_interruption) {
+      hooks.check_interruption();
+    }
+    Pool::check_stopping();
+    was_interrupted = before;
+    check_children();
+  }
+
+  template <typename Wait>
+  void block(const Wait& wait) {
+    if (hooks.around) {
+      hooks.around(std::cref(wait));
+    } else {
+      wait();
+    }
+  }
+
+  // For a wait in the middle of a graph, which cannot be taken up again.
+  template <typename Wait>
+  void block_or_cancel(const Wait& wait) {
+    try {
+      block(wait);
+    } catch (...) {
+      cancel();
+      throw;
+    }
+  }
+
+  void cancel() {
+    is_cancelled = true;
+    runtime.cancel();
+    subs.drop_queued();
+    next_level.drop_queued();
+  }
+
+  bool poll() {
+    const bool has_collected = subs.poll();
+    return next_level.poll() || has_collected;
+  }
+
+  bool is_idle() {
+    return runtime.oldest_unfinished() == runtime.next_id();
+  }
+
+  void wait_until_idle() {
+    if (is_idle()) {
+      return;
+    }
+    block([&] {
+      // Taking the children's results here saves waking a thread for each.
+      const auto limit = Clock::now() + kCheckInterval;
+      while (
+          !is_idle() && Clock::now() < limit &&
+          spin_until(kSpinBeforeSleep, [&] { return poll() || is_idle(); })) {
+      }
+      // Each wait may be too short to check by itself.
+      for (auto checked = Clock::now(); !is_idle();) {
+        runtime.wait(runtime.next_id() - 1);
+        if (!is_idle()) {
+          runtime.wait(runtime.oldest_unfinished());
+        }
+        if (Clock::now() > checked + kCheckInterval) {
+          check();
+          checked = Clock::now();
+        }
+      }
+    });
+  }
+
+  // Throws what the earliest failed task threw.
+  void wait_and_report() {
+    wait_until_idle();
+    is_cancelled = was_interrupted = false;
+    owners.clear();
+    runtime.drain();
+  }
+
+  // The remains of a cancelled run must not affect the next.
+  void settle() {
+    if (!is_cancelled) {
+      return;
+    }
+    wait_until_idle();
+    try {
+      wait_and_report();
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+
+  void rewind() {
+    next_slot = 0;
+    while (scopes.release_some_loose()) {
+    }
+  }
+
+  Heaps::Lease allocate(std::uint64_t size) {
+    const auto refuse = [&](const char* reason) {
+      return std::runtime_error(
+          "cannot allocate " + std::to_string(size) + " bytes in a heap of " +
+          std::to_string(heaps->size_of_each()) + ": " + reason +
+          "; increase heap_ring_size");
+    };
+    if (size > heaps->size_of_each()) {
+      throw refuse("the request exceeds the heap");
+    }
+    const std::size_t heap = scopes.heap();
+    for (auto deadline = Clock::time_point::max();;) {
+      const bool was_idle = is_idle();
+      const std::uint64_t releases = heaps->releases();
+      if (Heaps::Lease lease = heaps->try_allocate(heap, size)) {
+        return lease;
+      }
+      if (was_idle || !heaps->can_ever_fit(heap, size)) {
+        if (heap == 0 && scopes.release_some_loose()) {
+          continue;
+        }
+        throw refuse("it is exhausted by open scopes or captured graphs");
+      }
+      deadline = std::min(deadline, Clock::now() + kHeapPatience);
+      if (Clock::now() > deadline) {
+        throw refuse("it is exhausted, and no task has made room in 10 s");
+      }
+      block_or_cancel([&] {
+        heaps->wait_for_release(releases, kCheckInterval);
+        check();
+      });
+    }
+  }
+
+  void make_room() {
+    const TaskId oldest = runtime.oldest_unfinished();
+    while (!owners.empty() && owners.front().first < oldest) {
+      owners.pop_front();
+    }
+    if (runtime.next_id() - oldest >= kWindow - 1) {
+      block_or_cancel([&] {
+        runtime.wait(oldest);
+        check();
+      });
+    }
+  }
+
+  // Pins a heap buffer, and makes sure that the workers can see the tensor.
+  void use(
+      Pool& target, Job& job, const ContinuousTensor& tensor,
+      std::size_t index) {
+    if (!heaps->contains(tensor.data)) {
+      target.check_visible(tensor, index);
+      if (capturing != nullptr) {
+        capturing->outside.insert(
+            {{&target, tensor.data, tensor.nbytes()},
+             {&target, tensor, index}});
+      }
+      return;
+    }
+    Heaps::Lease lease = heaps->find(tensor.data, tensor.nbytes());
+    if (!lease) {
+      throw std::runtime_error(
+          "tensor " + std::to_string(index) +
+          " is not within a live heap buffer: its scope has closed, or it is "
+          "larger than what was allocated");
+    }
+    job.leases.push_back(std::move(lease));
+    // The heaps are one mapping, which stays.
+    if (bool& is_known = sees_heaps[&target == &subs ? 1 : 0]; !is_known) {
+      target.check_visible(tensor, index);
+      is_known = true;
+    }
+  }
+
+  // Fills `job.members` without tags and owners, and `accesses`. Returns the
+  // buffers of the automatic outputs.
+  std::vector<Heaps::Lease> describe(
+      Pool& target, Job& job, std::span<TaskArgs* const> members) {
+    for (const TaskArgs* args : members) {
+      TaskArgs& copy = job.members.emplace_back();
+      for (std::size_t index = 0; index < args->tensor_count(); ++index) {
+        const ContinuousTensor& tensor = args->tensor(index);
+        copy.add_tensor(tensor);
+        if (checked_size(tensor) != 0 && tensor.data != 0 &&
+            !args->wants_storage(index)) {
+          use(target, job, tensor, index);
+        }
+      }
+      for (const std::uint64_t scalar : args->scalars()) {
+        copy.add_scalar(scalar);
+      }
+    }
+    target.check(job);
+    std::vector<Heaps::Lease> fresh;
+    accesses.clear();
+    for (std::size_t member = 0; member < members.size(); ++member) {
+      TaskArgs& copy = job.members[member];
+      for (std::size_t index = 0; index < copy.tensor_count(); ++index) {
+        ContinuousTensor& tensor = copy.tensor(index);
+        const TensorArgType tag = members[member]->tag(index);
+        const std::uint64_t size = tensor.nbytes();
+        if (size != 0 && members[member]->wants_storage(index)) {
+          tensor.data = fresh.emplace_back(allocate(size))->start;
+          use(target, job, tensor, index);
+        }
+        if (tensor.data != 0 && tag != TensorArgType::NO_DEP) {
+          accesses.push_back(
+              {reinterpret_cast<const void*>(tensor.data), size,
+               tag != TensorArgType::INPUT});
+        }
+      }
+    }
+    return fresh;
+  }
+
+  void keep(TaskId id, const Owner& owner) {
+    if (owner && capturing != nullptr) {
+      capturing->owners.push_back(owner);
+    } else if (owner) {
+      owners.emplace_back(id, owner);
+    }
+  }
+
+  // Waits for the running tasks. Returns the interruption that ended the wait.
+  std::exception_ptr wait_for_running() {
+    const auto start = Clock::now();
+    while (!is_idle() && ((death.empty() && !was_interrupted) ||
+                          Clock::now() < start + kGrace)) {
+      std::this_thread::sleep_for(1ms);
+      try {
+        if (death.empty() && !was_interrupted) {
+          check();
+        }
+      } catch (...) {
+        if (was_interrupted) {
+          return std::current_exception();
+        }
+      }
+    }
+    return nullptr;
+  }
+
+  const WaitHooks hooks;
+  const std::shared_ptr<Heaps> heaps;
+  Runtime runtime;
+  Pool next_level{WorkerType::NEXT_LEVEL, runtime};
+  Pool subs{WorkerType::SUB, runtime};
+  std::optional<ForkWatch> fork_watch{std::in_place};
+  std::atomic<Phase> phase = Phase::kNew;
+  std::atomic<bool> is_in_use = false;
+  // The one that called `init`.
+  int process = 0;
+
+  Scopes scopes;
+  std::int64_t next_slot = 0;
+  DistGraph* capturing = nullptr;
+  // Kept until their tasks have ended, and dropped by the submitter.
+  std::deque<std::pair<TaskId, Owner>> owners;
+  std::vector<Access> accesses;
+  std::array<bool, 2> sees_heaps{};
+
+  bool is_cancelled = false;
+  bool was_interrupted = false;
+  std::string death;
+  Clock::time_point next_check;
+};
+
+using Turn = DistState::Turn;
+
+DistSubmitResult DistOrchestrator::submit(
+    WorkerType type, std::uint64_t callable, TaskArgs& args,
+    const ChipCallConfig& config) {
+  return submit_group(type, callable, std::array{&args}, config);
+}
+
+DistSubmitResult DistOrchestrator::submit_group(
+    WorkerType type, std::uint64_t callable, std::span<TaskArgs* const> members,
+    const ChipCallConfig& config) {
+  if (members.empty()) {
+    throw std::invalid_argument("args_list must not be empty");
+  }
+  DistState& state = state_;
+  const Turn turn(state);
+  state.require_running();
+  Pool& pool = state.pool(type);
+  pool.check_size(members.size());
+  state.settle();
+  state.poll();
+  state.make_room();
+
+  auto job = std::make_shared<Job>(Job{state.next_slot, callable, config});
+  if (type == WorkerType::NEXT_LEVEL) {
+    job->chip_callable =
+        ChipCallable::find(reinterpret_cast<const void*>(callable));
+  }
+  std::vector<Heaps::Lease> fresh = state.describe(pool, *job, members);
+
+  const List<Access> accesses(state.accesses);
+  const TaskId id =
+      state.capturing != nullptr
+          ? state.capturing->graph.submit_deferred(
+                accesses, [&pool, job](TaskId own) { pool.push(own, job); })
+          : state.runtime.submit_deferred(
+                accesses, [&pool, job = std::move(job)](TaskId own) mutable {
+                  pool.push(own, std::move(job));
+                });
+
+  auto buffer = fresh.begin();
+  for (TaskArgs* args : members) {
+    for (std::size_t index = 0; index < args->tensor_count(); ++index) {
+      state.keep(id, args->owners()[index]);
+      if (args->wants_storage(index) && args->tensor(index).nbytes() != 0) {
+        args->give_storage(index, (*buffer)->start);
+        state.scopes.hold(std::move(*buffer++));
+      }
+    }
+  }
+  return {state.next_slot++};
+}
+
+ContinuousTensor DistOrchestrator::alloc(ContinuousTensor tensor) {
+  const Turn turn(state_);
+  if (state_.phase == DistState::Phase::kClosed) {
+    state_.require_running();
+  }
+  tensor.data = 0;
+  if (const std::uint64_t size = checked_size(tensor); size != 0) {
+    Heaps::Lease lease = state_.allocate(size);
+    tensor.data = lease->start;
+    if (state_.capturing != nullptr) {
+      state_.capturing->owners.push_back(lease);
+    }
+    state_.scopes.hold(std::move(lease));
+  }
+  ++state_.next_slot;
+  return tensor;
+}
+
+void DistOrchestrator::scope_begin() {
+  const Turn turn(state_);
+  state_.scopes.begin();
+}
+
+void DistOrchestrator::scope_end() {
+  const Turn turn(state_);
+  state_.scopes.end();
+}
+
+void DistOrchestrator::drain() {
+  const Turn turn(state_);
+  if (state_.capturing != nullptr) {
+    throw std::runtime_error("cannot drain during a capture");
+  }
+  if (state_.phase == DistState::Phase::kRunning) {
+    state_.check_children();
+  }
+  state_.wait_until_idle();
+  if (state_.scopes.depth() == 0) {
+    state_.rewind();
+  }
+  state_.wait_and_report();
+  if (state_.scopes.depth() != 0) {
+    throw std::runtime_error(
+        "a scope is still open: close it before the drain");
+  }
+}
+
+void DistOrchestrator::run(const std::function<void()>& orchestrate) {
+  DistState& state = state_;
+  {
+    const Turn turn(state);
+    state.require_running();
+    if (state.scopes.depth() != 0) {
+      throw std::runtime_error("a run cannot start inside a scope or a run");
+    }
+    state.settle();
+    state.rewind();
+    state.scopes.begin();
+  }
+  std::exception_ptr error;
+  try {
+    orchestrate();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  const Turn turn(state);
+  state.scopes.end_down_to(0);
+  // After a cancellation, whoever interrupted does not want to wait.
+  if (!error || !state.is_cancelled) {
+    try {
+      state.wait_until_idle();
+    } catch (...) {
+      state.cancel();
+      throw;
+    }
+    state.rewind();
+    try {
+      state.wait_and_report();
+      state.check_children();
+    } catch (...) {
+      error = error ? error : std::current_exception();
+    }
+  }
+  if (error) {
+    std::rethrow_exception(error);
+  }
+}
+
+std::shared_ptr<DistGraph> DistOrchestrator::capture(
+    const std::function<void()>& orchestrate) {
+  DistState& state = state_;
+  const std::shared_ptr<DistGraph> graph(new DistGraph{state.heaps});
+  std::size_t depth = 0;
+  std::int64_t slot = 0;
+  {
+    const Turn turn(state);
+    state.require_running();
+    if (state.capturing != nullptr) {
+      throw std::runtime_error("captures do not nest");
+    }
+    depth = state.scopes.depth();
+    state.scopes.begin();
+    slot = std::exchange(state.next_slot, 0);
+    state.capturing = graph.get();
+  }
+  const auto end = [&] {
+    state.capturing = nullptr;
+    state.next_slot = slot;
+    state.scopes.end_down_to(depth);
+  };
+  try {
+    orchestrate();
+  } catch (...) {
+    end();
+    throw;
+  }
+  end();
+  return graph;
+}
+
+void DistOrchestrator::replay(const std::shared_ptr<DistGraph>& graph) {
+  DistState& state = state_;
+  const Turn turn(state);
+  state.require_running();
+  if (!graph || graph->heaps != state.heaps) {
+    throw std::runtime_error("the graph was captured on another DistWorker");
+  }
+  if (state.capturing != nullptr) {
+    throw std::runtime_error("cannot replay during a capture");
+  }
+  for (const auto& [key, outside] : graph->outside) {
+    outside.pool->check_visible(outside.tensor, outside.index);
+  }
+  state.settle();
+  state.wait_and_report();
+  state.keep(state.runtime.next_id() + graph->graph.size(), graph);
+  state.block_or_cancel([&] {
+    state.runtime.launch(graph->graph);
+    state.runtime.help();
+    state.wait_until_idle();
+  });
+  state.wait_and_report();
+}
+
+void DistOrchestrator::cancel() {
+  const Turn turn(state_);
+  state_.was_interrupted = true;
+  state_.cancel();
+}
+
+DistWorker::DistWorker(int level, std::uint64_t heap_size, WaitHooks hooks)
+    : level_(level),
+      state_(std::make_unique<DistState>(heap_size, std::move(hooks))),
+      orchestrator_(*state_) {
+  for (const char* name : kThreadCountVariables) {
+    setenv(name, "1", 0);
+  }
+}
+
+DistWorker::~DistWorker() {
+  if (is_running() && getpid() != state_->process) {
+    // A forked copy has none of the threads that its state waits for.
+    [[maybe_unused]] const DistState* const leaked = state_.release();
+    return;
+  }
+  try {
+    close();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it has closed all the same.
+  }
+}
+
+bool DistWorker::is_running() const {
+  return state_->phase == DistState::Phase::kRunning;
+}
+
+void DistWorker::add_next_level_worker(ChipWorker& chip) {
+  add_worker(
+      WorkerType::NEXT_LEVEL,
+      {[&chip](auto callable, const TaskArgs& args, const auto& config) {
+         chip.run(
+             reinterpret_cast<const void*>(callable), to_chip_args(args),
+             config, Pool::check_stopping);
+       },
+       [&chip](auto callable, const TaskArgs& args, const auto& config) {
+         chip.check(checked_chip_callable(callable, args), config);
+       }});
+}
+
+void DistWorker::add_worker(WorkerType type, ThreadWorker worker) {
+  const Turn turn(*state_);
+  state_->require_new("cannot add a worker");
+  state_->pool(type).add(std::move(worker));
+}
+
+void DistWorker::add_process(WorkerType type, ProcessWorker worker) {
+  const Turn turn(*state_);
+  state_->require_new("cannot add a worker");
+  const auto address = reinterpret_cast<std::uintptr_t>(worker.mailbox);
+  if (address % alignof(Mailbox) != 0 || !is_mapped(address) ||
+      !is_mapped(address + kMailboxSize - 1)) {
+    throw std::invalid_argument(
+        "a mailbox is 4096 bytes of mapped memory at a multiple of 8");
+  }
+  if (state_->subs.has(worker.mailbox) ||
+      state_->next_level.has(worker.mailbox)) {
+    throw std::invalid_argument("each worker needs a mailbox of its own");
+  }
+  state_->pool(type).add(std::move(worker));
+}
+
+void DistWorker::init() {
+  const Turn turn(*state_);
+  state_->require_new("cannot initialize");
+  state_->fork_watch.reset();
+  state_->process = getpid();
+  state_->phase = DistState::Phase::kRunning;
+  state_->next_level.start();
+  state_->subs.start();
+}
+
+void DistWorker::close() {
+  DistState& state = *state_;
+  if (is_running() && getpid() != state.process) {
+    return;
+  }
+  const Turn turn(state);
+  state.fork_watch.reset();
+  if (state.phase.exchange(DistState::Phase::kClosed) !=
+      DistState::Phase::kRunning) {
+    return;
+  }
+  if (!state.is_idle()) {
+    state.runtime.cancel(
+        std::make_exception_ptr(
+            std::runtime_error("the DistWorker was closed before the drain")));
+  }
+  state.cancel();
+  std::exception_ptr interruption;
+  state.block([&] {
+    interruption = state.wait_for_running();
+    state.next_level.stop();
+    state.subs.stop();
+  });
+  state.owners.clear();
+  if (interruption) {
+    std::rethrow_exception(interruption);
+  }
+}
+
+const void* checked_chip_callable(
+    std::uint64_t callable, const TaskArgs& args) {
+  const auto* const buffer = reinterpret_cast<const void*>(callable);
+  if (!ChipCallable::find(buffer)) {
+    throw std::runtime_error(
+        "callable is not the buffer_ptr() of a living ChipCallable");
+  }
+  if (args.tensor_count() > kMaxTensors || args.scalar_count() > kMaxScalars) {
+    throw std::runtime_error(
+        "a chip run takes at most 16 tensors and 128 scalars");
+  }
+  return buffer;
+}
+
+}  // namespace uncuda::tasks
