@@ -67,7 +67,7 @@ void call_python(const Call& call) {
 }
 
 // Python's DistGraph.
-struct Captured {
+struct HostGraph {
   std::shared_ptr<DistGraph> graph;
 };
 
@@ -347,7 +347,7 @@ void bind_host(nb::module_& module) {
       .value("COMPLETED", TaskState::COMPLETED)
       .value("CONSUMED", TaskState::CONSUMED);
   bind_orchestrator(module);
-  const nb::class_<Captured> graph(module, "DistGraph");
+  const nb::class_<HostGraph> graph(module, "DistGraph");
 
   nb::class_<Host> host(module, "DistWorker");
   host.def(
@@ -397,13 +397,13 @@ void bind_host(nb::module_& module) {
       .def(
           "capture",
           [](Host& self, nb::handle fn, nb::handle args, nb::handle config) {
-            return Captured{self.worker.get_orchestrator().capture(
+            return HostGraph{self.worker.get_orchestrator().capture(
                 self.orchestration(fn, args, config))};
           },
           "fn"_a, "args"_a = nb::none(), "config"_a = nb::none())
       .def(
           "replay",
-          [](Host& self, const Captured& captured) {
+          [](Host& self, const HostGraph& captured) {
             self.worker.get_orchestrator().replay(captured.graph);
           },
           "graph"_a);
