@@ -16,3 +16,19 @@ target_link_libraries(uncuda_tasks PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(uncuda_tasks PROPERTIES EXPORT_NAME tasks)
 add_library(uncuda::tasks ALIAS uncuda_tasks)
 install(TARGETS uncuda_tasks EXPORT uncuda DESTINATION ${UNCUDA_PREFIX}lib)
+
+# It loads ELF images from memory, which takes Linux.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+  return()
+endif()
+file(GLOB cpu_runtime CONFIGURE_DEPENDS cpu_runtime/*.cpp)
+add_library(uncuda_cpu_runtime MODULE ${cpu_runtime})
+target_include_directories(uncuda_cpu_runtime PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(uncuda_cpu_runtime PRIVATE ${UNCUDA_WARNINGS})
+target_link_libraries(uncuda_cpu_runtime PRIVATE uncuda_tasks Threads::Threads ${CMAKE_DL_LIBS})
+# It is never unloaded, because the binaries that it has loaded point into it.
+target_link_options(uncuda_cpu_runtime PRIVATE LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cpu_runtime/exports.map)
+set_target_properties(uncuda_cpu_runtime PROPERTIES
+  CXX_VISIBILITY_PRESET hidden INSTALL_RPATH ${UNCUDA_ORIGIN})
+install(TARGETS uncuda_cpu_runtime DESTINATION ${UNCUDA_PREFIX}lib)

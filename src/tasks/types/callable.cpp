@@ -55,8 +55,9 @@ CallableName name_of(std::string_view text) {
 }
 
 void append(std::vector<char>& buffer, const void* data, std::size_t size) {
-  const auto* bytes = static_cast<const char*>(data);
-  buffer.insert(buffer.end(), bytes, bytes + size);
+  const std::size_t start = buffer.size();
+  buffer.resize(start + size);
+  std::copy_n(static_cast<const char*>(data), size, buffer.data() + start);
 }
 
 // Two hashes of overlapping bytes, which start differently and so are
@@ -71,9 +72,10 @@ Digest digest_of(std::string_view bytes) {
 CoreCallable CoreCallable::build(
     std::span<const ArgDirection> signature, std::string_view binary) {
   const CallableHeader header = header_of(signature, binary);
-  auto buffer = std::make_shared<std::vector<char>>(kCoreBinaryOffset);
+  auto buffer =
+      std::make_shared<std::vector<char>>(kCoreBinaryOffset + binary.size());
   std::memcpy(buffer->data(), &header, sizeof header);
-  append(*buffer, binary.data(), binary.size());
+  binary.copy(buffer->data() + kCoreBinaryOffset, binary.size());
   return CoreCallable(std::move(buffer));
 }
 
