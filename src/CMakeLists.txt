@@ -1,3 +1,4 @@
+add_subdirectory(kernels)
 add_subdirectory(probe)
 add_subdirectory(redirect)
 add_subdirectory(report)

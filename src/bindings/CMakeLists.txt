@@ -28,3 +28,8 @@ target_compile_options(_tasks PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(_tasks PRIVATE uncuda::tasks)
 set_target_properties(_tasks PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN}/lib)
 install(TARGETS _tasks LIBRARY DESTINATION uncuda)
+
+nanobind_add_module(_kernels NB_SUPPRESS_WARNINGS kernels.cpp)
+target_compile_options(_kernels PRIVATE ${UNCUDA_WARNINGS})
+target_link_libraries(_kernels PRIVATE uncuda_translator)
+install(TARGETS _kernels LIBRARY DESTINATION uncuda)

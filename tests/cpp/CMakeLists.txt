@@ -15,6 +15,15 @@ add_executable(unit_tests main.cpp ${tests})
 target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(unit_tests PRIVATE
-  uncuda_allocator_model uncuda_redirect uncuda_report uncuda::probe uncuda::tasks
+  uncuda_allocator_model uncuda_redirect uncuda_report uncuda::probe uncuda::tasks uncuda_kernels uncuda_translator
   caller_lazy caller_now Threads::Threads)
 add_test(NAME unit_tests COMMAND unit_tests)
+
+if(TARGET uncuda_cpu_runtime)
+  add_library(task_scenes MODULE ../python/task_sources/scenes.cpp)
+  target_include_directories(task_scenes PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(task_scenes PRIVATE ${UNCUDA_WARNINGS})
+  add_dependencies(unit_tests task_scenes uncuda_cpu_runtime)
+  set_source_files_properties(chip_worker_tests.cpp PROPERTIES
+    COMPILE_DEFINITIONS TASK_SCENES="$<TARGET_FILE:task_scenes>")
+endif()

@@ -1,0 +1,115 @@
+// What translated CUDA code calls to run. It compiles as C++17.
+//
+// All threads of a block run on one thread of the host, so `__shared__` is
+// thread-local. Launches have ended when they return.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+struct uint3 {
+  unsigned x, y, z;
+};
+
+struct dim3 {
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1)
+      : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 from) : x(from.x), y(from.y), z(from.z) {}
+  constexpr operator uint3() const {
+    return {x, y, z};
+  }
+
+  unsigned x, y, z;
+};
+
+// For device functions. A kernel's own body has faster, local ones.
+extern __thread uint3 threadIdx;
+extern __thread uint3 blockIdx;
+extern __thread dim3 blockDim;
+extern __thread dim3 gridDim;
+inline constexpr int warpSize = 32;
+
+namespace uncuda::kernels {
+
+// The limits of compute capability 8.0.
+inline constexpr unsigned kMaxBlockThreads = 1024;
+inline constexpr dim3 kMaxBlock{1024, 1024, 64};
+inline constexpr dim3 kMaxGrid{0x7FFFFFFF, 65535, 65535};
+inline constexpr std::size_t kMaxSharedBytes = std::size_t{163} * 1024;
+
+// ---- On the host ----
+
+// The calling thread's last cudaError_t.
+int& last_error();
+
+// Runs the kernel that has just been called: `k<<<config>>>(arguments)` becomes
+// `k(arguments), launch(config)`. An invalid configuration runs nothing, and
+// sets `last_error`. A fault in the kernel throws std::runtime_error.
+void launch(
+    dim3 grid, dim3 block, std::size_t shared_bytes = 0,
+    const void* stream = nullptr);
+
+// How many blocks can run at once.
+unsigned processor_count();
+
+// ---- In a kernel ----
+
+// Ends the launch with this message.
+[[noreturn]] void fault(const char* message);
+
+void* dynamic_shared_memory();
+
+struct BlockVote {
+  // Threads that have not returned, and how many of them passed true.
+  unsigned present;
+  unsigned in_favour;
+};
+
+// `__syncthreads`.
+BlockVote sync_block(bool vote = false);
+
+struct WarpExchange {
+  // The lanes of the mask that exist and have not returned.
+  unsigned present;
+  // By lane. Valid for those present, until the caller's next exchange.
+  const std::uint64_t* values;
+};
+
+// Waits for the lanes in `mask`, which must all pass the same mask.
+WarpExchange exchange_in_warp(unsigned mask, std::uint64_t value = 0);
+
+// Waits until no lane of the warp can run. Returns those that wait at the same
+// `site`, as `__activemask` does. The lowest site goes on first.
+unsigned converge(int site = 0);
+
+inline unsigned lane_id() {
+  return (((threadIdx.z * blockDim.y) + threadIdx.y) * blockDim.x +
+          threadIdx.x) %
+         warpSize;
+}
+
+// ---- For grid.h ----
+
+struct Block {
+  uint3 index;
+  dim3 size;
+  dim3 grid;
+  // The threads along x. More than `size.x` if it stands for several blocks.
+  unsigned width;
+};
+
+struct Kernel {
+  const char* name;
+  // Runs `count` blocks along x, from `first`.
+  void (*run)(const void* closure, Block first, unsigned count);
+  void (*destroy)(const void* closure);
+  const void* closure;
+};
+
+// Keeps it for `launch`.
+void set_pending(const Kernel& kernel);
+
+// Runs `thread` for each thread of the current block, on a stack of its own.
+void run_fibers(void (*thread)(const void*), const void* closure);
+
+}  // namespace uncuda::kernels

@@ -1,0 +1,45 @@
+// Turns CUDA C++ into C++ that runs on grid.h.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace uncuda::kernels {
+
+// A feature that cannot run on a CPU, where it is first used in a file.
+struct Refusal {
+  std::string file;
+  int line = 0;
+  std::string feature;
+  std::string advice;
+};
+
+struct TranslationOptions {
+  // Headers below these are left alone, as the system's are, except for `.cuh`.
+  std::vector<std::string> library_folders = {};
+  // What torch calls the device. If empty, torch's names are left alone.
+  std::string device_type = {};
+  // Cut kernels into loops at their barriers. That is much faster, but the
+  // translator knows no types, and leaves it to the compiler to reject what it
+  // has misjudged. So if the result does not compile, translate again without.
+  bool split = true;
+};
+
+struct Translation {
+  std::string text;
+  std::vector<Refusal> refusals;
+  // The number of kernels that were cut into loops.
+  int split_kernels = 0;
+};
+
+// Takes the output of `c++ -E -dI`, whose line markers it keeps. Any bytes are
+// accepted: what is not valid is left for the compiler to report.
+Translation translate(
+    std::string_view source, const TranslationOptions& options);
+
+// The refusals of a file as it was written, without its headers. Conditional
+// code counts whether or not it is compiled.
+std::vector<Refusal> scan(std::string_view source, const std::string& file);
+
+}  // namespace uncuda::kernels

@@ -1,0 +1,7 @@
+# See include/uncuda/kernels/translate.h. A refusal is its file, line, feature and advice.
+_Refusal = tuple[bytes, int, str, str]
+
+def translate(
+    source: bytes, library_folders: list[bytes], device_type: str, split: bool, /
+) -> tuple[bytes, list[_Refusal], int]: ...
+def scan(source: bytes, file: bytes, /) -> list[_Refusal]: ...

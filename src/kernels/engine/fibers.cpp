@@ -1,0 +1,260 @@
+// A block whose threads wait for each other. Each runs until it has to wait,
+// a warp at a time, in the order of its lanes.
+#include <sys/mman.h>
+#include <uncuda/kernels/engine.h>
+
+#include <array>
+#include <bit>
+#include <exception>
+#include <memory>
+#include <sstream>
+#include <utility>
+
+#include "kernels/engine/context.h"
+
+namespace uncuda::kernels {
+namespace {
+
+// CUDA's limit on local memory, and room for printf. The odd part keeps the
+// stacks' tops in different sets of the cache.
+constexpr std::size_t kStackBytes = (576 * 1024) + 320;
+constexpr std::size_t kAllStackBytes = kStackBytes * kMaxBlockThreads;
+
+// Each mask has a bit for every lane that it is true of.
+struct Warp {
+  unsigned alive;
+  unsigned ready;
+  unsigned exchanging;
+  unsigned converging;
+  // While a lane waits, its mask or site; afterwards, who took part.
+  std::array<unsigned, warpSize> keys;
+  std::array<std::uint64_t, warpSize> offered;
+  std::array<std::uint64_t, warpSize> delivered;
+
+  // The lanes among `waiting` that have the least key.
+  unsigned alike(unsigned waiting) const {
+    unsigned key = ~0U;
+    for (int lane = 0; lane < warpSize; ++lane) {
+      key = std::min(key, (waiting >> lane & 1) != 0 ? keys[lane] : ~0U);
+    }
+    unsigned found = 0;
+    for (int lane = 0; lane < warpSize; ++lane) {
+      found |= keys[lane] == key ? 1U << lane : 0;
+    }
+    return found & waiting;
+  }
+
+  void release(unsigned lanes) {
+    for (unsigned rest = lanes; rest != 0; rest &= rest - 1) {
+      const int lane = std::countr_zero(rest);
+      keys[lane] = lanes;
+      delivered[lane] = offered[lane];
+    }
+    ready |= lanes;
+    exchanging &= ~lanes;
+    converging &= ~lanes;
+  }
+
+  // For when no lane is ready. False if none can become so.
+  bool resolve() {
+    for (unsigned rest = exchanging; rest != 0;) {
+      const unsigned lanes = alike(rest);
+      if ((keys[std::countr_zero(lanes)] & alive & ~lanes) == 0) {
+        release(lanes);
+      }
+      rest &= ~lanes;
+    }
+    if (ready == 0 && converging != 0) {
+      release(alike(converging));
+    }
+    return ready != 0;
+  }
+};
+
+class Fibers {
+ public:
+  Fibers()
+      : stacks_(
+            static_cast<char*>(mmap(
+                nullptr, kAllStackBytes, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))) {
+    if (stacks_ == MAP_FAILED) {
+      throw std::bad_alloc();
+    }
+#ifdef MADV_NOHUGEPAGE
+    madvise(stacks_, kAllStackBytes, MADV_NOHUGEPAGE);
+#endif
+  }
+  Fibers(const Fibers&) = delete;
+  Fibers& operator=(const Fibers&) = delete;
+  ~Fibers() {
+    munmap(stacks_, kAllStackBytes);
+  }
+
+  static Fibers& current() {
+    if (running_ == nullptr) {
+      fault(
+          "it reached a barrier or warp function by a way that uncuda could "
+          "not follow, such as a function pointer; call that function by name");
+    }
+    return *running_;
+  }
+
+  void run(void (*thread)(const void*), const void* closure) {
+    thread_ = thread;
+    closure_ = closure;
+    unsigned count = 0;
+    for (unsigned z = 0; z < blockDim.z; ++z) {
+      for (unsigned y = 0; y < blockDim.y; ++y) {
+        for (unsigned x = 0; x < blockDim.x; ++x, ++count) {
+          indices_[count] = {x, y, z};
+          contexts_[count].reset(
+              stacks_ + (count * kStackBytes), kStackBytes, enter);
+        }
+      }
+    }
+    warp_count_ = (count + warpSize - 1) / warpSize;
+    for (unsigned at = 0; at < warp_count_; ++at) {
+      Warp& warp = warps_[at];
+      warp.alive = warp.ready =
+          ~0U >> (warpSize - std::min(count - (at * warpSize), 32U));
+      warp.exchanging = warp.converging = 0;
+    }
+    rank_ = 0;
+    arriving_ = {};
+    running_ = this;
+    host_.switch_to(next());
+    running_ = nullptr;
+    if (error_) {
+      std::rethrow_exception(std::exchange(error_, nullptr));
+    }
+    if (is_stuck_) {
+      report_deadlock();
+    }
+  }
+
+  BlockVote sync_block(bool vote) {
+    ++arriving_.present;
+    arriving_.in_favour += vote ? 1 : 0;
+    wait();
+    return passed_;
+  }
+
+  WarpExchange exchange(unsigned mask, std::uint64_t value) {
+    Warp& warp = warps_[rank_ / warpSize];
+    const unsigned lane = rank_ % warpSize;
+    warp.keys[lane] = mask;
+    warp.offered[lane] = value;
+    warp.exchanging |= 1U << lane;
+    wait();
+    return {warp.keys[lane], warp.delivered.data()};
+  }
+
+  unsigned converge(int site) {
+    Warp& warp = warps_[rank_ / warpSize];
+    const unsigned lane = rank_ % warpSize;
+    warp.keys[lane] = site;
+    warp.converging |= 1U << lane;
+    wait();
+    return warp.keys[lane];
+  }
+
+ private:
+  static void enter() {
+    Fibers& self = *running_;
+    try {
+      self.thread_(self.closure_);
+    } catch (...) {
+      self.error_ = std::current_exception();
+    }
+    self.warps_[self.rank_ / warpSize].alive &=
+        ~(1U << (self.rank_ % warpSize));
+    Context& own = self.contexts_[self.rank_];
+    own.switch_to(self.error_ ? self.host_ : self.next());
+  }
+
+  void wait() {
+    Context& own = contexts_[rank_];
+    own.switch_to(next());
+  }
+
+  // Chooses the thread to run, or else the host.
+  Context& next() {
+    unsigned at = rank_ / warpSize;
+    while (warps_[at].ready == 0 && !warps_[at].resolve()) {
+      if (++at == warp_count_) {
+        if (!pass_barrier()) {
+          return host_;
+        }
+        at = 0;
+      }
+    }
+    unsigned& ready = warps_[at].ready;
+    rank_ = (at * warpSize) + std::countr_zero(ready);
+    ready &= ready - 1;
+    threadIdx = indices_[rank_];
+    return contexts_[rank_];
+  }
+
+  // For when no thread is ready. False if all have returned, or some are stuck.
+  bool pass_barrier() {
+    is_stuck_ = false;
+    for (unsigned at = 0; at < warp_count_; ++at) {
+      is_stuck_ = is_stuck_ || warps_[at].exchanging != 0;
+      warps_[at].ready = warps_[at].alive;
+    }
+    passed_ = std::exchange(arriving_, {});
+    return !is_stuck_ && passed_.present != 0;
+  }
+
+  [[noreturn]] void report_deadlock() const {
+    const Warp* warp = warps_.data();
+    while (warp->exchanging == 0) {
+      ++warp;
+    }
+    const unsigned lanes = warp->alike(warp->exchanging);
+    std::ostringstream text;
+    text << "a barrier can never complete: in warp " << warp - warps_.data()
+         << std::hex << ", lanes 0x" << lanes << " wait for the mask 0x"
+         << warp->keys[std::countr_zero(lanes)]
+         << ", whose other lanes wait at __syncthreads or with another mask";
+    fault(text.str().c_str());
+  }
+
+  static inline thread_local Fibers* running_ = nullptr;
+
+  char* const stacks_;
+  void (*thread_)(const void*) = nullptr;
+  const void* closure_ = nullptr;
+  unsigned rank_ = 0;
+  unsigned warp_count_ = 0;
+  BlockVote arriving_{};
+  BlockVote passed_{};
+  bool is_stuck_ = false;
+  std::exception_ptr error_;
+  Context host_;
+  std::array<Warp, kMaxBlockThreads / warpSize> warps_{};
+  std::array<uint3, kMaxBlockThreads> indices_{};
+  std::array<Context, kMaxBlockThreads> contexts_;
+};
+
+}  // namespace
+
+void run_fibers(void (*thread)(const void*), const void* closure) {
+  thread_local const auto fibers = std::make_unique<Fibers>();
+  fibers->run(thread, closure);
+}
+
+BlockVote sync_block(bool vote) {
+  return Fibers::current().sync_block(vote);
+}
+
+WarpExchange exchange_in_warp(unsigned mask, std::uint64_t value) {
+  return Fibers::current().exchange(mask, value);
+}
+
+unsigned converge(int site) {
+  return Fibers::current().converge(site);
+}
+
+}  // namespace uncuda::kernels

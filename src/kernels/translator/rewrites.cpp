@@ -1,0 +1,160 @@
+#include "kernels/translator/rewrites.h"
+
+namespace uncuda::kernels {
+namespace {
+
+// Looks no further than this for the rest of a construct.
+constexpr Index kReach = 2000;
+
+// The `(` of the arguments, or 0. Three more `>` may come before it, or fewer
+// after a template's.
+Index launch_arguments(const Tokens& tokens, Index open) {
+  for (Index at = open + 4;
+       at < open + kReach && at < tokens.size() && tokens[at] != ";";) {
+    if (tokens[at] == "(" && tokens[at].partner > at && tokens[at - 1] == ">" &&
+        tokens[at - 2] == ">" && tokens[at - 3] == ">") {
+      return at;
+    }
+    ++at;
+  }
+  return 0;
+}
+
+Range statement_around(const Tokens& tokens, Index at, Range within) {
+  Index begin = at;
+  while (begin > within.begin && at - begin < kReach &&
+         !tokens[begin - 1].is_any({";", "{", "}"})) {
+    --begin;
+  }
+  return {begin, tokens.find({at, std::min(within.end, at + kReach)}, {";"})};
+}
+
+// `extern T name[]` becomes a reference to the block's buffer.
+void bind_to_dynamic(Tokens& tokens, Range statement) {
+  for (Index at = statement.begin + 1; at < statement.end;
+       at = tokens.after(at)) {
+    if (tokens[at] == "[" && tokens[at - 1].is_name()) {
+      tokens.edit(at - 1) = "(&" + std::string(tokens[at - 1].text) + ")";
+    }
+    if (tokens[at] == "[" && tokens[tokens.after(at)].is_any({",", ";"})) {
+      tokens.edit(tokens.after(at) - 1) +=
+          " = ::uncuda::kernels::DynamicShared()";
+    }
+  }
+}
+
+}  // namespace
+
+void rewrite_launches(Tokens& tokens) {
+  for (Index at = 0; at < tokens.size(); ++at) {
+    const bool opens = tokens[at] == "<<<" && tokens[at - 1] != "operator";
+    const Index arguments = opens ? launch_arguments(tokens, at) : 0;
+    if (arguments == 0) {
+      continue;
+    }
+    const Index close = tokens[arguments].partner;
+    tokens.edit(close) += ", ::uncuda::kernels::launch(" +
+                          tokens.spell({at + 1, arguments - 3}) + ")" +
+                          tokens.marker(close);
+    for (; at < arguments; ++at) {
+      tokens.edit(at).clear();
+    }
+  }
+}
+
+void rewrite_shared(Tokens& tokens, const Definition& definition) {
+  for (Index at = definition.whole.begin; at < definition.whole.end; ++at) {
+    if (tokens[at] != "__shared__") {
+      continue;
+    }
+    const Range statement = statement_around(tokens, at, definition.whole);
+    const bool is_dynamic = tokens.contains(statement, {"extern"});
+    tokens.edit(at) =
+        is_dynamic && definition.has_body ? "" : "static thread_local";
+    for (Index word = statement.begin; word < statement.end;
+         word = tokens.after(word)) {
+      if (tokens[word].is_any({"extern", "static"})) {
+        tokens.edit(word).clear();
+      } else if (
+          tokens[word] == "alignas" && tokens[word + 1].partner > word + 1) {
+        // C++ allows that only at the start.
+        tokens.edit(word) = "__attribute__((aligned";
+        tokens.edit(tokens[word + 1].partner) += "))";
+      }
+    }
+    if (is_dynamic) {
+      bind_to_dynamic(tokens, statement);
+    }
+    at = std::max(at, statement.end);
+  }
+}
+
+bool rewrite_lockstep(Tokens& tokens, const Definition& definition) {
+  std::set<std::string_view> arrays;
+  bool has_rewritten = false;
+  for (Index at = definition.whole.begin; at < definition.body.end; ++at) {
+    if (tokens[at] == "volatile" &&
+        !tokens[at - 1].is_any({"(", "<", "asm", "__asm__"})) {
+      arrays.insert(
+          tokens[tokens.find({at, at + 12}, {"[", "=", ",", ")", ";"}) - 1]
+              .text);
+    } else if (tokens[at] == "volatile" && at <= definition.parameters.end) {
+      arrays.insert(
+          tokens[tokens.find({at, at + 12}, {"[", ",", ")"}) - 1].text);
+    }
+    if (!arrays.contains(tokens[at].text) || tokens[at + 1] != "[" ||
+        !tokens[at - 1].is_any({";", "{", "}", ")", "else"})) {
+      continue;
+    }
+    Index assignment = at + 1;
+    while (tokens[assignment] == "[") {
+      assignment = tokens.after(assignment);
+    }
+    const Index end = statement_around(tokens, assignment, definition.body).end;
+    if (tokens[assignment].is_any({"=", "+=", "-=", "*=", "&=", "|=", "^="}) &&
+        tokens[end] == ";" &&
+        tokens.contains({assignment, end}, {tokens[at].text})) {
+      // The sites are numbered in program order, which is the order of waking.
+      tokens.edit(assignment) += " ::uncuda::kernels::after_all_read(" +
+                                 std::to_string(assignment) + ", (";
+      tokens.edit(end) =
+          ")), ::uncuda::kernels::converge(" + std::to_string(end) + ");";
+      has_rewritten = true;
+      at = end;
+    }
+  }
+  return has_rewritten;
+}
+
+void rewrite_torch_names(Tokens& tokens, const std::string& device_type) {
+  for (Index at = 0; at < tokens.size(); ++at) {
+    const Token& token = tokens[at];
+    const bool is_call =
+        tokens[at - 1].is_any({".", "->"}) && tokens[at + 1] == "(";
+    const bool is_enumerator =
+        tokens[at - 1] == "::" &&
+        tokens[at - 2].is_any({"DeviceType", "DispatchKey", "Backend"});
+    if (token == "is_cuda" && is_call) {
+      tokens.edit(at) = "is_privateuseone";
+    } else if (token == "cuda" && is_call && tokens[at + 2] == ")") {
+      tokens.edit(at) = "to";
+      tokens.edit(at + 1) += "::c10::DeviceType::PrivateUse1";
+    } else if (
+        token == "kCUDA" && tokens[at - 1] == "::" &&
+        tokens[at - 2].is_any({"torch", "at", "c10"})) {
+      tokens.edit(at) = "kPrivateUse1";
+    } else if (token == "kCUDA" && tokens[at - 1].is_any({"(", "==", "!="})) {
+      tokens.edit(at) = "kPrivateUse1";
+    } else if (is_enumerator && token.text.ends_with("CUDA")) {
+      tokens.edit(at).replace(token.text.size() - 4, 4, "PrivateUse1");
+    } else if (
+        (token == "\"cuda\"" || token.text.starts_with("\"cuda:")) &&
+        tokens[at - 1].is_any({"(", "{", "="}) &&
+        tokens.contains(
+            {at - std::min<Index>(at, 3), at}, {"Device", "device", "to"})) {
+      tokens.edit(at).replace(1, 4, device_type);
+    }
+  }
+}
+
+}  // namespace uncuda::kernels

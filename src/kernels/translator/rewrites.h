@@ -1,0 +1,20 @@
+// The edits that need no more than a token's neighbours.
+#pragma once
+
+#include "kernels/translator/outline.h"
+
+namespace uncuda::kernels {
+
+void rewrite_launches(Tokens& tokens);
+
+// Shared memory becomes thread-local.
+void rewrite_shared(Tokens& tokens, const Definition& definition);
+
+// Old code lets a warp's lanes update a volatile array with no barrier, and
+// counts on them moving in step. This makes them. Returns whether it had to.
+bool rewrite_lockstep(Tokens& tokens, const Definition& definition);
+
+// torch's names for CUDA come to mean the PrivateUse1 device of that type.
+void rewrite_torch_names(Tokens& tokens, const std::string& device_type);
+
+}  // namespace uncuda::kernels
