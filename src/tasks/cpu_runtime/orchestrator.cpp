@@ -42,7 +42,7 @@ void Orchestrator::serve(Request request) {
     }
   }
   if (self.device->is_interrupted()) {
-    throw Abandoned();
+    throw Abandoned();  // NOLINT(bugprone-std-exception-baseclass)
   }
 }
 
@@ -269,7 +269,7 @@ void Orchestrator::wait_for(const Tensor& element, bool is_write) {
   if ((element.creator != 0 && !runtime.wait(element.creator)) ||
       !runtime.wait_for(
           {element.data<char>(), get_element_size(element.dtype), is_write})) {
-    throw Abandoned();
+    throw Abandoned();  // NOLINT(bugprone-std-exception-baseclass)
   }
 }
 

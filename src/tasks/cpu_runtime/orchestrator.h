@@ -19,7 +19,8 @@ class Orchestrator {
   Device* device = nullptr;
 
  private:
-  // Unwinds an orchestration function that cannot go on.
+  // Unwinds an orchestration function that cannot go on, past its handlers for
+  // std::exception.
   struct Abandoned {};
 
   template <typename Request>
