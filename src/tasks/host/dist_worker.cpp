@@ -173,17 +173,27 @@ struct DistState {
     return runtime.oldest_unfinished() == runtime.next_id();
   }
 
+  // Stays awake while the tasks before `end` keep ending. Taking the children's
+  // results here saves waking a thread for each.
+  void attend_until(TaskId end) {
+    const auto limit = Clock::now() + kCheckInterval;
+    const auto has_ended = [&] { return runtime.oldest_unfinished() >= end; };
+    const auto makes_progress = [&] {
+      subs.give_way();
+      next_level.give_way();
+      return poll() || has_ended();
+    };
+    while (!has_ended() && Clock::now() < limit &&
+           spin_until(kSpinBeforeSleep, makes_progress)) {
+    }
+  }
+
   void wait_until_idle() {
     if (is_idle()) {
       return;
     }
     block([&] {
-      // Taking the children's results here saves waking a thread for each.
-      const auto limit = Clock::now() + kCheckInterval;
-      while (
-          !is_idle() && Clock::now() < limit &&
-          spin_until(kSpinBeforeSleep, [&] { return poll() || is_idle(); })) {
-      }
+      attend_until(runtime.next_id());
       // Each wait may be too short to check by itself.
       for (auto checked = Clock::now(); !is_idle();) {
         runtime.wait(runtime.next_id() - 1);
@@ -265,6 +275,8 @@ struct DistState {
     }
     if (runtime.next_id() - oldest >= kWindow - 1) {
       block_or_cancel([&] {
+        // A batch, so as not to wait again at once.
+        attend_until(oldest + kWindow / 64);
         runtime.wait(oldest);
         check();
       });

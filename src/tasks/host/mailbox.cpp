@@ -9,7 +9,6 @@
 #include <stdexcept>
 
 #include "tasks/host/children.h"
-#include "tasks/spin.h"
 
 namespace uncuda::tasks {
 namespace {
@@ -102,6 +101,7 @@ void Mailbox::post(
   write(std::span(counts));
   write(args.tensors());
   write(args.scalars());
+  parent.note();
   state = kTaskReady;
   for_child.ring();
 }
@@ -146,7 +146,7 @@ void serve_mailbox(
     return state == Mailbox::kTaskReady || state == Mailbox::kShutdown;
   };
   while (true) {
-    spin_until(kSpinBeforeSleep, has_orders);
+    mailbox.parent.spin_until(kSpinBeforeSleep, has_orders);
     for (auto seen = mailbox.for_child.rings(); !has_orders();
          seen = mailbox.for_child.rings()) {
       mailbox.for_child.wait(seen);
@@ -154,6 +154,7 @@ void serve_mailbox(
     if (mailbox.state == Mailbox::kShutdown) {
       return;
     }
+    mailbox.child.note();
     try {
       run(mailbox.callable, read_args(mailbox),
           {mailbox.block_dim, mailbox.aicpu_thread_num,
@@ -164,7 +165,7 @@ void serve_mailbox(
     }
     Mailbox::State ready = Mailbox::kTaskReady;
     mailbox.state.compare_exchange_strong(ready, Mailbox::kTaskDone);
-    if (!spin_until(kWaitBeforeRinging, [&] {
+    if (!mailbox.parent.spin_until(kWaitBeforeRinging, [&] {
           return mailbox.state != Mailbox::kTaskDone;
         })) {
       mailbox.for_parent.ring();

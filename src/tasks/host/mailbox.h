@@ -6,6 +6,8 @@
 #include <atomic>
 #include <chrono>
 
+#include "tasks/host/handoff.h"
+
 namespace uncuda::tasks {
 
 // A futex, which works across processes.
@@ -50,8 +52,10 @@ struct Mailbox {
   Bell for_parent;
   // Of an error's text, which replaces the blob.
   std::uint32_t message_size;
+  Whereabouts parent;
+  Whereabouts child;
+  std::uint32_t unused;
 
-  std::uint64_t unused;
   std::array<char, kBlobSize> blob;
 };
 static_assert(sizeof(Mailbox) == kMailboxSize);

@@ -3,8 +3,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include "tasks/spin.h"
-
 namespace uncuda::tasks {
 namespace {
 
@@ -134,6 +132,7 @@ void Pool::dispatch() {
       ++busy_;
       slot.ticket = ticket;
       slot.member = member++;
+      slot.poster.note();
       slot.posted = ticket->id;
       if (slot.mailbox == nullptr) {
         slot.bell->ring();
@@ -193,17 +192,31 @@ bool Pool::poll() {
   return has_collected;
 }
 
+void Pool::give_way() const {
+  for (const auto& slot : slots_) {
+    if (slot->posted == 0) {
+      continue;
+    }
+    if (slot->mailbox == nullptr) {
+      slot->server.give_way();
+    } else if (slot->child_rings()) {
+      slot->mailbox->child.give_way();
+    }
+  }
+}
+
 void Pool::serve(Slot& slot) {
   const auto has_orders = [&] { return slot.posted != 0 || is_stopping_; };
   while (true) {
-    spin_until(kSpinBeforeSleep, has_orders);
+    slot.poster.spin_until(kSpinBeforeSleep, has_orders);
     for (auto seen = slot.bell->rings(); !has_orders();
          seen = slot.bell->rings()) {
       slot.bell->wait(seen);
     }
-    if (slot.posted.exchange(0) == 0) {
+    if (slot.posted == 0) {
       return;
     }
+    slot.server.note();
     std::string error;
     try {
       const Job& job = *slot.ticket->job;
@@ -211,6 +224,7 @@ void Pool::serve(Slot& slot) {
     } catch (...) {
       error = message_of(std::current_exception());
     }
+    slot.posted = 0;
     complete(slot, error);
   }
 }

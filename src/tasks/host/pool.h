@@ -42,10 +42,12 @@ class Pool {
     return children_;
   }
 
-  // Any thread may call the next three.
+  // Any thread may call the next four.
   void push(TaskId id, std::shared_ptr<const Job> job);
   // Takes the children's results, and says whether there were any.
   bool poll();
+  // Lets a busy worker have this processor, if it is there.
+  void give_way() const;
   // Ends the queued tasks without running them.
   void drop_queued();
 
@@ -72,10 +74,12 @@ class Pool {
     // Null while idle.
     std::shared_ptr<Ticket> ticket = {};
     std::size_t member = 0;
-    // The task that nobody has yet taken (a thread) or collected (a process).
+    // The task whose result nobody has taken yet, or 0.
     std::atomic<TaskId> posted = 0;
     // Whether the watcher of a polling child will look again by itself.
     std::atomic<bool> is_watched = false;
+    Whereabouts poster = {};
+    Whereabouts server = {};
     Bell own_bell = {};
     // What its thread sleeps on.
     Bell* bell = &own_bell;
