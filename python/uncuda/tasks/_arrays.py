@@ -27,5 +27,5 @@ def as_array(tensor: ContinuousTensor) -> Any:
     if tensor.data == 0 and tensor.nbytes() != 0:
         raise ValueError("the tensor has no data")
     dtype = "uint16" if tensor.dtype is DataType.BFLOAT16 else tensor.dtype.name.lower()
-    memory = (ctypes.c_char * tensor.nbytes()).from_address(tensor.data or 1)
+    memory: Any = (ctypes.c_char * tensor.nbytes()).from_address(tensor.data or 1)
     return numpy.frombuffer(memory, dtype).reshape(tensor.shapes)

@@ -187,7 +187,7 @@ struct Host {
            });
   }
 
-  void add_next_level_worker(nb::object given) {
+  void add_next_level_worker(const nb::object& given) {
     // ChipWorker wraps a _ChipWorker.
     const nb::object native = nb::getattr(given, "_impl", given);
     if (std::ranges::any_of(lower, [&](auto& one) { return one.is(native); })) {

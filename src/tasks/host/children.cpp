@@ -114,7 +114,7 @@ std::vector<int> own_children() {
 }
 
 std::string describe(int pid, const siginfo_t& ending) {
-  const std::string subject = "worker process " + std::to_string(pid) + " died";
+  std::string subject = "worker process " + std::to_string(pid) + " died";
   if (ending.si_pid == 0) {
     return subject;
   }
