@@ -1,0 +1,1 @@
+"""Compiling CUDA C++ with the host compiler. Nothing here imports torch."""
