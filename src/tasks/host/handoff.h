@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "tasks/spin.h"
@@ -19,8 +20,18 @@ class Whereabouts {
   }
 
   void give_way() const {
-    if (cpu_.load(std::memory_order_relaxed) == sched_getcpu()) {
+    using Clock = std::chrono::steady_clock;
+    thread_local Clock::time_point resumes_at;
+    if (cpu_.load(std::memory_order_relaxed) != sched_getcpu()) {
+      return;
+    }
+    if (const auto before = Clock::now(); before >= resumes_at) {
       sched_yield();
+      // If a stranger had the processor, lose no more than a tenth that way.
+      if (const auto away = Clock::now() - before; away > kTimeSlice) {
+        resumes_at =
+            before + 10 * std::min<Clock::duration>(away, 10 * kTimeSlice);
+      }
     }
   }
 
@@ -35,6 +46,8 @@ class Whereabouts {
   }
 
  private:
+  static constexpr std::chrono::microseconds kTimeSlice{700};
+
   std::atomic<int> cpu_ = 0;
 };
 
