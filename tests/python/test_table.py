@@ -66,4 +66,10 @@ def test_functions_without_arguments_work_or_refuse(cpu):
         except UnsupportedError:
             refused.add(name)
     assert len(worked) > 40
-    assert all(TABLE[name].kind in (Kind.ROUTED, Kind.UNSUPPORTED) for name in refused)
+    assert all(TABLE[name].vendor_only or TABLE[name].kind is Kind.UNSUPPORTED for name in refused)
+
+
+def test_a_namesake_in_a_submodule_is_another_name(cpu):
+    assert torch.cuda.is_available() and torch.cuda.nccl.is_available([torch.ones(1)]) is False
+    with pytest.raises(UnsupportedError, match="sparse_coo_tensor"):
+        torch.cuda.sparse.FloatTensor(2, 2)

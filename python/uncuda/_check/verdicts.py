@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .._backends.records import Backend, Record
 from .._backends.visible_devices import CUDA_VARIABLE
-from .._cuda_api.table import TABLE, Entry, Kind
+from .._cuda_api.table import HOMES, TABLE, Entry, Kind
 from .._scan.names import Scope
 from .._scan.source import Source
 from ..ecosystem._flash_attn_import import describe_missing
@@ -45,21 +45,12 @@ KINDS = {
 #: Those that uncuda supplies or adapts, and FlashAttention's compiled part.
 ADAPTED = ("flash_attn", "flash_attn_2_cuda", "flash_attn_cuda", "triton", "pynvml", "deepspeed")
 
-# Routed names that nothing emulates, so they exist only where the vendor has a counterpart.
-_VENDOR_ONLY = {
-    *("utilization", "memory_usage", "temperature", "power_draw", "clock_rate"),
-    *("memory_snapshot", "host_memory_stats", "host_memory_stats_as_nested_dict"),
-    *("caching_allocator_alloc", "caching_allocator_delete", "MemPool", "use_mem_pool"),
-    "_dump_snapshot",
-}
 _PRIVATE = {
     "_dump_snapshot": TABLE["memory_snapshot"],
     "_record_memory_history": Entry(Kind.ROUTED, "Otherwise nothing is recorded."),
     "_sleep": Entry(Kind.NO_OP, "It only delays a CUDA stream."),
     **dict.fromkeys(("_lazy_init", "_exchange_device", "_maybe_exchange_device"), TABLE["init"]),
 }
-# torch.cuda's own names are defined in these.
-_HOMES = ("memory", "random", "streams", "graphs")
 _OUTSIDE_CUDA = {
     "torch.backends.cudnn": "cuDNN's flags have no effect, and its version is nominal.",
     "torch.backends.cuda": "CUDA's flags have no effect; attention uses the back end's kernels.",
@@ -95,18 +86,14 @@ def _cuda_name(name: str, record: Record) -> Verdict:
             return Verdict(NEEDS_WRAPPER, "It does nothing.")
         return Verdict(UNSUPPORTED, "There is no CUDA runtime.", "Use torch.cuda's own functions.")
     parts = name.split(".")
-    if parts[0] in _HOMES and parts[1:] and (parts[1] in TABLE or parts[1].startswith("_")):
+    if parts[0] in HOMES and parts[1:] and (parts[1] in TABLE or parts[1].startswith("_")):
         del parts[0]
     entry = TABLE.get(".".join(parts[:2])) or TABLE.get(parts[0]) or _PRIVATE.get(parts[0])
     if entry is None:
         return Verdict(UNKNOWN, "uncuda does not translate this name.", _TRY_IT)
-    is_namesake = parts[1:] and parts[1] in TABLE and ".".join(parts[:2]) not in TABLE
-    if entry.kind is Kind.UNSUPPORTED and is_namesake:
-        # Activation skips a submodule's member that shares a name with an entry.
-        return _NATIVE
-    if parts[0] in _VENDOR_ONLY and _has_vendor(record):
+    if entry.vendor_only and _has_vendor(record):
         return Verdict(UNKNOWN, f"It runs if torch.{record.device_type} has it.", entry.note)
-    if entry.kind is Kind.UNSUPPORTED or parts[0] in _VENDOR_ONLY:
+    if entry.kind is Kind.UNSUPPORTED or entry.vendor_only:
         return Verdict(UNSUPPORTED, "It raises UnsupportedError.", entry.note)
     happens = {Kind.ROUTED: "goes to the back end", Kind.NO_OP: "does nothing"}
     return Verdict(NEEDS_WRAPPER, f"It {happens.get(entry.kind, 'is emulated')}. {entry.note}")

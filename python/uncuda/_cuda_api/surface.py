@@ -17,7 +17,7 @@ from .graphs import Graphs
 from .memory import Memory
 from .random import Random
 from .streams import Streams
-from .table import TABLE, Entry, Kind
+from .table import HOMES, TABLE, Entry, Kind
 from .tools import Tools
 
 _RECORDING_ADVICE = "Use `torch.profiler` with `profile_memory=True`."
@@ -62,7 +62,7 @@ class _Installer:
                 return twin
             if twin is not None:
                 return _calling_with_translated_devices(self.target, twin)
-        if entry.kind is not Kind.UNSUPPORTED:
+        if entry.kind is not Kind.UNSUPPORTED and not entry.vendor_only:
             for emulation in self.emulations:
                 if (found := getattr(emulation, name.rpartition(".")[2], None)) is not None:
                     return found
@@ -73,7 +73,8 @@ class _Installer:
         current = vars(owner)[attribute]
         if isinstance(current, ModuleType):
             for member in _own_members(current):
-                if member not in TABLE and f"{name}.{member}" not in TABLE:
+                is_exported = name in HOMES and member in TABLE
+                if not is_exported and f"{name}.{member}" not in TABLE:
                     self.apply(current, f"{name}.{member}", entry)
             return
         replacement = self.implementation(name, entry, current)

@@ -29,6 +29,8 @@ class Entry(NamedTuple):
     query: bool = False
     #: What a no-op returns.
     result: Any = None
+    #: Routed, and nothing emulates it: it is unsupported where the vendor has no counterpart.
+    vendor_only: bool = False
 
 
 def _entries(kind: Kind, names: str, note: str, **fields: Any) -> dict[str, Entry]:
@@ -40,6 +42,8 @@ LEGACY_TENSOR_TYPES = tuple(f"{scalar}Tensor" for scalar in (*_SCALAR_TYPES, "Sh
 _LEGACY_STORAGES = " ".join(
     f"{scalar}Storage" for scalar in (*_SCALAR_TYPES, "Short", "ComplexDouble", "ComplexFloat")
 )
+#: The submodules that define torch.cuda's own names. In others, the same word is another thing.
+HOMES = ("memory", "random", "streams", "graphs", "green_contexts")
 _ROUTED, _EMULATED, _NO_OP, _UNSUPPORTED = Kind
 
 SECTIONS: dict[str, dict[str, Entry]] = {
@@ -85,6 +89,7 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             _ROUTED,
             "utilization memory_usage temperature power_draw clock_rate",
             "Read this sensor with the vendor's or the system's monitor.",
+            vendor_only=True,
         ),
         **_entries(
             _EMULATED,
@@ -128,6 +133,7 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             _ROUTED,
             "memory_snapshot host_memory_stats host_memory_stats_as_nested_dict",
             "Use `torch.cuda.memory_stats()`, or `torch.profiler` with `profile_memory=True`.",
+            vendor_only=True,
         ),
         **_entries(
             _NO_OP,
@@ -142,6 +148,7 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             _ROUTED,
             "caching_allocator_alloc caching_allocator_delete MemPool use_mem_pool",
             "Allocate with `torch.empty(size, dtype=torch.uint8, device='cuda')`.",
+            vendor_only=True,
         ),
         **_entries(
             _UNSUPPORTED,
@@ -259,6 +266,7 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             "A nominal version, which programs compare before they use bfloat16.",
             by_view=True,
         ),
+        **_entries(_NO_OP, "nccl.is_available", "Always false.", by_view=True, result=False),
         **_entries(_UNSUPPORTED, "nccl", "Use `torch.distributed`.", by_view=True),
         **_entries(_ROUTED, "comm", "Plain copies between devices.", kept=True),
         **_entries(_UNSUPPORTED, "gds", "Read the file on the host, then call `.to('cuda')`."),
