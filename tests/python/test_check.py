@@ -6,7 +6,6 @@ import inspect
 import json
 import os
 import pkgutil
-import py_compile
 import signal
 import subprocess
 import sys
@@ -206,21 +205,6 @@ def test_bad_files_are_reported_and_the_scan_goes_on(tmp_path, capsys):
     assert result["total_cuda_refs"] == 1
     assert main(["check", "--strict", str(tmp_path / "syntax.py")]) == 1
     assert "syntax.py:2: warning: not checked: syntax error" in capsys.readouterr().out
-
-
-def test_stale_bytecode_hides_no_syntax_error(tmp_path):
-    py_compile.compile(path := write(tmp_path / "a.py", "x = 1"))
-    assert check(path).problems == []
-    assert check(write(path, "x = = 1")).problems != []
-
-
-@pytest.mark.parametrize("body", ["return 1", "return (\n1)", "return '''\ndef g():\n '''"])
-def test_bytecode_changes_no_finding(tmp_path, body):
-    source = f"c = torch.cuda\ndef a():\n    {body}\n\ndef b():\n    c.init()\n{CLEAN}"
-    (path := tmp_path / "a.py").write_bytes(source.encode())
-    report = check(path)
-    py_compile.compile(path)
-    assert check(path) == report and report.total_cuda_refs == 5
 
 
 def test_ignored_files_and_environments_are_skipped(tmp_path, monkeypatch):

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import os
-import struct
 import symtable
 import warnings
 from collections.abc import Sequence
@@ -38,18 +36,6 @@ def _compiles(code: Code) -> bool:
     return True
 
 
-def _has_bytecode(path: str) -> bool:
-    """Bytecode that this Python would import shows that the file compiles."""
-    try:
-        status = os.stat(path)
-        with open(importlib.util.cache_from_source(path), "rb") as file:
-            header = file.read(16)
-    except OSError:
-        return False
-    stamp = struct.pack("<III", 0, int(status.st_mtime) & 0xFFFFFFFF, status.st_size)
-    return header == importlib.util.MAGIC_NUMBER + stamp
-
-
 def _is_beside(script: str, module: str) -> bool:
     """A script's `import cuda` finds the `cuda.py` beside it; a package's does not."""
     folder = Path(script).parent
@@ -60,10 +46,7 @@ def _in_python(report: CheckReport, codes: Sequence[Code]) -> list[tuple[Code, i
     report.lines = sum(code.text.count("\n") for code in codes)
     lines = {code: uses.telling_lines(code) for code in codes}
     is_own = functools.partial(_is_beside, report.file)
-    is_telling = any(lines.values())
-    if report.file.endswith(".py") and _has_bytecode(report.file):
-        return uses.find(lines, is_own, compiles=True) if is_telling else []
-    if not is_telling and all(map(_compiles, codes)):
+    if not any(lines.values()) and all(map(_compiles, codes)):
         return []
     for code in codes:
         try:

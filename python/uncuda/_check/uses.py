@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from .._scan.code import Code
 from .._scan.names import Place, walk
 from ..ecosystem._obstacles import OBSTACLES, obstacle_for
-from . import outline, requirements
+from . import requirements
 from .verdicts import ADAPTED, Use, flash_attn_has
 
 _LIBRARIES = {*ADAPTED, *(name for obstacle in OBSTACLES for name in obstacle.modules)}
@@ -269,20 +269,18 @@ def _position(code: Code, node: ast.expr | ast.alias, use: Use) -> tuple[int, in
 
 
 def find(
-    lines: dict[Code, Sequence[int]], is_own: Callable[[str], bool], compiles: bool = False
+    lines: dict[Code, Sequence[int]], is_own: Callable[[str], bool]
 ) -> list[tuple[Code, int, int, Use]]:
     """Each use with its line and column, given each code's `telling_lines`.
 
-    `is_own` tells the project's own modules from libraries of the same name. Code that
-    `compiles` need not be parsed in full.
+    `is_own` tells the project's own modules from libraries of the same name.
     """
     finder, codes = _Finder(is_own), list(lines)
     for _ in range(_MAX_ROUNDS):
         known = len(finder.aliases)
-        parts = {outline.around(c, at) if compiles else c: at for c, at in lines.items()}
         found = [
             (place.code, *_position(place.code, node, use), use)
-            for place in walk(list(parts), parts.__getitem__)
+            for place in walk(codes, lines.__getitem__)
             for node, use in finder.at(place)
         ]
         if len(finder.aliases) == known:
