@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -33,11 +34,60 @@ def test_ported_programs_run_on_plain_torch(tmp_path):
     assert succeeded(first) == ""
     assert "cuda_graph_replay.py:" in first.stderr and "left: " in first.stderr
     assert succeeded(uncuda("port", folder)) == ""
-    paths = [folder / f"{name}.py" for name in RUN_ON_THE_CPU]
+    unlisted = (
+        path.stem
+        for path in folder.glob("*.py")
+        if not re.search(rf"\b{path.name}:\d+: left: ", first.stderr)
+    )
+    # What has nothing listed must run. Inductor's C++ build alone would take half a minute.
+    names = sorted({*RUN_ON_THE_CPU, *unlisted} - {"compile_cuda_factory"})
+    paths = [folder / f"{name}.py" for name in names]
     failures = json.loads(
         succeeded(execute(sys.executable, ROOT / "tests/python/forked.py", *paths))
     )
-    assert failures == dict.fromkeys(RUN_ON_THE_CPU) and len(failures) >= 30
+    assert failures == dict.fromkeys(names) and len(failures) >= 30
+
+
+@pytest.mark.parametrize(
+    "snapshot",
+    [
+        "all_ = {k: v.cpu() for k, v in model.state_dict().items()}; kept = all_['weight']",
+        "s = model.state_dict(); all_ = {k: s[k].cpu() for k in s}; kept = all_['weight']",
+        "all_ = [p.data.cpu() for p in model.parameters()]; kept = all_[0]",
+        "kept = model.weight.detach().cpu().numpy()",
+    ],
+)
+def test_a_snapshot_does_not_follow_the_model(tmp_path, snapshot):
+    source = f"import torch\nmodel = torch.nn.Linear(1, 1)\n{snapshot}\n"
+    exec(ported(tmp_path, source + "model.weight.data.fill_(9)\n"), scope := {})
+    assert scope["kept"].item() != 9
+
+
+def test_changes_that_reach_through_a_move_are_listed(tmp_path):
+    source = """
+        import torch
+        def step(x, data, history, batch):
+            x = x.cuda()
+            x[:, 0] = 0  # listed
+            part, rest = data[:2].to(device), rest.cuda()
+            part /= 255  # listed
+            other.cuda().mul_(2)  # listed
+            best = model.cpu().state_dict()  # listed
+            for key in batch:
+                state.add_(1)  # listed
+                history.append(state.cpu())
+                batch[key] = batch[key].to(device)
+            rest += 1
+            own = torch.ones(1).cuda()
+            own += 1
+            if args.cuda:
+                safe = frozen.to(device, copy=True)
+                safe += 1
+        """
+    path = write(tmp_path / "a.py", source)
+    listed = re.findall(r"a\.py:(\d+): left", uncuda("port", "--write", path).stderr)
+    lines = enumerate(path.read_text().splitlines(), 1)
+    assert listed == [str(number) for number, line in lines if line.endswith("# listed")]
 
 
 def test_a_ported_program_uses_another_accelerator(tmp_path):

@@ -24,6 +24,7 @@ _NAMES = {
     r"torch\.cuda\.\w*[Gg]raph\w*": "run the step directly, or use torch.compile",
     r"torch\.cuda\.(?!nvtx).+": "guard it with torch.cuda.is_available(), or use torch.accelerator",
     r"torch\.backends\.cudnn\.(version|is_available)|.*\.is_nccl_available": "only NVIDIA has it",
+    r"torch\.version\.cuda": "it is None in other builds of torch",
     r"torch\.nn\.attention\.sdpa_kernel": "other devices have fewer kernels: also allow MATH",
 }
 _STRINGS = {
@@ -47,9 +48,10 @@ def _advice(place: Place) -> str | None:
         return "is_cuda is false on other accelerators: test device.type if they can follow"
     if isinstance(node, (ast.Attribute, ast.Name)) and not isinstance(parent, ast.Attribute):
         name = place.name_of(node)
-        if isinstance(node, ast.Attribute) and node.attr == "cuda":
-            is_module = (name or "").startswith("torch.") and not isinstance(parent, ast.Call)
-            return None if is_module else "cuda(): if this moves a tensor, use .to(device)"
+        is_called = getattr(parent, "func", None) is node
+        is_method = is_called or name in ("torch.Tensor.cuda", "torch.nn.Module.cuda")
+        if isinstance(node, ast.Attribute) and node.attr == "cuda" and is_method:
+            return "cuda(): if this moves a tensor, use .to(device)"
         return _match(_NAMES, name) if isinstance(node.ctx, ast.Load) else None
     return None
 

@@ -7,11 +7,13 @@ import re
 from collections.abc import Sequence
 
 from .._scan.code import Code
-from . import functions, guards, strings, tensors
+from . import copies, differences, functions, guards, strings, tensors
 from .context import Context, Left, last_name
 from .prelude import imported
 
-_MENTION = re.compile(r"cuda|nccl|pin_memory|device_ids|_DEVICE|NCCL|accelerator=")
+_MENTION = re.compile(
+    r"cuda|nccl|pin_memory|device_ids|_DEVICE|NCCL|accelerator=|\.cpu\(|DataParallel|fp16|precision="
+)
 _OWN_PROCESS = re.compile(r"\s*%%(writefile|file|python3?)\b")
 _TORCH_USERS = re.compile(r"torch\w*|\w*transformers|diffusers|accelerate|peft|timm|\w*lightning")
 
@@ -43,8 +45,6 @@ def _rewrite(codes: Sequence[Code], cuda_classes: frozenset[str]) -> tuple[list[
             functions.rewrite_backend(context, node)
         elif isinstance(node, (ast.Name, ast.Attribute)):
             functions.rewrite_reference(context, node)
-        elif isinstance(node, ast.AugAssign):
-            tensors.warn_of_sharing(context, node)
         elif isinstance(node, ast.Call):
             functions.rewrite_call(context, node)
             tensors.rewrite_call(context, node)
@@ -57,6 +57,8 @@ def _rewrite(codes: Sequence[Code], cuda_classes: frozenset[str]) -> tuple[list[
     if context.needed:
         first = next(node for node in context.nodes if node in context.changed)
         context.prelude.insert(context.needed, list(context.around(first))[-2], context.edits)
+    copies.keep(context)
+    differences.note(context)
     return [context.edits[code].text() for code in codes], list(context.left.values())
 
 

@@ -107,18 +107,6 @@ def rewrite_call(context: Context, call: ast.Call) -> None:
             context.replace(call, f"to($_DEVICE, $torch.{_DTYPES[legacy[1]]})", span=span)
 
 
-def warn_of_sharing(context: Context, node: ast.AugAssign) -> None:
-    """`y = x.cuda()` made a copy, which `y += 1` could change without changing x."""
-    word = last_name(node.target)
-    for value in context.values.get(word, ()):
-        method = getattr(value, "func", None)
-        if isinstance(method, ast.Attribute) and method.attr in ("to", "cuda"):
-            source = method.value
-            if isinstance(source, ast.Name) and source.id != word:
-                advice = f"on the CPU this may also change {source.id}: move it with copy=True"
-                context.leave(node, advice)
-
-
 def rewrite_load(context: Context, call: ast.Call) -> None:
     if context.name(call.func) != "torch.load" or len(call.args) > 1 or is_unpacked(call):
         return

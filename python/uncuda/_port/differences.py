@@ -1,0 +1,59 @@
+"""Ported code that needs no CUDA, but does something else on the CPU."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from .context import Context, keyword, last_name, text_of
+
+_COUNTER = re.compile(r"(max_)?memory_(allocated|reserved)")
+_DEVICE_ERROR = re.compile(r"(?i)\bdevices?\b|out of memory")
+_HALF = {"mixed_precision": ("fp16",), "fp16": (True,), "precision": (16, "16", "16-mixed")}
+_TRAINERS = re.compile(r"(accelerate|transformers|trl|\w*lightning\w*)\..*")
+
+
+def _of_call(context: Context, call: ast.Call) -> str | None:
+    callee, word = context.name(call.func) or "", last_name(call.func)
+    names = context.prelude.names
+    if word == "autocast" and callee.startswith("torch."):
+        device = call.args[0] if call.args else keyword(call, "device_type")
+        is_off = getattr(keyword(call, "enabled"), "value", None) is False
+        if last_name(device) == names["_DEVICE"] and not is_off:
+            return "the CPU's autocast leaves softmax and sums in 16 bits: add .float() if needed"
+    if word == "DataParallel" and callee.startswith("torch."):
+        return "on the CPU, DataParallel only calls the module, and its device_ids are empty"
+    if word == "FullyShardedDataParallel" and callee.startswith("torch."):
+        return "FullyShardedDataParallel needs an accelerator: fully_shard also runs on the CPU"
+    if _COUNTER.fullmatch(word) and last_name(getattr(call.func, "value", None)) in names.values():
+        return "memory counters read 0 on the CPU: do not test them or divide by them there"
+    if _TRAINERS.fullmatch(callee) and any(
+        isinstance(given.value, ast.Constant)
+        and given.value.value in _HALF.get(given.arg or "", ())
+        for given in call.keywords
+    ):
+        return "on the CPU the library may replace or refuse float16: ask for it only elsewhere"
+    return None
+
+
+def _awaits_device_error(context: Context, node: ast.AST) -> bool:
+    """A test of an error's text, which is how programs tell these errors from others."""
+    if isinstance(node, ast.Call) and last_name(node.func) == "raises":
+        return bool(_DEVICE_ERROR.search(text_of(keyword(node, "match")) or ""))
+    return (
+        isinstance(node, ast.Compare)
+        and bool(_DEVICE_ERROR.search(text_of(node.left) or ""))
+        and any(isinstance(outer, ast.ExceptHandler) for outer in context.around(node))
+    )
+
+
+def note(context: Context) -> None:
+    """Each kind once in a file."""
+    first: dict[str, ast.expr] = {}
+    for node in context.nodes:
+        if isinstance(node, ast.Call) and (advice := _of_call(context, node)):
+            first.setdefault(advice, node)
+        elif isinstance(node, ast.expr) and _awaits_device_error(context, node):
+            first.setdefault("the CPU does not raise this error of a device's", node)
+    for advice, node in first.items():
+        context.leave(node, advice)
