@@ -1,0 +1,79 @@
+// Calls that take a kernel.
+#pragma once
+
+#include <utility>
+
+#include "devices.h"
+
+template <typename Kernel>
+cudaError_t cudaFuncSetAttribute(
+    Kernel*, cudaFuncAttribute attribute, int value) {
+  return uncuda::kernels::require(
+      attribute != cudaFuncAttributeMaxDynamicSharedMemorySize ||
+      static_cast<size_t>(value) <= uncuda::kernels::kMaxSharedBytes);
+}
+
+template <typename Kernel>
+cudaError_t cudaFuncSetCacheConfig(Kernel*, cudaFuncCache) {
+  return cudaSuccess;
+}
+
+template <typename Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, Kernel*) {
+  *attributes = {};
+  attributes->maxThreadsPerBlock = uncuda::kernels::kMaxBlockThreads;
+  attributes->maxDynamicSharedSizeBytes = uncuda::kernels::kMaxSharedBytes;
+  attributes->ptxVersion = attributes->binaryVersion = 80;
+  return cudaSuccess;
+}
+
+// A processor runs one block at a time.
+template <typename Kernel>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+    int* blocks, Kernel, int threads, size_t shared_bytes) {
+  using namespace uncuda::kernels;
+  *blocks = threads <= int{kMaxBlockThreads} && shared_bytes <= kMaxSharedBytes;
+  return require(threads > 0);
+}
+
+template <typename Kernel>
+cudaError_t cudaOccupancyMaxPotentialBlockSize(
+    int* blocks, int* threads, Kernel, size_t = 0, int most_threads = 0) {
+  constexpr int kMost = uncuda::kernels::kMaxBlockThreads;
+  *blocks = uncuda::kernels::processor_count();
+  *threads = most_threads > 0 && most_threads < kMost ? most_threads : kMost;
+  return cudaSuccess;
+}
+
+namespace uncuda::kernels {
+
+template <typename... Parameters, size_t... kAt>
+void call_with(
+    void (*kernel)(Parameters...), [[maybe_unused]] void** arguments,
+    std::index_sequence<kAt...>) {
+  kernel(*static_cast<Parameters*>(arguments[kAt])...);
+}
+
+}  // namespace uncuda::kernels
+
+template <typename... Parameters>
+cudaError_t cudaLaunchKernel(
+    void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments,
+    size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
+  using namespace uncuda::kernels;
+  const cudaError_t earlier = cudaGetLastError();
+  call_with(kernel, arguments, std::index_sequence_for<Parameters...>());
+  launch(grid, block, shared_bytes, stream);
+  const cudaError_t error = cudaPeekAtLastError();
+  last_error() = error == cudaSuccess ? earlier : error;
+  return error;
+}
+
+template <typename Void, typename = std::enable_if_t<std::is_void_v<Void>>>
+cudaError_t cudaLaunchKernel(
+    Void*, dim3, dim3, void**, size_t = 0, cudaStream_t = nullptr) {
+  static_assert(
+      !std::is_void_v<Void>,
+      "uncuda needs the kernel's type: pass it without the cast to void*");
+  return cudaErrorInvalidDeviceFunction;
+}

@@ -1,0 +1,100 @@
+// Conversions with CUDA's rounding. Those to nearest have no branches, so that
+// loops over them vectorise.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "bits.h"
+
+namespace uncuda::kernels {
+
+// Saturates. NaN gives 0 from a float to 32 bits or less, else the top bit.
+template <typename Integer, typename Real>
+Integer to_integer(Real whole) {
+  using Limits = std::numeric_limits<Integer>;
+  if (whole != whole) {
+    return sizeof(Integer) < 8 && sizeof(Real) < 8
+               ? 0
+               : static_cast<Integer>(1ULL << (8 * sizeof(Integer) - 1));
+  }
+  return whole <= static_cast<Real>(Limits::min()) ? Limits::min()
+         : whole >= static_cast<Real>(Limits::max())
+             ? Limits::max()
+             : static_cast<Integer>(whole);
+}
+
+// If `error` is not zero, the one of the two numbers around `nearest + error`
+// whose last bit is set. Rounding that again gives what rounding once would.
+template <typename Bits, typename Real>
+Real make_odd(Real nearest, double error) {
+  const auto bits = copy_bits<Bits>(nearest);
+  const Bits inexact = error < 0 || error > 0;
+  const Bits too_far = inexact & ((error < 0) != std::signbit(nearest));
+  return copy_bits<Real>((bits - too_far) | inexact);
+}
+
+inline float to_odd_float(double value) {
+  const auto nearest = static_cast<float>(value);
+  return make_odd<std::uint32_t>(nearest, value - nearest);
+}
+
+// For factors whose product a double holds exactly.
+inline double odd_multiply_add(double a, double b, double c) {
+  const double product = a * b;
+  const double sum = product + c;
+  const double part = sum - product;
+  return make_odd<std::uint64_t>(sum, (product - (sum - part)) + (c - part));
+}
+
+struct HalfFormat {
+  static float decode(std::uint32_t bits) {
+    const std::uint32_t size = bits & 0x7FFF;
+    const std::uint32_t normal = (size << 13) + (112U << 23);
+    const auto tiny = copy_bits<std::uint32_t>(
+        copy_bits<float>(normal + (1U << 23)) - 0x1p-14F);
+    const std::uint32_t wide = size < 0x0400    ? tiny
+                               : size >= 0x7C00 ? normal + (112U << 23)
+                                                : normal;
+    return copy_bits<float>(wide | ((bits & 0x8000) << 16));
+  }
+
+  static unsigned short encode(float value) {
+    const auto bits = copy_bits<std::uint32_t>(value);
+    const std::uint32_t size = bits & 0x7FFFFFFF;
+    // Floats near 0.5 lie as far apart as the subnormal halves.
+    const std::uint32_t tiny =
+        copy_bits<std::uint32_t>(copy_bits<float>(size) + 0.5F) - 0x3F000000;
+    const std::uint32_t normal =
+        (size - (112U << 23) + 0xFFF + (size >> 13 & 1)) >> 13;
+    const std::uint32_t narrow = size < 113U << 23    ? tiny
+                                 : size >= 143U << 23 ? 0x7C00
+                                                      : normal;
+    return size > 0x7F800000 ? 0x7FFF : narrow | (bits >> 16 & 0x8000);
+  }
+};
+
+struct Bfloat16Format {
+  static float decode(std::uint32_t bits) {
+    return copy_bits<float>(bits << 16);
+  }
+
+  static unsigned short encode(float value) {
+    const auto bits = copy_bits<std::uint32_t>(value);
+    return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  }
+};
+
+// Rounds down or up, rather than to nearest.
+template <typename Format>
+unsigned short encode_towards(float value, bool up) {
+  const unsigned short bits = Format::encode(value);
+  const float nearest = Format::decode(bits);
+  if (up ? nearest < value : nearest > value) {
+    return up == std::signbit(value) ? bits - 1 : bits + 1;
+  }
+  return bits;
+}
+
+}  // namespace uncuda::kernels
