@@ -10,6 +10,10 @@ CPP_FILES := $(shell find src include tests examples benchmarks -name '*.cpp' -o
 BUILD_FILES := $(CPP_FILES) $(shell find src -name CMakeLists.txt) CMakeLists.txt pyproject.toml \
 	python/uncuda.pth python/_uncuda_startup.py python/_uncuda_pytest.py
 
+# These need Taskflow, and an extension's flags.
+NOT_TIDIED := benchmarks/tasks/peers.cpp tests/python/extension_sources/%
+VENDOR_HEADERS := $(addprefix $(CURDIR)/.venv/vendor/,nvidia/cu13/include hip/usr/include)
+
 SUDO := $(shell test "$$(id -u)" = 0 || echo sudo)
 install-debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
 	$(SUDO) apt-get install -qq -y --no-install-recommends $(1) >/dev/null; }
@@ -22,7 +26,7 @@ demo: .venv/.installed
 
 test: lint test-cpp test-python
 
-lint: .venv/.tools .venv/.installed doctest-header
+lint: .venv/.tools .venv/.installed .venv/.vendors doctest-header
 	ruff check .
 	ruff format --check .
 	mypy
@@ -30,8 +34,8 @@ lint: .venv/.tools .venv/.installed doctest-header
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING -DUNCUDA_BUILD_TESTS=ON \
 		-DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(BIN)/python \
 		-DUNCUDA_TORCH_INCLUDE=$$(python -c 'import torch; print(torch.__path__[0])')/include
-	printf '%s\n' $(filter-out tests/stand_ins/%,$(filter %.cpp,$(CPP_FILES))) | \
-		xargs -P 2 -n 1 clang-tidy --quiet -p build/lint
+	printf '%s\n' $(filter-out $(NOT_TIDIED),$(filter %.cpp,$(CPP_FILES))) | \
+		xargs -P 2 -n 1 clang-tidy --quiet -p build/lint $(VENDOR_HEADERS:%=--extra-arg=-isystem%)
 
 test-cpp: test-cpp-address,undefined test-cpp-thread
 
@@ -40,7 +44,7 @@ test-cpp-%: FOLDER = build/$(subst $(comma),-,$*)
 test-cpp-%: .venv/.tools doctest-header
 	cmake -S . -B $(FOLDER) -G Ninja --log-level=WARNING -DUNCUDA_BUILD_PYTHON=OFF \
 		-DUNCUDA_BUILD_TESTS=ON -DUNCUDA_SANITIZE=$*
-	cmake --build $(FOLDER)
+	cmake --build $(FOLDER) --target unit_tests
 	ctest --test-dir $(FOLDER) --output-on-failure
 
 test-python: .venv/.tools .venv/.installed .venv/.vendors

@@ -7,7 +7,7 @@ namespace uncuda::probe {
 const Json& at(const Json& json, std::string_view path) {
   static const Json kNull;
   if (path.empty()) {
-    return json;
+    return json;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
   const std::string key(path.substr(0, path.find('/')));
   path.remove_prefix(std::min(path.size(), key.size() + 1));

@@ -11,12 +11,17 @@ foreach(binding lazy now)
 endforeach()
 
 file(GLOB tests CONFIGURE_DEPENDS *_tests.cpp)
+set(libraries uncuda_allocator_model uncuda_redirect uncuda_report uncuda::tasks uncuda_kernels)
+# These parts have no threads, and are slow to compile.
+if(UNCUDA_SANITIZE STREQUAL thread)
+  list(FILTER tests EXCLUDE REGEX "/(mpi|translator)_tests")
+else()
+  list(APPEND libraries uncuda::probe uncuda_translator)
+endif()
 add_executable(unit_tests main.cpp ${tests})
 target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
-target_link_libraries(unit_tests PRIVATE
-  uncuda_allocator_model uncuda_redirect uncuda_report uncuda::probe uncuda::tasks uncuda_kernels uncuda_translator
-  caller_lazy caller_now Threads::Threads)
+target_link_libraries(unit_tests PRIVATE ${libraries} caller_lazy caller_now Threads::Threads)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 if(TARGET uncuda_cpu_runtime)
@@ -27,3 +32,10 @@ if(TARGET uncuda_cpu_runtime)
   set_source_files_properties(chip_worker_tests.cpp PROPERTIES
     COMPILE_DEFINITIONS TASK_SCENES="$<TARGET_FILE:task_scenes>")
 endif()
+
+# Never built here: it gives clang-tidy the flags for sources that others compile.
+file(GLOB_RECURSE others ../stand_ins/*.cpp ../fuzz/*.cpp ../python/task_sources/vendor_runtime.cpp
+  ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL ${others})
+target_include_directories(compiled_elsewhere PRIVATE
+  ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

@@ -158,6 +158,7 @@ struct TypeOf {
 // Each thread's value of a variable that lives across a barrier.
 template <typename Tag>
 class PerThread {
+  // NOLINTNEXTLINE(readability-redundant-typename): C++17 needs it.
   using T = typename Tag::Type;
   // Whatever else it is, the kernel is run on fibers instead.
   static_assert(std::is_trivially_copyable_v<T>);

@@ -15,7 +15,7 @@ using probe::Json;
 using Limits = std::tuple<std::int64_t, std::int64_t, std::int64_t, double>;
 
 template <typename Work>
-nb::object without_gil(Work work) {
+nb::object without_gil(const Work& work) {
   Json result;
   {
     const nb::gil_scoped_release released;

@@ -140,10 +140,9 @@ void rewrite_torch_names(Tokens& tokens, const std::string& device_type) {
       tokens.edit(at) = "to";
       tokens.edit(at + 1) += "::c10::DeviceType::PrivateUse1";
     } else if (
-        token == "kCUDA" && tokens[at - 1] == "::" &&
-        tokens[at - 2].is_any({"torch", "at", "c10"})) {
-      tokens.edit(at) = "kPrivateUse1";
-    } else if (token == "kCUDA" && tokens[at - 1].is_any({"(", "==", "!="})) {
+        token == "kCUDA" && (tokens[at - 1].is_any({"(", "==", "!="}) ||
+                             (tokens[at - 1] == "::" &&
+                              tokens[at - 2].is_any({"torch", "at", "c10"})))) {
       tokens.edit(at) = "kPrivateUse1";
     } else if (is_enumerator && token.text.ends_with("CUDA")) {
       tokens.edit(at).replace(token.text.size() - 4, 4, "PrivateUse1");

@@ -11,7 +11,7 @@ namespace {
 constexpr Index kLongestKernel = 8000;
 constexpr std::size_t kLongestOutput = 4 << 20;
 
-struct CannotSplit {};
+struct CannotSplit : std::exception {};
 
 // A variable that later loops can see.
 struct Binding {
@@ -348,7 +348,7 @@ class Splitter {
 
   void emit_scope(Statements statements) {
     const std::size_t outer = bindings_.size();
-    out_ += "{";
+    out_ += '{';
     while (!statements.empty()) {
       const auto end = std::ranges::find_if(
           statements, [&](const Statement& it) { return ends_loop(it); });
@@ -362,7 +362,7 @@ class Splitter {
       emit_between_loops(*end);
       statements = {end + 1, statements.end()};
     }
-    out_ += "}";
+    out_ += '}';
     bindings_.resize(outer);
   }
 

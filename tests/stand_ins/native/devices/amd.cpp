@@ -1,6 +1,8 @@
 // Stands in for HIP and ROCm SMI.
+// NOLINTBEGIN(bugprone-reserved-identifier)
 #define __HIP_PLATFORM_AMD__
 #define __HIP_DISABLE_CPP_FUNCTIONS__
+// NOLINTEND(bugprone-reserved-identifier)
 #include <hip/hip_runtime_api.h>
 #include <rocm_smi/rocm_smi.h>
 

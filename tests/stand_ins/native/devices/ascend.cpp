@@ -61,7 +61,7 @@ int aclrtGetDeviceCount(unsigned* count) {
 int aclrtSetDevice(int device) {
   ANSWER(
       int, machine.current =
-               &machine.devices[visible() ? std::atoi(visible()) : device]);
+               &machine.devices[visible() ? std::stoi(visible()) : device]);
 }
 int aclrtResetDevice(int) {
   ANSWER(int, machine.current = nullptr);

@@ -72,7 +72,7 @@ static Machine machine("STAND_IN_NVIDIA");
 
 static int setting(const char* variable, int otherwise) {
   const char* value = std::getenv(variable);
-  return value ? std::atoi(value) : otherwise;
+  return value ? std::stoi(value) : otherwise;
 }
 
 static int driver_version() {
