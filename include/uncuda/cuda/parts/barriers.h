@@ -18,7 +18,7 @@ T read_lane(unsigned mask, T value, unsigned lane) {
 
 // Folds the values of the lanes that take part, from the lowest up.
 template <typename T, typename Combine>
-T fold_lanes(unsigned mask, T value, const Combine& combine) {
+T fold_lanes(unsigned mask, T value, Combine combine) {
   const WarpExchange all =
       exchange_in_warp(mask, copy_bits<std::uint64_t>(value));
   T total = copy_bits<T>(all.values[__builtin_ctz(all.present)]);

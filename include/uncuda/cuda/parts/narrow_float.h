@@ -74,7 +74,14 @@ UNCUDA_DIRECTED(_rz, a < 0)
   inline T UNCUDA_NAME(__, suffix)(UNCUDA_ONE a) {                 \
     return uncuda::kernels::to_integer<T>(round(UNCUDA_WIDEN(a))); \
   }
+#define UNCUDA_FROM(name, T, mode)                                        \
+  inline UNCUDA_ONE UNCUDA_NAME(__##name##2, mode)(T a) {                 \
+    return UNCUDA_NAME(__float2, mode)(uncuda::kernels::to_odd_float(a)); \
+  }
 #define UNCUDA_INTEGER(name, T)                          \
+  UNCUDA_FROM(name, T, _rz)                              \
+  UNCUDA_FROM(name, T, _rd)                              \
+  UNCUDA_FROM(name, T, _ru)                              \
   UNCUDA_ROUND(2##name##_rn, T, nearbyintf)              \
   UNCUDA_ROUND(2##name##_rz, T, truncf)                  \
   UNCUDA_ROUND(2##name##_rd, T, floorf)                  \
@@ -316,6 +323,7 @@ UNCUDA_ALL_OPERATORS(UNCUDA_TWO, __hb, 2, __h2div, UNCUDA_NAME(__float2, 2_rn))
 #undef UNCUDA_WIDEN
 #undef UNCUDA_DIRECTED
 #undef UNCUDA_ROUND
+#undef UNCUDA_FROM
 #undef UNCUDA_INTEGER
 #undef UNCUDA_UNARY
 #undef UNCUDA_BINARY

@@ -1,0 +1,38 @@
+// Reductions over part of a warp. Every thread gets the result.
+#pragma once
+
+#include "../cooperative_groups.h"
+
+namespace cooperative_groups {
+
+#define UNCUDA_OPERATION(name, result) \
+  template <typename T>                \
+  struct name {                        \
+    T operator()(T a, T b) const {     \
+      return result;                   \
+    }                                  \
+  };
+UNCUDA_OPERATION(plus, a + b)
+UNCUDA_OPERATION(less, (b < a) ? b : a)
+UNCUDA_OPERATION(greater, (a < b) ? b : a)
+UNCUDA_OPERATION(bit_and, (a & b))
+UNCUDA_OPERATION(bit_or, a | b)
+UNCUDA_OPERATION(bit_xor, a ^ b)
+#undef UNCUDA_OPERATION
+
+template <typename T, typename Combine>
+T reduce(const coalesced_group& group, T value, Combine combine) {
+  if constexpr (sizeof(T) <= 8) {
+    return uncuda::kernels::fold_lanes(group.lanes(), value, combine);
+  } else {
+    for (unsigned step = 1; step < group.size(); step *= 2) {
+      const T other = group.shfl_down(value, step);
+      if (group.thread_rank() + step < group.size()) {
+        value = combine(value, other);
+      }
+    }
+    return group.shfl(value, 0);
+  }
+}
+
+}  // namespace cooperative_groups

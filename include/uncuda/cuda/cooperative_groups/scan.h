@@ -1,0 +1,25 @@
+// Prefix sums over part of a warp.
+#pragma once
+
+#include "reduce.h"
+
+namespace cooperative_groups {
+
+template <typename T, typename Combine = plus<T>>
+T inclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
+  for (unsigned step = 1; step < group.size(); step *= 2) {
+    const T earlier = group.shfl_up(value, step);
+    if (group.thread_rank() >= step) {
+      value = combine(earlier, value);
+    }
+  }
+  return value;
+}
+
+template <typename T, typename Combine = plus<T>>
+T exclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
+  const T earlier = group.shfl_up(inclusive_scan(group, value, combine), 1);
+  return group.thread_rank() == 0 ? T{} : earlier;
+}
+
+}  // namespace cooperative_groups
