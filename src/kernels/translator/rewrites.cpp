@@ -43,6 +43,27 @@ void bind_to_dynamic(Tokens& tokens, Range statement) {
   }
 }
 
+// Whether the condition of the `if` here reads one of these arrays.
+bool condition_reads(
+    const Tokens& tokens, Index at, const std::set<std::string_view>& arrays) {
+  const Index end = std::min(tokens.after(at + 1), at + kReach);
+  for (; at < end; ++at) {
+    if (arrays.contains(tokens[at].text) && tokens[at + 1] == "[") {
+      return true;
+    }
+  }
+  return false;
+}
+
+// What follows the `if` here and its `else` branches.
+Index after_branches(const Tokens& tokens, Index at, Range body) {
+  do {
+    const Index last = tokens.find({at, body.end}, {"{", ";"});
+    at = std::min(tokens.after(last), body.end);
+  } while (at < body.end && tokens[at] == "else");
+  return at;
+}
+
 }  // namespace
 
 void rewrite_launches(Tokens& tokens) {
@@ -102,6 +123,16 @@ bool rewrite_lockstep(Tokens& tokens, const Definition& definition) {
       arrays.insert(
           tokens[tokens.find({at, at + 12}, {"[", ",", ")"}) - 1].text);
     }
+    // Lanes that skip the branch wait for those that take it.
+    if (definition.has_body && at >= definition.body.begin &&
+        tokens[at] == "if" && tokens[at + 1] == "(" &&
+        tokens[at - 1].is_any({";", "{", "}"}) &&
+        condition_reads(tokens, at, arrays)) {
+      const Index next = after_branches(tokens, at, definition.body);
+      tokens.edit(next).insert(
+          0, "::uncuda::kernels::converge(" + std::to_string(next) + ");");
+      has_rewritten = true;
+    }
     if (!arrays.contains(tokens[at].text) || tokens[at + 1] != "[" ||
         !tokens[at - 1].is_any({";", "{", "}", ")", "else"})) {
       continue;
@@ -112,8 +143,7 @@ bool rewrite_lockstep(Tokens& tokens, const Definition& definition) {
     }
     const Index end = statement_around(tokens, assignment, definition.body).end;
     if (tokens[assignment].is_any({"=", "+=", "-=", "*=", "&=", "|=", "^="}) &&
-        tokens[end] == ";" &&
-        tokens.contains({assignment, end}, {tokens[at].text})) {
+        tokens[end] == ";") {
       // The sites are numbered in program order, which is the order of waking.
       tokens.edit(assignment) += " ::uncuda::kernels::after_all_read(" +
                                  std::to_string(assignment) + ", (";

@@ -29,6 +29,8 @@ struct Loop {
   // The declarations in `code`, and their names.
   std::string declarations;
   std::set<std::string_view> locals;
+  // The names that later loops need.
+  std::set<std::string_view> outliving;
   // These take effect once the loop has run.
   std::string block_code_after;
   std::vector<Binding> bindings_after;
@@ -106,9 +108,10 @@ class Splitter {
   }
 
   // A lambda for one thread, which declares what is in scope and runs `code`.
-  std::string thread(const std::string& code) const {
+  std::string thread(
+      const std::string& code, const std::string& first = "") const {
     std::string captures = "[&";
-    std::string declarations;
+    std::string declarations = first;
     for (const auto& [name, declaration] : bindings_) {
       captures += declaration.empty() ? "," + name : "";
       declarations += declaration;
@@ -121,12 +124,17 @@ class Splitter {
 
   std::string for_each(
       const std::string& guard, const std::string& code) const {
-    const std::string skip =
-        records_returns_ ? "if (uncuda_returned.has(uncuda_rank)) return;" : "";
+    // Ahead of the declarations, which may divide by zero in such a thread.
+    const auto skip = [&](const std::string& result) {
+      return records_returns_
+                 ? "if (uncuda_returned.has(uncuda_rank)) return" + result
+                 : "";
+    };
     return "::uncuda::kernels::for_each_thread" +
            std::string(guard.empty() ? "" : "_if") + publishes_ +
-           "(uncuda_block, " + (guard.empty() ? "" : thread(guard) + ", ") +
-           thread(skip + code) + ")";
+           "(uncuda_block, " +
+           (guard.empty() ? "" : thread(guard, skip(" false;")) + ", ") +
+           thread(code, skip(";")) + ")";
   }
 
   // `return` also takes the thread out of the later loops.
@@ -184,7 +192,69 @@ class Splitter {
            (loop.guard + loop.code).find("return") == std::string::npos;
   }
 
-  void add_declarator(Loop& loop, const Declarator& it, Range later) {
+  // Whether a pointer into the variable may be taken in `range`.
+  bool may_escape(const Declarator& it, Range range) const {
+    const auto after_subscripts = [&](Index at, int& count) {
+      for (; tokens_[at] == "["; at = tokens_.after(at)) {
+        ++count;
+      }
+      return at;
+    };
+    int rank = 0;
+    after_subscripts(it.name + 1, rank);
+    const bool is_pointer = rank == 0 && it.own.begin != it.name;
+    for (Index at = range.begin; at < range.end; ++at) {
+      if (tokens_[at] != tokens_[it.name].text) {
+        continue;
+      }
+      int subscripts = 0;
+      const Index next = after_subscripts(at + 1, subscripts);
+      const bool is_addressed =
+          tokens_[at - 1] == "&" ||
+          (tokens_[at - 1] == "(" && tokens_[at - 2] == "&");
+      // A member may be an array, unless it is a vector's.
+      const bool names_member =
+          tokens_[next] == "." &&
+          !tokens_[next + 1].is_any({"x", "y", "z", "w"}) &&
+          tokens_[next + 2] != "[";
+      if (subscripts < rank || ((is_addressed || names_member) &&
+                                !(is_pointer && subscripts != 0))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // The variables declared in `statements` that `later` may use: by name,
+  // through a pointer, or to compute another one again.
+  std::set<std::string_view> outliving(
+      Statements statements, Range later) const {
+    std::set<std::string_view> names;
+    std::vector<Range> computed_again;
+    for (auto at = statements.rbegin();
+         later.begin != later.end && at != statements.rend(); ++at) {
+      auto declarators = at->kind == Statement::kSimple
+                             ? declarators_of(tokens_, at->head)
+                             : std::vector<Declarator>();
+      std::ranges::reverse(declarators);
+      for (const Declarator& it : declarators) {
+        const std::string_view name = tokens_[it.name].text;
+        const auto mentions = [&](Range range) {
+          return tokens_.contains(range, {name});
+        };
+        if (mentions(later) || std::ranges::any_of(computed_again, mentions) ||
+            may_escape(it, {it.own.end, later.begin})) {
+          names.insert(name);
+          if (variables_.of(name) != Spread::kVarying) {
+            computed_again.push_back(it.value);
+          }
+        }
+      }
+    }
+    return names;
+  }
+
+  void add_declarator(Loop& loop, const Declarator& it) {
     const std::string name = name_of(it);
     const Spread spread = variables_.of(name);
     const bool is_uniform = spread <= Spread::kUniform;
@@ -200,7 +270,7 @@ class Splitter {
     }
     loop.locals.insert(tokens_[it.name].text);
     loop.declarations += text;
-    if (!tokens_.contains(later, {name})) {
+    if (!loop.outliving.contains(name)) {
       loop.code += text;
     } else if (spread != Spread::kVarying) {
       loop.code += text;
@@ -257,6 +327,7 @@ class Splitter {
 
   void emit_loop(Statements statements, Range later) {
     Loop loop;
+    loop.outliving = outliving(statements, later);
     for (const Statement& statement : statements) {
       const auto declarators = statement.kind == Statement::kSimple
                                    ? declarators_of(tokens_, statement.head)
@@ -265,7 +336,7 @@ class Splitter {
         out_ += for_block(statement.whole);
       } else if (!declarators.empty()) {
         for (const Declarator& declarator : declarators) {
-          add_declarator(loop, declarator, later);
+          add_declarator(loop, declarator);
         }
       } else if (!add_as_guard(
                      loop, statement, &statement == &statements.back())) {
@@ -287,15 +358,21 @@ class Splitter {
   // All threads take each turn together, so memory is read in order.
   void emit_strided(const StridedLoop& loop, Range body) {
     const std::string name = name_of(loop.index);
-    const std::string index =
-        declaration(loop.index, false) + name + " += static_cast<decltype(" +
-        name + ")>(uncuda_turn * (" + tokens_.spell(loop.stride) + "));";
+    const std::string start = declaration(loop.index, false);
+    const std::string advance = name + " += static_cast<decltype(" + name +
+                                ")>(uncuda_turn * (" +
+                                tokens_.spell(loop.stride) + "));";
+    const std::string index = start + advance;
+    const std::string condition = "(" + tokens_.spell(loop.condition) + ")";
+    // A thread that never entered, as with an index of -1U, must not wrap in.
+    const std::string guard =
+        start + "const bool uncuda_entered = " + condition + ";" + advance +
+        "return bool(uncuda_entered & " + condition + ");";
     out_ += "for (long long uncuda_turn = 0;" +
             for_each(
-                index + "return " + tokens_.spell(loop.condition) + ";",
-                index + "const auto uncuda_index = " + name +
-                    "; do { const auto " + name + " = uncuda_index; {" +
-                    tokens_.spell(body) + "}} while (false);") +
+                guard, index + "const auto uncuda_index = " + name +
+                           "; do { const auto " + name + " = uncuda_index; {" +
+                           tokens_.spell(body) + "}} while (false);") +
             "; ++uncuda_turn);";
   }
 

@@ -159,8 +159,11 @@ bool Variables::is_changed_at(Index at) const {
       previous == "*" && !tokens_[next].is_any({"++", "--"});
   const bool is_addressed =
       previous == "&" && !follows_operand(tokens_, at - 1);
+  // As in `(int&)x`, which the compiler allows of a constant too.
+  const bool is_cast_to_reference = previous == ")" && tokens_[at - 2] == "&";
   return (assigns(tokens_[next]) && !is_pointee) ||
-         (!is_element && (previous.is_any({"++", "--"}) || is_addressed));
+         (!is_element && (previous.is_any({"++", "--"}) || is_addressed ||
+                          is_cast_to_reference));
 }
 
 // A variable of the same name that is declared in the range hides ours.
