@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import symtable
 import warnings
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from .._backends.records import Record
 from .._scan import files
 from .._scan.code import Code, Unreadable
 from .._scan.source import Source, Text, read_bytes
-from . import requirements, uses
+from . import cuda_sources, requirements, uses
 from .report import CheckReport, CudaDependency, Problem
 from .verdicts import Use, judge
 
@@ -54,7 +53,11 @@ def _in_python(report: CheckReport, codes: Sequence[Code]) -> list[tuple[Code, i
         except Unreadable as error:
             report.problems.append(Problem(*error.args))
             del lines[code]
-    return uses.find(lines, is_own)
+    found = uses.find(lines, is_own)
+    if any(use.kind == "extension" for *_, use in found):
+        found += [each for code in lines for each in cuda_sources.in_strings(code)]
+        found.sort(key=lambda each: (each[0].cell or 0, *each[1:3]))
+    return found
 
 
 def _describe(record: Record, code: Code, line: int, column: int, use: Use) -> CudaDependency:
@@ -69,8 +72,7 @@ def _describe(record: Record, code: Code, line: int, column: int, use: Use) -> C
 def _check(record: Record, path: str) -> CheckReport:
     report = CheckReport(path, record.backend.value)
     if path.endswith(_CUDA_SOURCES):
-        read_bytes(path)
-        found = [(Code(""), 1, 1, Use("extension", os.path.basename(path)))]
+        found = cuda_sources.in_file(path, read_bytes(path))
     elif requirements.is_list(path):
         code = Code(Text(read_bytes(path)).text)
         found = [(code, *each) for each in requirements.find(path, code.lines)]

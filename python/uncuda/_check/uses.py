@@ -16,7 +16,7 @@ from .verdicts import ADAPTED, Use, flash_attn_has
 _LIBRARIES = {*ADAPTED, *(name for obstacle in OBSTACLES for name in obstacle.modules)}
 # As modules or as requirements. Each is a whole word; the rest count inside names too.
 _WORDS = [name.lower().replace("_", "[-_]").replace(".", r"\.") for name in sorted(_LIBRARIES)]
-_PARTS = ("cuda", "cudnn", "cublas", "nccl", "nvidia", "nvcc", "nvtx", "inline_asm")
+_PARTS = ("cuda", "cudnn", "cublas", "nccl", "nvidia", "nvcc", "nvtx", "inline_asm", "load_inline")
 _PARTS_AFTER_CU = (r"cu(?<=\.cu)['\"]", r"cu(?<=[-+]cu)\d")
 
 
@@ -198,7 +198,8 @@ class _Finder:
 
     def _call(self, place: Place, node: ast.Call) -> Use | None:
         texts = [_text_of(argument) for argument in node.args[:2]]
-        if not any(texts) and not any(word.arg in _CUDA_OPTIONS for word in node.keywords):
+        has_options = any(word.arg in _CUDA_OPTIONS for word in node.keywords)
+        if not (any(texts) or has_options or len(node.args) > 2):
             return None
         name = place.name_of(node.func) or ""
         if name in _IMPORTERS and texts and texts[0]:

@@ -23,6 +23,8 @@ class Use(NamedTuple):
     name: str
     #: Under an `if`, or a `try` that catches its failure; or only an optional requirement.
     guarded: bool = False
+    #: For a feature in CUDA source that the virtual GPU refuses: what to do instead.
+    advice: str = ""
 
 
 class Verdict(NamedTuple):
@@ -80,7 +82,8 @@ def _has_vendor(record: Record) -> bool:
 def _cuda_name(name: str, record: Record) -> Verdict:
     """The name is what follows `torch.cuda.`."""
     if _is_under(name, "_compile_kernel"):
-        return _cuda_source(record)
+        advice = "Build it with torch.utils.cpp_extension.load_inline."
+        return _cuda_source(Use("extension", "NVRTC", advice=advice), record)
     if name.startswith("cudart()."):
         if name.endswith(("cudaProfilerStart", "cudaProfilerStop")):
             return Verdict(NEEDS_WRAPPER, "It does nothing.")
@@ -110,14 +113,22 @@ def _api(name: str, record: Record) -> Verdict:
     return Verdict(UNKNOWN, "uncuda does not translate this name.", _TRY_IT)
 
 
-def _cuda_source(record: Record) -> Verdict:
+def _cuda_source(use: Use, record: Record) -> Verdict:
     """For `.cu` files and the extensions that are built from them."""
     if record.backend is Backend.ROCM:
         return Verdict(UNKNOWN, "torch translates CUDA source to HIP.", "Try building it.")
+    if use.advice:
+        advice = f"{use.advice[0].upper()}{use.advice[1:].rstrip('.')}."
+        return Verdict(UNSUPPORTED, "It cannot run here, even on the virtual GPU.", advice)
+    if record.backend is Backend.SIM and use.name == "nvcc":
+        advice = "Call bin/nvcc in torch.utils.cpp_extension.CUDA_HOME."
+        return Verdict(UNKNOWN, "uncuda's stand-in for it is not on PATH.", advice)
+    if record.backend is Backend.SIM:
+        return Verdict(NEEDS_WRAPPER, "It is compiled for the virtual GPU, and runs on the CPU.")
     return Verdict(
         UNSUPPORTED,
         "CUDA source cannot run on this back end.",
-        "Write the kernel with torch operators or Triton.",
+        "Use `--backend sim`, or write the kernel with torch operators or Triton.",
     )
 
 
@@ -201,11 +212,12 @@ def _variable(name: str, record: Record) -> Verdict:
     return Verdict(TRANSPARENT, "It sets up NVIDIA's software, which is not used.", _NATIVE[2])
 
 
-def _unguarded(kind: str, name: str, record: Record) -> Verdict:
+def _unguarded(use: Use, record: Record) -> Verdict:
+    kind, name = use.kind, use.name
     if record.backend is Backend.CUDA:
         return _NATIVE
     if kind == "extension":
-        return _cuda_source(record)
+        return _cuda_source(use, record)
     if kind == "library":
         return _library(name, record)
     if kind == "requirement":
@@ -226,7 +238,7 @@ def _unguarded(kind: str, name: str, record: Record) -> Verdict:
 
 
 def judge(use: Use, record: Record) -> Verdict:
-    verdict = _unguarded(use.kind, use.name, record)
+    verdict = _unguarded(use, record)
     if use.guarded and verdict.status == UNSUPPORTED:
         outcome = f"{verdict.outcome} The program may do without it."
         return Verdict(UNKNOWN, outcome, verdict.suggestion)
