@@ -77,10 +77,11 @@ void replace_body(
 }
 
 // The body stays where it is, so that errors in it are reported there.
+// GCC would make the copies const if a lambda around them took references.
 void wrap_body(Tokens& tokens, Range body, const char* loop) {
   tokens.edit(body.begin - 1) =
       block_start(false) + "::uncuda::kernels::" + loop +
-      "(uncuda_block, [&](const uint3 threadIdx, std::size_t) { " + kOwnCopies +
+      "(uncuda_block, [=](const uint3 threadIdx, std::size_t) { " + kOwnCopies +
       tokens.marker(body.begin - 1);
   tokens.edit(body.end) = "}(); }); }); }";
 }
@@ -98,6 +99,9 @@ Translation translate(
   std::set<Index> in_lockstep;
   for (const Definition& definition : outline.definitions) {
     rewrite_shared(tokens, definition);
+    if (!definition.is_kernel) {
+      rewrite_broadcasts(tokens, definition.body);
+    }
     if (outline.has_kernels && rewrite_lockstep(tokens, definition)) {
       in_lockstep.insert(definition.whole.begin);
     }
@@ -127,6 +131,7 @@ Translation translate(
       replace_body(tokens, kernel.body, split->code, merges);
       ++result.split_kernels;
     } else if (waits.at_own_barriers || waits.otherwise) {
+      rewrite_broadcasts(tokens, kernel.body);
       wrap_body(tokens, kernel.body, "for_each_fiber");
     } else {
       wrap_body(
