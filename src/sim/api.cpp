@@ -125,6 +125,12 @@ UNCUDA_EXPORT uncuda_sim_default_generator(
   });
 }
 
+// Called by include/uncuda/torch/connect.cpp.
+UNCUDA_EXPORT uncuda_sim_watch_launches(int& (*last_error)()) {
+  last_launch_error = last_error;
+  return nullptr;
+}
+
 UNCUDA_EXPORT uncuda_sim_observe(const MemoryObserver* observer) {
   return reporting_errors([&] { set_memory_observer(observer); });
 }

@@ -147,6 +147,18 @@ DeviceIndex resolve_index(DeviceIndex index) {
   return index;
 }
 
+void raise_launch_error(int& error) {
+  const int code = std::exchange(error, 0);
+  TORCH_CHECK(
+      false, "CUDA error: ",
+      code == 1   ? "invalid argument"
+      : code == 2 ? "out of memory"
+      : code == 9 ? "invalid configuration argument"
+                  : "error " + std::to_string(code),
+      ". It comes from an earlier kernel launch or CUDA call in an extension, "
+      "which did not check for it.");
+}
+
 void register_device_guard() {
   // torch keeps the pointer until the process ends.
   static auto* const guard = new DeviceGuard;

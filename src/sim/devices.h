@@ -4,6 +4,8 @@
 #include <c10/core/Device.h>
 #include <c10/core/Stream.h>
 
+#include <atomic>
+
 namespace uncuda::sim {
 
 inline constexpr c10::DeviceType kSim = c10::DeviceType::PrivateUse1;
@@ -19,6 +21,19 @@ c10::StreamId current_stream(c10::DeviceIndex device);
 
 // The current device for -1. Raises CUDA's error for a device that is absent.
 c10::DeviceIndex resolve_index(c10::DeviceIndex index);
+
+// Set once an extension with kernels of its own has been loaded.
+inline std::atomic<int& (*)()> last_launch_error{nullptr};
+[[noreturn]] void raise_launch_error(int& error);
+
+// On a GPU, torch's next kernel reports an error that nobody has checked for.
+// The unboxed short cut leaves this out, but every copy to the host calls it.
+inline void check_launches() {
+  if (const auto error = last_launch_error.load(std::memory_order_relaxed);
+      error != nullptr && error() != 0) [[unlikely]] {
+    raise_launch_error(error());
+  }
+}
 
 void register_device_guard();
 

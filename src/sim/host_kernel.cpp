@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "sim/card.h"
+#include "sim/devices.h"
 #include "sim/generator.h"
 #include "sim/host_views.h"
 
@@ -264,6 +265,7 @@ void run_on_host(
     call_cpu(op, host_key, stack);
     return;
   }
+  check_launches();
   const c10::FunctionSchema& schema = op.schema();
   const std::size_t base = stack.size() - schema.arguments().size();
   const std::span values = std::span(stack).subspan(base);

@@ -6,13 +6,17 @@ puts back afterwards whatever they changed in tensors that existed before.
 
 from __future__ import annotations
 
+import ctypes
 import itertools
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
+
+from ..exceptions import UnsupportedError
 
 # Batch norm updates these although its schema does not say so.
 _QUIETLY_WRITTEN = ("running_mean", "running_var")
@@ -54,6 +58,16 @@ def _storage_key(tensor: Any) -> int:
     return int(_storage(tensor)._cdata)
 
 
+def _launch_count() -> int:
+    """Of extensions' own kernels, by this thread."""
+    try:
+        count = ctypes.CDLL("libuncuda_kernels.so", os.RTLD_NOLOAD).uncuda_launch_count
+    except (OSError, AttributeError):
+        return 0
+    count.restype = ctypes.c_uint64
+    return int(count())
+
+
 def _run(step: _Step) -> None:
     with torch.inference_mode(step.inference_mode), torch.set_grad_enabled(step.grad_mode):
         results = _tensors(step.operator(*step.args, **step.kwargs))
@@ -71,6 +85,8 @@ class _Recorder(TorchDispatchMode):
         self.steps: list[_Step] = []
         self._device_type = device_type
         self._made: set[int] = set()
+        #: What the count of launches should be, if all are inside operators.
+        self.launches = _launch_count()
         self._saved: dict[int, tuple[Any, Any]] = {}
 
     def _on_device(self, tensors: list[Any]) -> bool:
@@ -88,7 +104,9 @@ class _Recorder(TorchDispatchMode):
                 self._save(tensor)
         # Aliases, because the program may point its own tensors elsewhere before a replay.
         kept_args, kept_kwargs = tree_map_only(torch.Tensor, self._keep, (args, kwargs))
+        before = _launch_count()
         result = operator(*args, **kwargs)
+        self.launches += _launch_count() - before
         results = _tensors(result)
         if self._on_device(inputs):
             self._refuse_reading_back(operator, results)
@@ -153,11 +171,18 @@ class CUDAGraph:
         self._recorder.put_back()
         torch.cuda.set_rng_state(self._random_state)
         self._steps = self._recorder.steps
+        self._missed_launches = self._recorder.launches != _launch_count()
         del self._recorder
 
     def replay(self) -> None:
         if self._steps is None:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
+        if self._missed_launches:
+            raise UnsupportedError(
+                "This CUDA graph cannot be replayed: only operators are recorded, and an extension "
+                "launched a kernel outside any. Register its function with torch.library, or run "
+                "without the graph."
+            )
         with torch._C._DisableAutocast():
             for step in self._steps:
                 _run(step)

@@ -92,7 +92,9 @@ class Arguments:
 
     def add(self, name: str, value: str) -> None:
         if name in ("-D", "-U", "-I", "-isystem", "-include"):
-            is_whole = name == "-D" and not re.fullmatch(r"\w+(=\w*)?(,[A-Za-z_]\w*(=\w*)?)*", value)
+            is_whole = name == "-D" and not re.fullmatch(
+                r"\w+(=\w*)?(,[A-Za-z_]\w*(=\w*)?)*", value
+            )
             for item in [value] if is_whole else value.split(","):
                 self.compile_flags += [name, item]
         elif name in ("-l", "-L"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +58,7 @@ def is_nvidia_library(flag: str) -> bool:
 
 
 def splits_kernels() -> bool:
-    return (_settings.variable("SPLIT_KERNELS") or "").lower() not in ("no", "0", "false", "off")
+    return _settings.switch("SPLIT_KERNELS", True)
 
 
 def include_folders(flags: list[str]) -> list[str]:
@@ -68,7 +69,7 @@ def include_folders(flags: list[str]) -> list[str]:
     return folders
 
 
-def _library_folders(flags: list[str]) -> list[bytes]:
+def library_folders(flags: list[str]) -> list[bytes]:
     """Build tools name torch's and Python's headers with a plain -I."""
     signs = ("ATen/core/Tensor.h", "torch/all.h", "Python.h")
     theirs = [
@@ -124,13 +125,21 @@ def _with_standard(flags: list[str]) -> list[str]:
 
 
 def compile_source(
-    source: str, output: str, flags: list[str], is_cuda: bool, folder: str | None = None
+    source: str,
+    output: str,
+    flags: list[str],
+    is_cuda: bool,
+    folder: str | None = None,
+    translate: bool = True,
 ) -> Compiled:
     """`flags` are the host compiler's, and paths start at `folder`. Raises BuildError."""
     flags = [*_with_standard(flags), "-fPIC", *(_FOR_KERNELS if is_cuda else [])]
+    if not translate:
+        files = _files_read(_run(["-E", *flags, source], folder).stdout, folder or "")
+        return Compiled(run([*flags, "-c", source, "-o", output], folder), files)
     ours = [*_OUR_HEADERS, *(_AS_NVCC if is_cuda else [])]
     preprocessed = _run(["-E", "-dI", *ours, *flags, "-x", "c++", source], folder)
-    libraries = _library_folders(flags)
+    libraries = library_folders(flags)
     # Even if that failed: the header that is missing may be one that is refused.
     text, refusals, split_kernels = _kernels.translate(
         preprocessed.stdout, libraries, "sim", splits_kernels()
@@ -165,6 +174,8 @@ def _without_preprocessing(flags: list[str]) -> list[str]:
 def with_engine(flags: list[str]) -> list[str]:
     """The linker's flags, with our engine in place of NVIDIA's libraries."""
     engine = [f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-luncuda_kernels", "-pthread"]
+    # A CUDA build of torch has loaded the real functions, which must not replace ours.
+    engine += ["-Wl,-Bsymbolic-functions"] if sys.platform == "linux" else []
     return [*(flag for flag in flags if not is_nvidia_library(flag)), *engine]
 
 

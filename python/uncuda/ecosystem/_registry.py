@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 #: The integration of each library.
 _INTEGRATIONS = {
     "torch.distributed": "_distributed",
+    "torch.utils.cpp_extension": "_cpp_extension",
     "transformers": "_transformers",
     "deepspeed": "_deepspeed",
     "pynvml": "_pynvml",

@@ -26,6 +26,7 @@ constexpr std::chrono::microseconds kWorthSharing{20};
 constexpr std::uint64_t kTasksPerThread = 8;
 
 thread_local Kernel pending{};
+thread_local std::uint64_t launches = 0;
 
 // torch's own threads, which spin after each of its operators. Borrowing them
 // avoids competing with them, and follows `torch.set_num_threads`.
@@ -162,6 +163,11 @@ int& last_error() {
   return error;
 }
 
+// Lets the capture of a CUDA graph notice the launches that it cannot record.
+extern "C" std::uint64_t uncuda_launch_count() {
+  return launches;
+}
+
 unsigned processor_count() {
   const TorchThreads& torch = TorchThreads::get();
   return torch.exist() ? torch.count() : runtime().threads();
@@ -200,6 +206,7 @@ void launch(
   } else if (shared_bytes > kMaxSharedBytes) {
     last_error() = kInvalidValue;
   } else {
+    ++launches;
     Grid{kernel, grid, block}.run_all();
   }
 }

@@ -1,0 +1,28 @@
+// The stable ABI names CUDA in strings and functions, which the translator
+// does not see.
+#pragma once
+#pragma GCC system_header
+
+#include_next <torch/csrc/inductor/aoti_torch/c/shim.h>
+
+#include <cstring>
+
+namespace uncuda::stable {
+
+inline const char* dispatch_key(const char* name) {
+  return std::strcmp(name, "CUDA") == 0 ? "PrivateUse1" : name;
+}
+
+// Work runs as it is issued, so the default stream serves for all.
+inline AOTITorchError current_stream(int32_t /*device*/, void** stream) {
+  *stream = nullptr;
+  return AOTI_TORCH_SUCCESS;
+}
+
+}  // namespace uncuda::stable
+
+#define aoti_torch_library_init_impl(space, key, ...) \
+  aoti_torch_library_init_impl(                       \
+      space, ::uncuda::stable::dispatch_key(key), __VA_ARGS__)
+#define aoti_torch_get_current_cuda_stream ::uncuda::stable::current_stream
+#define aoti_torch_device_type_cuda aoti_torch_device_type_privateuse1

@@ -1,0 +1,64 @@
+"""Builds inline.cu in the folder that is given, and tries it on two GPUs."""
+
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from torch.utils.cpp_extension import load_inline
+
+BINDINGS = """
+torch::Tensor row_sums(torch::Tensor x);
+void count_unchecked(torch::Tensor x, int threads);
+int64_t stream_id();
+
+torch::Tensor checked_sums(torch::Tensor x) {
+  TORCH_CHECK(x.is_cuda() && torch::cuda::is_available(), "x must be a CUDA tensor");
+  torch::cuda::synchronize();
+  return row_sums(x);
+}
+"""
+module = load_inline(
+    "inline",
+    BINDINGS,
+    Path(__file__).with_suffix(".cu").read_text(),
+    functions=["checked_sums", "count_unchecked", "stream_id"],
+    extra_cuda_cflags=["-O2", "--use_fast_math"],
+    build_directory=sys.argv[1],
+    verbose=True,
+)
+
+for dtype in (torch.float32, torch.float64, torch.float16, torch.bfloat16):
+    x = torch.randint(-2, 3, (5, 77), device="cuda:1").to(dtype)
+    before = torch.cuda.memory_allocated(1)
+    sums = module.checked_sums(x)
+    assert torch.cuda.memory_allocated(1) == before + 512
+    assert sums.device == x.device
+    assert torch.equal(sums, x.abs().sum(1))
+    del sums
+with pytest.raises(RuntimeError, match="must be a CUDA tensor"):
+    module.checked_sums(torch.ones(2, 2))
+with pytest.raises(RuntimeError, match="invalid configuration"):
+    module.checked_sums(torch.ones(0, 2, device="cuda"))
+
+stream = torch.cuda.Stream()
+with torch.cuda.stream(stream):
+    assert module.stream_id() == stream.stream_id != 0
+
+x = torch.zeros(3, device="cuda")
+module.count_unchecked(x, 2000)
+with pytest.raises(RuntimeError, match="invalid configuration"):
+    x.cpu()
+module.count_unchecked(x, 2)
+assert x.tolist() == [0, 1, 2]
+with pytest.raises(RuntimeError, match="n < 100"):
+    module.count_unchecked(torch.zeros(100, device="cuda"), 1)
+
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    module.count_unchecked(x, 2)
+with pytest.raises(NotImplementedError, match="outside any"):
+    graph.replay()
+
+print("passed")
+module.count_unchecked(x, 2000)
