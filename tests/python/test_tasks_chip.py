@@ -129,6 +129,14 @@ def test_interleaved_tiles_run_at_the_same_time(worker, grid):
     assert grid[0].tolist() == [1, 1]
 
 
+def test_a_task_runs_before_the_orchestration_returns(worker, grid):
+    eager = scene("eager")
+    for waits in [0, 0, 0, 1]:
+        grid[:] = 0
+        worker.run(eager, arguments(grid, waits))
+        assert grid[0, 0] == 1
+
+
 def test_blocks_and_cores(worker, grid):
     worker.run(scene("blocks"), arguments(grid))
     assert grid.tolist() == [[7, 3], [7, 3], [7, 3], [4, 0]]

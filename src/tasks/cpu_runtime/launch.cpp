@@ -34,7 +34,6 @@ void Device::start(const Settings& given, Interruption interruption) {
   next_look_ = Recorder::Clock::now() + kInterruptionInterval;
   is_interrupted_ = false;
   is_stopped_ = false;
-  has_started = false;
   reason_.reset();
   recorder.reset();
   output_dir.clear();
@@ -97,9 +96,6 @@ void Launch::call(const Core& core, int block) const {
   std::copy(scalars.begin(), scalars.end(), slot);
   args[kBlockSlot] = reinterpret_cast<std::int64_t>(&block_context);
   args[kCoreSlot] = reinterpret_cast<std::int64_t>(&core_context);
-  if (number == 0) {
-    on.has_started = true;
-  }
   const auto start = on.settings.traces ? Recorder::Clock::now()
                                         : Recorder::Clock::time_point();
   try {

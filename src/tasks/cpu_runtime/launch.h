@@ -49,8 +49,6 @@ class Device {
   Settings settings{};
   std::optional<Recorder> recorder;
   std::string output_dir;
-  // Whether any kernel of this run has been called.
-  std::atomic<bool> has_started = false;
 
  private:
   std::thread::id running_thread_;

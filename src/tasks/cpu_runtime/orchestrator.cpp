@@ -35,7 +35,6 @@ void Orchestrator::serve(Request request) {
   Orchestrator& self = current_orchestrator();
   if (!self.device->must_stop()) {
     try {
-      self.release_held();
       request(self);
     } catch (const std::exception&) {
       self.device->stop(current_fatal());
@@ -110,19 +109,12 @@ void Orchestrator::orchestrate(
                              " arguments, but got " + to_string(given));
     }
     program.entry(args);
-    program.was_one_task.store(
-        !is_capturing_ && submitted_ == 1 && !device->has_started,
-        std::memory_order_relaxed);
-    if (held_) {
-      held_->run_all_blocks();
-    }
   } catch (const Abandoned&) {
     device->stop(
         {kRaisedByUser, "the orchestration needed a failed task's result"});
   } catch (...) {
     device->stop(current_fatal("the orchestration failed: "));
   }
-  held_.reset();
   current = outer;
 }
 
@@ -217,14 +209,6 @@ TaskId Orchestrator::enqueue(Launch launch) {
       after_);
 }
 
-void Orchestrator::release_held() {
-  if (held_) {
-    Launch launch = std::move(*held_);
-    held_.reset();
-    enqueue(std::move(launch));
-  }
-}
-
 void Orchestrator::submit(
     const MixedKernels* kernels, const Arg& arg, Outputs& outputs) {
   if (kernels == nullptr &&
@@ -245,12 +229,7 @@ void Orchestrator::submit(
     }
     declare(argument);
   }
-  if (kernels != nullptr && submitted_++ == 0 && !is_capturing_ &&
-      arg.block_num == 1 && allocated.size() == 0 && after_.empty() &&
-      program_->was_one_task.load(std::memory_order_relaxed)) {
-    held_ = std::move(launch);
-    return;
-  }
+  submitted_ += kernels != nullptr ? 1 : 0;
   const TaskId id = kernels != nullptr ? enqueue(std::move(launch))
                                        : submitter_->submit(accesses_, [] {});
   for (const TaggedTensor& argument : arg.tensors) {

@@ -31,7 +31,6 @@ class Orchestrator {
   int width_of(const Launch& launch) const;
   void declare(const TaggedTensor& argument);
   TaskId enqueue(Launch launch);
-  void release_held();
   void check(const Tensor& tensor) const;
   void wait_for(const Tensor& element, bool is_write);
   std::uint64_t get(const Tensor& element);
@@ -43,8 +42,6 @@ class Orchestrator {
   Submitter* submitter_ = nullptr;
   bool is_capturing_ = false;
   std::uint64_t submitted_ = 0;
-  // What is likely to be the run's only task. Running it here wakes no thread.
-  std::optional<Launch> held_;
   // Those of the latest task.
   std::vector<Access> accesses_;
   std::vector<TaskId> after_;

@@ -3,7 +3,6 @@
 
 #include <uncuda/tasks/orchestration.h>
 
-#include <atomic>
 #include <vector>
 
 namespace uncuda::tasks::cpu {
@@ -19,8 +18,6 @@ struct Program {
   void (*entry)(const ChipStorageTaskArgs&) = nullptr;
   OrchestrationConfig (*config)(const ChipStorageTaskArgs&) = nullptr;
   std::array<Kernel, kMaxChildren> kernels;
-  // Its last run submitted one task, and returned before that had started.
-  std::atomic<bool> was_one_task = false;
 };
 
 // Throws Fatal if a binary does not load or lacks its entry.

@@ -101,6 +101,15 @@ void columns(const ChipStorageTaskArgs& args) {
   }
 }
 
+// Meets its only task, without waiting through the runtime.
+void eager(const ChipStorageTaskArgs& args) {
+  arrived = 0;
+  submit_aiv_task(0, task(first(args), first(args), kMeet, 1));
+  while (args.scalar(0) != 0 && arrived == 0 && !is_fatal()) {
+    usleep(100);
+  }
+}
+
 void blocks(const ChipStorageTaskArgs& args) {
   submit_task(
       {.aiv0 = 0, .aiv1 = 0},
