@@ -215,3 +215,19 @@ TEST_CASE(
   CHECK(held.use_count() == 1);
   CHECK_THROWS_AS(runtime.submit({}, [] {}, {99}), std::invalid_argument);
 }
+
+TEST_CASE("a replay whose waits are all short can be interrupted") {
+  constexpr int kTasks = 2000;
+  const auto interrupt = [] { throw std::runtime_error("interrupted"); };
+  Runtime runtime({1, 8, interrupt});
+  Graph graph;
+  int ran = 0;
+  for (int task = 0; task < kTasks; ++task) {
+    graph.submit({writes(ran)}, [&] {
+      ++ran;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    });
+  }
+  CHECK_THROWS_WITH(runtime.replay(graph), "interrupted");
+  CHECK(ran < kTasks / 2);
+}

@@ -137,7 +137,7 @@ struct RuntimeOptions {
   // `submit` waits while this many tasks, rounded up to a power of two, have
   // been submitted since the oldest unfinished one.
   std::size_t window = 16384;
-  // Called by the submitter about every 50 ms of a wait. What it throws ends
+  // Called by the submitter about every 50 ms of waiting. What it throws ends
   // the wait, and leaves the tasks as they are.
   std::function<void()> check_interruption = {};
 };

@@ -90,11 +90,22 @@ struct Runtime::State {
     return oldest;
   }
 
+  // Waits add up, since each of a long series may be too short to check.
+  void attend(
+      TaskId id, std::chrono::nanoseconds patience, bool is_interruptible) {
+    const auto start = Scheduler::Clock::now();
+    scheduler.work_until(id, patience);
+    unchecked += Scheduler::Clock::now() - start;
+    if (unchecked >= kInterruptionInterval && is_interruptible &&
+        check_interruption) {
+      unchecked = {};
+      check_interruption();
+    }
+  }
+
   void wait(TaskId id, bool is_interruptible = true) {
-    while (!scheduler.work_until(id, kInterruptionInterval)) {
-      if (is_interruptible && check_interruption) {
-        check_interruption();
-      }
+    while (!window.has_ended(id)) {
+      attend(id, kInterruptionInterval, is_interruptible);
     }
   }
 
@@ -120,7 +131,7 @@ struct Runtime::State {
         const TaskId batch = std::min<TaskId>(window.size() / 16, 256);
         const TaskId oldest = tracker.past.oldest_unfinished;
         wait(oldest);
-        scheduler.work_until(oldest + batch, std::chrono::microseconds(20));
+        attend(oldest + batch, std::chrono::microseconds(20), true);
         retire();
       }
     }
@@ -162,6 +173,7 @@ struct Runtime::State {
   Window window;
   alignas(kCacheLine) Failures failures;
   alignas(kCacheLine) TaskId next = 1;
+  std::chrono::nanoseconds unchecked{};
   Tracker tracker;
   Scheduler scheduler;
 };

@@ -221,12 +221,9 @@ bool Scheduler::search(TaskId goal) {
   return true;
 }
 
-bool Scheduler::work_until(TaskId goal, std::chrono::nanoseconds patience) {
+void Scheduler::work_until(TaskId goal, std::chrono::nanoseconds patience) {
   const auto deadline = Clock::now() + patience;
-  while (!has_ended(goal)) {
-    if (Clock::now() > deadline) {
-      return false;
-    }
+  while (!has_ended(goal) && Clock::now() <= deadline) {
     if (!search(goal)) {
       std::unique_lock lock(sleep_mutex_);
       awaited_ = goal;
@@ -237,7 +234,6 @@ bool Scheduler::work_until(TaskId goal, std::chrono::nanoseconds patience) {
       work(goal, true, deadline);
     }
   }
-  return true;
 }
 
 // The waker counts the woken thread as searching, so that it wakes only one.

@@ -38,8 +38,8 @@ class Scheduler {
       TaskId goal, bool may_leave,
       Clock::time_point deadline = Clock::time_point::max());
 
-  // Helps until `goal` has ended. False if that took longer than `patience`.
-  bool work_until(TaskId goal, std::chrono::nanoseconds patience);
+  // Helps until `goal` has ended, or `patience` has run out.
+  void work_until(TaskId goal, std::chrono::nanoseconds patience);
 
   void finish(TaskId id, const std::exception_ptr& error);
 
