@@ -4,6 +4,9 @@
 #include <atomic>
 #include <random>
 #include <stdexcept>
+#include <thread>
+
+#include "tasks/host/mailbox.h"
 
 namespace {
 
@@ -161,4 +164,33 @@ TEST_CASE("closing a DistWorker in mid-run ends it") {
         random_graph(seed, memory, &worker.get_orchestrator()),
         "the DistWorker is closed");
   }
+}
+
+TEST_CASE("a bell that rings for nothing still wakes its sleeper afterwards") {
+  constexpr int kRounds = 20000;
+  Bell bell;
+  Bell answer;
+  std::atomic<int> asked = 0;
+  std::atomic<int> answered = 0;
+  std::thread sleeper([&] {
+    for (int round = 1; round <= kRounds; ++round) {
+      for (auto seen = bell.rings(); asked < round; seen = bell.rings()) {
+        bell.wait(seen);
+      }
+      answered = round;
+      answer.ring();
+    }
+  });
+  for (int round = 1; round <= kRounds; ++round) {
+    for (int extra = 0; extra < round % 64; ++extra) {
+      bell.ring();
+    }
+    asked = round;
+    bell.ring();
+    for (auto seen = answer.rings(); answered < round; seen = answer.rings()) {
+      answer.wait(seen);
+    }
+  }
+  sleeper.join();
+  CHECK(answered == kRounds);
 }

@@ -29,6 +29,7 @@ from uncuda.tasks import (
     TensorArgType,
     WorkerPool,
     as_array,
+    compile_kernel,
     compile_orchestration,
     make_tensor_arg,
     shared_array,
@@ -346,6 +347,17 @@ def test_memory_that_a_child_cannot_see_is_refused(mode):
             worker.replay(graph)
 
 
+def test_memory_is_checked_where_the_kernel_cannot_query_a_mapping(tmp_path):
+    old_kernel = compile_kernel('extern "C" int ioctl() { return -1; }')
+    library = tmp_path / "old_kernel.so"
+    library.write_bytes(ctypes.string_at(old_kernel.buffer_ptr() + 128, old_kernel.binary_size))
+    source = """
+        from test_tasks_host import *
+        test_memory_that_a_child_cannot_see_is_refused("process")
+    """
+    succeeded(python(source, cwd=Path(__file__).parent, LD_PRELOAD=library))
+
+
 def test_a_callable_built_after_the_fork_is_refused():
     early, ran = ChipCallable.build([], "f", b"early", []), []
     with workers("polling", add="add_next_level_process") as worker:
@@ -387,7 +399,7 @@ def test_chip_runs(mode):
                 worker.add_next_level_worker(lower)
                 worker.init()
                 stack.callback(worker.close)
-        with pytest.raises(RuntimeError, match="^task 0" if mode == "nested" else "^(?!task)"):
+        with pytest.raises(RuntimeError, match=r"^(?!task).*does not load"):
             worker.run(orchestrate, bad)
         worker.run(orchestrate, good)
     assert count == 5

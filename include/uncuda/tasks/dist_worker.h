@@ -114,6 +114,12 @@ class DistWorker {
   void add_worker(WorkerType type, ThreadWorker worker);
   void add_process(WorkerType type, ProcessWorker worker);
 
+  // Throws if a running worker's pool would refuse this task. Any thread may
+  // call it, so that the level above can refuse the task first.
+  void check(
+      WorkerType type, std::uint64_t callable, const TaskArgs& args,
+      const ChipCallConfig& config) const;
+
   void init();
   // Cancels the tasks that have not started and waits for the others. After an
   // interruption or a death, it gives up on those in processes.

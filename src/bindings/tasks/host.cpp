@@ -167,12 +167,14 @@ struct Host {
             });
           });
         },
-        [=, this](auto callable, const auto&, const auto&) {
+        [=, this](auto callable, const auto& args, const auto& config) {
           if (!worker.is_running()) {
             throw std::runtime_error(
                 "the nested DistWorker is closed, or lacks its init()");
           }
-          if (!is_chip_run(callable)) {
+          if (is_chip_run(callable)) {
+            worker.check(WorkerType::NEXT_LEVEL, callable, args, config);
+          } else {
             function(callable);
           }
         },

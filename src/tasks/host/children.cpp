@@ -23,7 +23,8 @@
 namespace uncuda::tasks {
 namespace {
 
-std::vector<Mapping> mappings_of(int pid) {
+// By address. The kernel is slow to list them, so ask for no more than `last`.
+std::vector<Mapping> mappings_of(int pid, std::uint64_t last = UINT64_MAX) {
   std::vector<Mapping> mappings;
   const std::string path = "/proc/" + std::to_string(pid) + "/maps";
   FILE* const file = std::fopen(path.c_str(), "re");
@@ -48,6 +49,9 @@ std::vector<Mapping> mappings_of(int pid) {
     const std::uint64_t major = number(16);
     mapping.device = makedev(major, number(16));
     mapping.inode = number(10);
+    if (mapping.end > last) {
+      break;
+    }
   }
   std::free(line);
   std::fclose(file);
@@ -79,7 +83,7 @@ std::optional<Mapping> own_mapping(int maps, std::uint64_t address) {
   query.size = sizeof query;
   query.address = address;
   if (ioctl(maps, _IOWR('f', 17, MappingQuery), &query) != 0) {
-    return find(mappings_of(getpid()), address);
+    return find(mappings_of(getpid(), address), address);
   }
   return Mapping{query.start,  query.end,
                  query.offset, makedev(query.major, query.minor),

@@ -194,16 +194,10 @@ struct DistState {
     }
     block([&] {
       attend_until(runtime.next_id());
-      // Each wait may be too short to check by itself.
-      for (auto checked = Clock::now(); !is_idle();) {
-        runtime.wait(runtime.next_id() - 1);
-        if (!is_idle()) {
-          runtime.wait(runtime.oldest_unfinished());
-        }
-        if (Clock::now() > checked + kCheckInterval) {
-          check();
-          checked = Clock::now();
-        }
+      // The last one tends to end last.
+      const TaskId last = runtime.next_id() - 1;
+      for (TaskId id = last; id <= last; id = runtime.oldest_unfinished()) {
+        runtime.wait(id);
       }
     });
   }
@@ -665,6 +659,19 @@ void DistWorker::add_process(WorkerType type, ProcessWorker worker) {
     throw std::invalid_argument("each worker needs a mailbox of its own");
   }
   state_->pool(type).add(std::move(worker));
+}
+
+void DistWorker::check(
+    WorkerType type, std::uint64_t callable, const TaskArgs& args,
+    const ChipCallConfig& config) const {
+  const Pool& pool = state_->pool(type);
+  pool.check_size(1);
+  pool.check_member(callable, args, config);
+  for (std::size_t index = 0; index < args.tensor_count(); ++index) {
+    if (args.tensor(index).data != 0) {
+      pool.check_visible(args.tensor(index), index);
+    }
+  }
 }
 
 void DistWorker::init() {

@@ -55,20 +55,22 @@ void write_message(Mailbox& mailbox, std::string text) {
 }  // namespace
 
 void Bell::ring() {
-  ++rings_;
-  if (has_sleeper_.exchange(0) != 0) {
-    syscall(SYS_futex, &rings_, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+  std::uint32_t before = word_;
+  while (!word_.compare_exchange_weak(before, (before | kHasSleeper) + 1)) {
+  }
+  if ((before & kHasSleeper) != 0) {
+    syscall(SYS_futex, &word_, FUTEX_WAKE, 1, nullptr, nullptr, 0);
   }
 }
 
 void Bell::wait(std::uint32_t seen, std::chrono::microseconds limit) {
   const timespec timeout{
       limit.count() / 1'000'000, limit.count() % 1'000'000 * 1000};
-  has_sleeper_ = 1;
+  word_ |= kHasSleeper;
   syscall(
-      SYS_futex, &rings_, FUTEX_WAIT, seen,
+      SYS_futex, &word_, FUTEX_WAIT, seen,
       limit.count() != 0 ? &timeout : nullptr, nullptr, 0);
-  has_sleeper_ = 0;
+  word_ &= ~kHasSleeper;
 }
 
 void Mailbox::check_fits(const TaskArgs& args) {

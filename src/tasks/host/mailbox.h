@@ -10,20 +10,23 @@
 
 namespace uncuda::tasks {
 
-// A futex, which works across processes.
+// A futex for one sleeper, which works across processes.
 class Bell {
  public:
   // Read this before looking at whatever the bell announces.
   std::uint32_t rings() const {
-    return rings_;
+    return word_ | kHasSleeper;
   }
   void ring();
   // Sleeps unless it has rung since `seen`. No `limit` means no limit.
   void wait(std::uint32_t seen, std::chrono::microseconds limit = {});
 
  private:
-  std::atomic<std::uint32_t> rings_ = 0;
-  std::atomic<std::uint32_t> has_sleeper_ = 0;
+  // The flag shares a word with the count. Were it apart, a late ringer could
+  // clear it for one who is about to sleep, and no later ring would wake them.
+  static constexpr std::uint32_t kHasSleeper = 1;
+
+  std::atomic<std::uint32_t> word_ = 0;
 };
 
 struct Mailbox {
@@ -54,7 +57,7 @@ struct Mailbox {
   std::uint32_t message_size;
   Whereabouts parent;
   Whereabouts child;
-  std::uint32_t unused;
+  std::array<std::uint32_t, 3> unused;
 
   std::array<char, kBlobSize> blob;
 };

@@ -84,13 +84,19 @@ void Pool::check(const Job& job) {
     is_inherited_[serial] = true;
   }
   for (const TaskArgs& args : job.members) {
-    if (has_processes_) {
-      Mailbox::check_fits(args);
-    }
-    for (const auto& slot : slots_) {
-      if (slot->worker.check) {
-        slot->worker.check(job.callable, args, job.config);
-      }
+    check_member(job.callable, args, job.config);
+  }
+}
+
+void Pool::check_member(
+    std::uint64_t callable, const TaskArgs& args,
+    const ChipCallConfig& config) const {
+  if (has_processes_) {
+    Mailbox::check_fits(args);
+  }
+  for (const auto& slot : slots_) {
+    if (slot->worker.check) {
+      slot->worker.check(callable, args, config);
     }
   }
 }

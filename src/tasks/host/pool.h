@@ -36,6 +36,9 @@ class Pool {
   // These throw for a job that could not run.
   void check_size(std::size_t members) const;
   void check(const Job& job);
+  void check_member(
+      std::uint64_t callable, const TaskArgs& args,
+      const ChipCallConfig& config) const;
   void check_visible(const ContinuousTensor& tensor, std::size_t index) const;
 
   Children& children() {
