@@ -150,3 +150,26 @@ CASE(lockstep_under_conditions) {
   __syncthreads();
   OWN = most[t];
 }
+
+// These two race, but a GPU's threads all read before any writes.
+CASE(reuse_straight_after_a_broadcast) {
+  __shared__ int partial[64];
+  partial[threadIdx.x] = n;
+  __syncthreads();
+  const int result = partial[0];
+  partial[threadIdx.x] = result + 1;
+  __syncthreads();
+  OWN = partial[threadIdx.x];
+}
+
+__device__ int first_of_block(int value) {
+  __shared__ int values[64];
+  values[threadIdx.x] = value;
+  __syncthreads();
+  return values[0];
+}
+
+CASE(reuse_by_a_second_call) {
+  const int first = first_of_block(n + threadIdx.x);
+  OWN = first + first_of_block(7);
+}

@@ -95,6 +95,8 @@ def test_attention(call, n):
 # What thread t of each block writes.
 CONTROL_FLOW = {
     "barrier_after_return": lambda t: max(39 - t, 0),
+    "reuse_straight_after_a_broadcast": lambda t: 101,
+    "reuse_by_a_second_call": lambda t: 107,
     "changed_parameters": lambda t: 199 + 2 * t,
     "snapshot_of_a_counter": lambda t: 7 + 3 * (1 + t),
     "pointer_to_a_local_array": lambda t: 2 * t + 3,

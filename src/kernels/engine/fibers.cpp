@@ -121,6 +121,7 @@ class Fibers {
       warp.exchanging = warp.converging = 0;
     }
     rank_ = 0;
+    is_first_round_ = false;
     arriving_ = {};
     running_ = this;
     host_.switch_to(next());
@@ -181,9 +182,11 @@ class Fibers {
   // Chooses the thread to run, or else the host.
   Context& next() {
     unsigned at = rank_ / warpSize;
-    while (warps_[at].ready == 0 && !warps_[at].resolve()) {
+    while (warps_[at].ready == 0 &&
+           (is_first_round_ || !warps_[at].resolve())) {
       if (++at == warp_count_) {
-        if (!pass_barrier()) {
+        is_first_round_ = !is_first_round_;
+        if (is_first_round_ && !pass_barrier()) {
           return host_;
         }
         at = 0;
@@ -231,6 +234,9 @@ class Fibers {
   BlockVote arriving_{};
   BlockVote passed_{};
   bool is_stuck_ = false;
+  // After a barrier every warp takes one step before any takes a second, as on
+  // a GPU. Real kernels count on it to read a result before it is overwritten.
+  bool is_first_round_ = false;
   std::exception_ptr error_;
   Context host_;
   std::array<Warp, kMaxBlockThreads / warpSize> warps_{};

@@ -156,6 +156,39 @@ bool rewrite_lockstep(Tokens& tokens, const Definition& definition) {
   return has_rewritten;
 }
 
+Range broadcast_at(const Tokens& tokens, Index at) {
+  const Index barrier = at - (tokens[at - 1] == "}" ? 5 : 4);
+  if (at < 5 || tokens[barrier] != "__syncthreads" || !tokens[at].is_name()) {
+    return {};
+  }
+  Index sign = at;
+  while (tokens[sign].is_name() && tokens[sign] != "return") {
+    ++sign;
+  }
+  if (!tokens[sign].is_any({"=", "return"}) || tokens[sign + 1] == "{") {
+    return {};
+  }
+  const Index end = tokens.find(
+      {sign, std::min(sign + kReach, tokens.size())}, {";", ",", "}"});
+  for (Index word = sign; word < end && tokens[end] == ";"; ++word) {
+    if (tokens[word] == "[" && tokens[word + 1] == "0" &&
+        tokens[word + 2] == "]") {
+      return {sign + 1, end};
+    }
+  }
+  return {};
+}
+
+void rewrite_broadcasts(Tokens& tokens, Range body) {
+  for (Index at = body.begin; at < body.end; ++at) {
+    if (const Range read = broadcast_at(tokens, at); read.begin != read.end) {
+      tokens.edit(read.begin - 1) +=
+          " ::uncuda::kernels::after_all_read(" + std::to_string(at) + ", (";
+      tokens.edit(read.end).insert(0, "))");
+    }
+  }
+}
+
 void rewrite_torch_names(Tokens& tokens, const std::string& device_type) {
   for (Index at = 0; at < tokens.size(); ++at) {
     const Token& token = tokens[at];

@@ -14,6 +14,14 @@ void rewrite_shared(Tokens& tokens, const Definition& definition);
 // counts on them moving in step. This makes them. Returns whether it had to.
 bool rewrite_lockstep(Tokens& tokens, const Definition& definition);
 
+// Kernels read a reduction's result, as `s[0]`, straight after its barrier and
+// reuse `s` with no second one. On a GPU all threads read first. This gives the
+// expression, if the statement here is such a read, and else an empty range.
+Range broadcast_at(const Tokens& tokens, Index at);
+
+// Makes fibers finish those reads before they go on.
+void rewrite_broadcasts(Tokens& tokens, Range body);
+
 // torch's names for CUDA come to mean the PrivateUse1 device of that type.
 void rewrite_torch_names(Tokens& tokens, const std::string& device_type);
 

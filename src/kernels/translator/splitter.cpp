@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/translator/rewrites.h"
 #include "kernels/translator/variables.h"
 
 namespace uncuda::kernels {
@@ -427,6 +428,15 @@ class Splitter {
     const std::size_t outer = bindings_.size();
     out_ += '{';
     while (!statements.empty()) {
+      const Range read = broadcast_at(tokens_, statements[0].whole.begin);
+      if (read.begin != read.end && statements.size() > 1 &&
+          !ends_loop(statements[0])) {
+        emit_loop(
+            statements.first(1),
+            {statements[1].whole.begin, statements.back().whole.end});
+        statements = statements.subspan(1);
+        continue;
+      }
       const auto end = std::ranges::find_if(
           statements, [&](const Statement& it) { return ends_loop(it); });
       if (end == statements.end()) {

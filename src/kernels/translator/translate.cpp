@@ -99,6 +99,9 @@ Translation translate(
   std::set<Index> in_lockstep;
   for (const Definition& definition : outline.definitions) {
     rewrite_shared(tokens, definition);
+    if (!definition.is_kernel) {
+      rewrite_broadcasts(tokens, definition.body);
+    }
     if (outline.has_kernels && rewrite_lockstep(tokens, definition)) {
       in_lockstep.insert(definition.whole.begin);
     }
@@ -128,6 +131,7 @@ Translation translate(
       replace_body(tokens, kernel.body, split->code, merges);
       ++result.split_kernels;
     } else if (waits.at_own_barriers || waits.otherwise) {
+      rewrite_broadcasts(tokens, kernel.body);
       wrap_body(tokens, kernel.body, "for_each_fiber");
     } else {
       wrap_body(
