@@ -11,7 +11,7 @@ BUILD_FILES := $(CPP_FILES) $(shell find src -name CMakeLists.txt) CMakeLists.tx
 	python/uncuda.pth python/_uncuda_startup.py python/_uncuda_pytest.py
 
 # These need Taskflow, and an extension's flags.
-NOT_TIDIED := benchmarks/tasks/peers.cpp tests/python/extension_sources/%
+NOT_TIDIED := benchmarks/tasks/peers.cpp tests/python/extension_sources/% include/uncuda/torch/%
 VENDOR_HEADERS := $(addprefix $(CURDIR)/.venv/vendor/,nvidia/cu13/include hip/usr/include)
 
 SUDO := $(shell test "$$(id -u)" = 0 || echo sudo)
