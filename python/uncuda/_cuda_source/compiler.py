@@ -77,7 +77,7 @@ def library_folders(flags: list[str]) -> list[bytes]:
         for folder in include_folders(flags)
         if any(Path(folder, sign).exists() for sign in signs)
     ]
-    return [os.fsencode(folder) for folder in (INCLUDE, *theirs)]
+    return [os.fsencode(folder) for folder in (str(INCLUDE), *theirs)]
 
 
 def _run(

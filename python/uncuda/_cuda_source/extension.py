@@ -69,8 +69,9 @@ def _toolchain(command: tuple[str, ...]) -> str:
     probe = [*command, "-march=native", "-E", "-dM", "-x", "c++", os.devnull]
     digest = hashlib.sha256(repr(command).encode())
     digest.update(b"".join(sorted(subprocess.run(probe, capture_output=True).stdout.splitlines())))
-    for path in (_kernels.__file__, _core.__file__, *sorted(Path(__file__).parent.glob("*.py"))):
-        digest.update(Path(path).read_bytes())
+    driver = sorted(Path(__file__).parent.glob("*.py"))
+    for path in (Path(_kernels.__file__), Path(_core.__file__), *driver):
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
