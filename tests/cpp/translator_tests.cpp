@@ -73,6 +73,7 @@ TEST_CASE("only barriers that every thread must reach are cut at") {
   for (const char* body :
        {"if (threadIdx.x < n) __syncthreads();",
         "while (x[0]) __syncthreads();",
+        "for (;;) { if (x[0]) break; __syncthreads(); }",
         "__shared__ int go; while (go) __syncthreads();",
         "int s = n; if (threadIdx.x) --s; while (s--) __syncthreads();",
         "for (int i = threadIdx.x; i < n; ++i) __syncthreads();",

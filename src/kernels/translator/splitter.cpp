@@ -326,10 +326,22 @@ class Splitter {
     return at == std::string::npos ? text : text.erase(at, qualifier.size());
   }
 
+  // Whether it breaks or continues a loop around it, which the block runs.
+  bool leaves_outer_loop(const Statement& statement) const {
+    if (statement.kind == Statement::kBlock ||
+        statement.kind == Statement::kIf) {
+      return std::ranges::any_of(
+          statement.children,
+          [&](const Statement& child) { return leaves_outer_loop(child); });
+    }
+    return tokens_[statement.whole.begin].is_any({"break", "continue"});
+  }
+
   void emit_loop(Statements statements, Range later) {
     Loop loop;
     loop.outliving = outliving(statements, later);
     for (const Statement& statement : statements) {
+      require(!leaves_outer_loop(statement));
       const auto declarators = statement.kind == Statement::kSimple
                                    ? declarators_of(tokens_, statement.head)
                                    : std::vector<Declarator>();
