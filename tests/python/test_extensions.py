@@ -152,6 +152,8 @@ def test_a_package_is_installed_with_its_operators(tmp_path):
             y = torch.ops.twice.of(x)
         x += 1
         graph.replay()
+        checks = "test_autograd_registration"
+        torch.library.opcheck(torch.ops.twice.of.default, (x.requires_grad_(),), test_utils=checks)
         print(y.tolist())
         """
     result = support.run(f"        {load}{use}", "--backend", "sim")

@@ -57,6 +57,8 @@ def show(target: Target, also_truth: Iterable[str] = ()) -> None:
     else:
         # Printed tensors and exported programs name the device as the program does.
         cuda = ["torch._tensor_str", "torch._export.serde.serialize"]
+        # `torch.library.opcheck` refuses devices that it does not know.
+        cuda.append("torch.testing._internal.optests.autograd_registration")
     # For `torchrun --nproc-per-node gpu`.
     cuda.append("torch.distributed.run")
     if target.reports_cuda:

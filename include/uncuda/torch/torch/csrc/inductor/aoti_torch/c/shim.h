@@ -25,4 +25,3 @@ inline AOTITorchError current_stream(int32_t /*device*/, void** stream) {
   aoti_torch_library_init_impl(                       \
       space, ::uncuda::stable::dispatch_key(key), __VA_ARGS__)
 #define aoti_torch_get_current_cuda_stream ::uncuda::stable::current_stream
-#define aoti_torch_device_type_cuda aoti_torch_device_type_privateuse1
