@@ -81,6 +81,42 @@ __global__ void reduce(int n, const float* x, float* sums) {
     sums[blockIdx.x] = part[0];
 }
 
+namespace openmp {
+
+void saxpy(int n, float a, const float* x, float* y) {
+#pragma omp parallel for simd
+  for (int i = 0; i < n; ++i)
+    y[i] = a * x[i] + y[i];
+}
+
+void relu(int n, const float* x, float* y) {
+#pragma omp parallel for simd
+  for (int i = 0; i < n; ++i)
+    y[i] = x[i] > 0 ? x[i] : 0;
+}
+
+void sigmoid(int n, const float* x, float* y) {
+#pragma omp parallel for simd
+  for (int i = 0; i < n; ++i)
+    y[i] = 1 / (1 + expf(-x[i]));
+}
+
+void blur(int side, const float* x, float* y) {
+#pragma omp parallel for
+  for (int row = 0; row < side - 2; ++row) {
+#pragma omp simd
+    for (int column = 0; column < side - 2; ++column) {
+      float sum = 0;
+      for (int r = 0; r < 3; ++r)
+        for (int c = 0; c < 3; ++c)
+          sum += x[(row + r) * side + column + c];
+      y[row * side + column] = sum / 9;
+    }
+  }
+}
+
+}  // namespace openmp
+
 const char* opencl_source = R"(
 kernel void matmul(int n, global const float* a, global const float* b, global float* c) {
   local float as[16][16];
@@ -209,46 +245,22 @@ int main() {
   const float* x = input.data();
   float* y = output.data();
 
+  const dim3 tile(kTile, kTile);
   compare(
       "saxpy", "OpenMP", output, [&] { saxpy<<<blocks, kBlock>>>(n, 2, x, y); },
-      [=] {
-#pragma omp parallel for simd
-        for (int i = 0; i < n; ++i)
-          y[i] = 2 * x[i] + y[i];
-      });
+      [&] { openmp::saxpy(n, 2, x, y); });
   compare(
       "grid-stride ReLU", "OpenMP", output,
       [&] { strided_relu<<<1024, kBlock>>>(n, x, y); },
-      [=] {
-#pragma omp parallel for simd
-        for (int i = 0; i < n; ++i)
-          y[i] = x[i] > 0 ? x[i] : 0;
-      });
+      [&] { openmp::relu(n, x, y); });
   compare(
       "sigmoid", "OpenMP", output,
       [&] { sigmoid<<<blocks, kBlock>>>(n, x, y); },
-      [=] {
-#pragma omp parallel for simd
-        for (int i = 0; i < n; ++i)
-          y[i] = 1 / (1 + expf(-x[i]));
-      });
-  const dim3 tile(kTile, kTile);
+      [&] { openmp::sigmoid(n, x, y); });
   compare(
       "3x3 blur", "OpenMP", output,
       [&] { blur<<<dim3(side / kTile, side / kTile), tile>>>(side, x, y); },
-      [=] {
-#pragma omp parallel for
-        for (int row = 0; row < side - 2; ++row) {
-#pragma omp simd
-          for (int column = 0; column < side - 2; ++column) {
-            float sum = 0;
-            for (int r = 0; r < 3; ++r)
-              for (int c = 0; c < 3; ++c)
-                sum += x[(row + r) * side + column + c];
-            y[row * side + column] = sum / 9;
-          }
-        }
-      });
+      [&] { openmp::blur(side, x, y); });
 
   OpenCl opencl;
   compare(

@@ -18,7 +18,7 @@ void count_visits(int* cells, unsigned step) {
       const unsigned row = (block.index.y * block.size.y) + thread.y;
       return (((row * block.grid.x) + block.index.x) * block.size.x) + thread.x;
     };
-    for_each_thread_if<false>(
+    for_each_thread_if<false, false>(
         block,
         [&](uint3 thread, std::size_t) { return index(thread) % step == 0; },
         [&](uint3 thread, std::size_t) { ++cells[index(thread)]; });

@@ -71,11 +71,12 @@ void run_row(
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
-  for (unsigned x = first.x; x < end; ++x) {
+  for (int at = static_cast<int>(first.x); at < static_cast<int>(end); ++at) {
+    const unsigned x = at;
     if constexpr (kPublish) {
       ::threadIdx = {x, first.y, first.z};
     }
-    thread(uint3{x, first.y, first.z}, row_rank + x);
+    thread(uint3{x, first.y, first.z}, row_rank + at);
   }
 }
 
@@ -91,9 +92,31 @@ void for_each_thread(const Block& block, const Thread& thread) {
   }
 }
 
-// The same for those that pass `guard`, which has no effects. Returns whether
-// there were any.
-template <bool kPublish, typename Guard, typename Thread>
+// How many threads of a row pass a test, or -1 unless they are its first.
+// `kIsUpperBound` promises that those that pass lie side by side.
+template <bool kIsUpperBound, typename Test>
+int count_leading(unsigned width, const Test& passes) {
+  if (kIsUpperBound && passes(0)) {
+    unsigned last = passes(width - 1) ? width - 1 : 0;
+    for (unsigned beyond = width; beyond - last > 1;) {
+      const unsigned middle = (last + beyond) / 2;
+      (passes(middle) ? last : beyond) = middle;
+    }
+    return static_cast<int>(last + 1);
+  }
+  unsigned count = 0;
+  unsigned sum = 0;
+  for (unsigned x = 0; x < width; ++x) {
+    const bool has_passed = passes(x);
+    count += has_passed;
+    sum += has_passed ? x : 0;
+  }
+  return sum == count * (count - 1) / 2 ? static_cast<int>(count) : -1;
+}
+
+// `for_each_thread` for those that pass `guard`, which has no effects. Returns
+// whether there were any.
+template <bool kPublish, bool kIsUpperBound, typename Guard, typename Thread>
 bool for_each_thread_if(
     const Block& block, const Guard& guard, const Thread& thread) {
   const dim3 size{block.width, block.size.y, block.size.z};
@@ -101,22 +124,18 @@ bool for_each_thread_if(
   bool has_run = false;
   for (unsigned z = 0; z < size.z; ++z) {
     for (unsigned y = 0; y < size.y; ++y, rank += size.x) {
-      unsigned count = 0;
-      unsigned sum = 0;
-      for (unsigned x = 0; x < size.x; ++x) {
-        const bool passes = guard(uint3{x, y, z}, rank + x);
-        count += passes;
-        sum += passes ? x : 0;
-      }
+      const auto passes = [&](unsigned x) -> bool {
+        return guard(uint3{x, y, z}, rank + x);
+      };
+      const int count = count_leading<kIsUpperBound>(size.x, passes);
       has_run = has_run || count != 0;
-      // Usually they are the first of their row.
-      if (sum == count * (count - 1) / 2) {
+      if (count > 0) {
+        // The remainder shows the compiler its bounds.
         run_row<kPublish>(
-            {0, y, z}, count < size.x ? count : size.x, rank, thread);
-        continue;
+            {0, y, z}, ((count - 1U) % kWidestRow) + 1, rank, thread);
       }
-      for (unsigned x = 0; x < size.x; ++x) {
-        if (guard(uint3{x, y, z}, rank + x)) {
+      for (unsigned x = 0; count < 0 && x < size.x; ++x) {
+        if (passes(x)) {
           run_row<kPublish>({x, y, z}, x + 1, rank, thread);
         }
       }

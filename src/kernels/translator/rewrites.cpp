@@ -1,5 +1,7 @@
 #include "kernels/translator/rewrites.h"
 
+#include "kernels/translator/statements.h"
+
 namespace uncuda::kernels {
 namespace {
 
@@ -79,6 +81,40 @@ void rewrite_launches(Tokens& tokens) {
                           tokens.marker(close);
     for (; at < arguments; ++at) {
       tokens.edit(at).clear();
+    }
+  }
+}
+
+void rewrite_signed_indices(Tokens& tokens, Range body) {
+  for (Index at = body.begin; at < body.end; ++at) {
+    if (tokens[at] != "int" ||
+        !tokens[at - 1].is_any({";", "{", "}", "(", "const"}) ||
+        tokens[at + 2] != "=") {
+      continue;
+    }
+    const Index end =
+        tokens.find({at, std::min(at + kReach, body.end)}, {";", ")"});
+    for (const Declarator& it : declarators_of(tokens, {at, end})) {
+      const auto [first, beyond] = it.value;
+      const Index plus = tokens.find(it.value, {"+"});
+      const auto is_in_product = [&](Index word) {
+        return word == plus || tokens[word].is_name() ||
+               tokens[word].is_any({".", "*"}) ||
+               tokens[word].text.find_first_not_of("0123456789") ==
+                   std::string_view::npos;
+      };
+      bool is_index = plus + 1 < beyond && plus > first &&
+                      tokens.contains(it.value, {"blockIdx"}) &&
+                      ((plus == first + 3 && tokens[first] == "threadIdx") ||
+                       (plus + 4 == beyond && tokens[plus + 1] == "threadIdx"));
+      for (Index word = first; is_index && word < beyond; ++word) {
+        is_index = is_in_product(word);
+      }
+      if (is_index) {
+        tokens.edit(first).insert(0, "static_cast<int>(");
+        tokens.edit(plus) = ") + static_cast<int>(";
+        tokens.edit(beyond - 1) += ')';
+      }
     }
   }
 }

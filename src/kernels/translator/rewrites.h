@@ -7,6 +7,10 @@ namespace uncuda::kernels {
 
 void rewrite_launches(Tokens& tokens);
 
+// `int i = blockIdx.x * n + threadIdx.x` adds as signed numbers. An unsigned
+// sum may wrap around, which keeps the compiler from vectorising.
+void rewrite_signed_indices(Tokens& tokens, Range body);
+
 // Shared memory becomes thread-local.
 void rewrite_shared(Tokens& tokens, const Definition& definition);
 

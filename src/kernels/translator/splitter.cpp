@@ -27,6 +27,7 @@ struct Loop {
   std::string code;
   // Threads for which this is false have nothing to do.
   std::string guard;
+  bool guard_is_upper_bound = false;
   // The declarations in `code`, and their names.
   std::string declarations;
   std::set<std::string_view> locals;
@@ -46,7 +47,7 @@ class Splitter {
       const std::vector<Statement>& body)
       : tokens_(tokens),
         variables_(tokens, outline, kernel, body),
-        publishes_(outline.shares_indices ? "<true>" : "<false>") {
+        publishes_(outline.shares_indices ? "true" : "false") {
     const auto ends = [&](const Statement& statement) {
       return ends_loop(statement);
     };
@@ -124,18 +125,23 @@ class Splitter {
   }
 
   std::string for_each(
-      const std::string& guard, const std::string& code) const {
+      const std::string& code, const std::string& guard = "",
+      bool is_upper_bound = false) const {
     // Ahead of the declarations, which may divide by zero in such a thread.
     const auto skip = [&](const std::string& result) {
       return records_returns_
                  ? "if (uncuda_returned.has(uncuda_rank)) return" + result
                  : "";
     };
-    return "::uncuda::kernels::for_each_thread" +
-           std::string(guard.empty() ? "" : "_if") + publishes_ +
-           "(uncuda_block, " +
-           (guard.empty() ? "" : thread(guard, skip(" false;")) + ", ") +
-           thread(code, skip(";")) + ")";
+    const std::string loop = "::uncuda::kernels::for_each_thread";
+    const std::string body = thread(code, skip(";"));
+    if (guard.empty()) {
+      return loop + "<" + publishes_ + ">(uncuda_block, " + body + ")";
+    }
+    return loop + "_if<" + publishes_ +
+           (is_upper_bound && !records_returns_ ? ", true" : ", false") +
+           ">(uncuda_block, " + thread(guard, skip(" false;")) + ", " + body +
+           ")";
   }
 
   // `return` also takes the thread out of the later loops.
@@ -171,7 +177,7 @@ class Splitter {
     const std::string name = name_of(parameter);
     if (variables_.of(name) == Spread::kVarying) {
       const std::string storage = add_storage(name, "");
-      out_ += for_each("", storage + ".set(uncuda_rank, " + name + ");") + ";";
+      out_ += for_each(storage + ".set(uncuda_rank, " + name + ");") + ";";
       bind(stored(name, storage));
     } else if (
         tokens_.spell(parameter.type).find("Accessor") == std::string::npos) {
@@ -314,6 +320,8 @@ class Splitter {
     }
     loop.guard = (returns ? "return !(" : "return !!(") +
                  tokens_.spell(statement.head) + ");";
+    loop.guard_is_upper_bound =
+        variables_.is_upper_bound(statement.head, returns);
     loop.code = returns ? "" : "{" + per_thread(then) + "}";
     return true;
   }
@@ -357,7 +365,7 @@ class Splitter {
       }
     }
     if (!loop.code.empty()) {
-      out_ += for_each(loop.guard, loop.code) + ";";
+      out_ += for_each(loop.code, loop.guard, loop.guard_is_upper_bound) + ";";
       out_ += records_returns_
                   ? "if (uncuda_returned.has_all(uncuda_block)) return;"
                   : "";
@@ -383,9 +391,10 @@ class Splitter {
         "return bool(uncuda_entered & " + condition + ");";
     out_ += "for (long long uncuda_turn = 0;" +
             for_each(
-                guard, index + "const auto uncuda_index = " + name +
-                           "; do { const auto " + name + " = uncuda_index; {" +
-                           tokens_.spell(body) + "}} while (false);") +
+                index + "const auto uncuda_index = " + name +
+                    "; do { const auto " + name + " = uncuda_index; {" +
+                    tokens_.spell(body) + "}} while (false);",
+                guard, variables_.is_linear(loop.index.value)) +
             "; ++uncuda_turn);";
   }
 

@@ -118,6 +118,7 @@ Translation translate(
     if (!kernel.is_kernel || !kernel.has_body) {
       continue;
     }
+    rewrite_signed_indices(tokens, kernel.body);
     Waits waits = waits_of(tokens, outline, kernel);
     waits.otherwise =
         waits.otherwise || in_lockstep.contains(kernel.whole.begin);

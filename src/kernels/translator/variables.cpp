@@ -18,6 +18,11 @@ bool is_type_word(const Token& token) {
          token.text.ends_with("_t");
 }
 
+bool is_narrow(const Token& token) {
+  return token.is_any({"char", "short", "bool"}) ||
+         token.text.ends_with("8_t") || token.text.ends_with("16_t");
+}
+
 // Whether a `*` or `&` here has an operand on its left. After `)` it might be a
 // cast, as in `(int)*p`.
 bool follows_operand(const Tokens& tokens, Index at) {
@@ -182,6 +187,57 @@ bool Variables::changes(Range range, std::string_view name) const {
   return false;
 }
 
+// How often `threadIdx.x` enters into it; 2 or more if not linearly.
+int Variables::uses_of_x(Range expression, int depth) const {
+  int uses = 0;
+  bool is_plain = true;
+  for (Index at = expression.begin; at < expression.end && uses < 2; ++at) {
+    const Token& token = tokens_[at];
+    if (token == "threadIdx") {
+      uses += tokens_[at + 2].is_any({"y", "z"}) ? 0 : 1;
+    } else if (tokens_[at - 1] != "." && of(token.text) == Spread::kDerived) {
+      const auto& values = values_.at(token.text);
+      const auto [begin, end] = *values.begin();
+      uses += values.size() == 1 && depth < 4
+                  ? uses_of_x({begin, end}, depth + 1)
+                  : 2;
+    }
+    // Not a call, a cast to a narrow type, or a difference that may wrap
+    // around.
+    is_plain = is_plain &&
+               (token.kind != Token::kSymbol ||
+                token.is_any({"+", "*", ".", "(", ")"})) &&
+               !(token.is_name() && tokens_[at + 1] == "(") &&
+               !is_narrow(token);
+  }
+  return uses == 0 || is_plain ? uses : 2;
+}
+
+bool Variables::is_linear(Range expression) const {
+  return uses_of_x(expression, 0) < 2;
+}
+
+bool Variables::is_upper_bound(Range condition, bool negated) const {
+  if (tokens_.find(
+          condition, {negated ? "&&" : "||", "?", ",", "&", "|", "^",
+                      "==", "!=", "and", "or"}) != condition.end) {
+    return false;
+  }
+  for (Index at = condition.begin; at < condition.end;) {
+    const Index end = tokens_.find({at, condition.end}, {"&&", "||"});
+    const Index sign = negated ? tokens_.find({at, end}, {">", ">="})
+                               : tokens_.find({at, end}, {"<", "<="});
+    if (uses_of_x({at, end}, 0) != 0 &&
+        (sign == end || !is_linear({at, sign}) ||
+         uses_of_x({sign + 1, end}, 0) != 0 ||
+         tokens_.find({sign + 1, end}, {"<", "<=", ">", ">="}) != end)) {
+      return false;
+    }
+    at = end + 1;
+  }
+  return true;
+}
+
 std::optional<StridedLoop> Variables::as_strided(
     const Statement& statement) const {
   if (statement.kind != Statement::kFor ||
@@ -236,6 +292,10 @@ void Variables::visit_simple(Range range, bool is_step) {
   const auto declarators = declarators_of(tokens_, range);
   for (const Declarator& declarator : declarators) {
     const Range value = declarator.value;
+    // With its type if that is narrow, so that it does not count as linear.
+    const bool wraps = is_narrow(tokens_[declarator.type.end - 1]);
+    values_[tokens_[declarator.name].text]
+           [wraps ? declarator.type.end - 1 : value.begin] = value.end;
     Spread spread = value.begin == value.end || declarator.is_reference
                         ? Spread::kVarying
                         : of(value);

@@ -46,6 +46,12 @@ class Variables {
   bool is_for_block(const Statement& statement) const;
   // Whether it does nothing but change uniform variables by uniform values.
   bool is_uniform_update(Range expression) const;
+  // Whether the threads of a row that pass a condition lie side by side. It
+  // must be comparisons such as `index < limit`, joined by `&&`; or, `negated`,
+  // such as `index >= limit`, joined by `||`.
+  bool is_upper_bound(Range condition, bool negated) const;
+  // Whether it only adds to `threadIdx.x`, or scales it.
+  bool is_linear(Range expression) const;
   std::optional<StridedLoop> as_strided(const Statement& statement) const;
 
   std::vector<Declarator> parameters;
@@ -54,6 +60,7 @@ class Variables {
  private:
   // Each pair is the variable that is changed, and the operand.
   std::vector<std::pair<Index, Range>> as_updates(Range expression) const;
+  int uses_of_x(Range expression, int depth) const;
   bool is_changed_at(Index at) const;
   bool changes(Range range, std::string_view name) const;
   void raise(std::string_view name, Spread spread);
@@ -64,6 +71,8 @@ class Variables {
   const Tokens& tokens_;
   const Outline& outline_;
   std::map<std::string_view, Spread> spreads_;
+  // The initialisers of each name, by where they start.
+  std::map<std::string_view, std::map<Index, Index>> values_;
   bool has_changed_ = false;
 };
 
