@@ -6,6 +6,7 @@
 #include "bindings/redirect.h"
 #include "bindings/report.h"
 #include "bindings/route.h"
+#include "bindings/search.h"
 #include "bindings/tensor_object.h"
 #include "bindings/trace.h"
 
@@ -19,6 +20,7 @@ NB_MODULE(_core, module) {
   uncuda::bindings::bind_redirect(module);
   uncuda::bindings::bind_report(module);
   uncuda::bindings::bind_route(module);
+  uncuda::bindings::bind_search(module);
   uncuda::bindings::bind_tensor_object(module);
   uncuda::bindings::bind_trace(module);
 }

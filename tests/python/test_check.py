@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import pkgutil
+import py_compile
 import signal
 import subprocess
 import sys
@@ -283,3 +284,11 @@ def test_cuda_morphs_functions(tmp_path):
     assert "activate()" in cli.port_file(path, dry_run=True) and path.read_text() == CLEAN
     assert cli.port_file(path) == path.read_text() != CLEAN
     assert sys.version.split()[0] in cli.show_info()
+
+
+def test_bytecode_of_an_earlier_version_hides_no_syntax_error(tmp_path):
+    path = write(tmp_path / "plain.py", "x = (1)\n")
+    py_compile.compile(path)
+    assert not check(path).problems
+    path.write_text("x = (1(\n")
+    assert check(path).problems

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-import symtable
+import importlib.util
+import os
+import struct
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,21 +20,36 @@ from .verdicts import Use, judge
 
 _CUDA_SOURCES = (".cu", ".cuh")
 _EXCERPT_WIDTH = 160
+_NO_FEATURE = "nothing_but_parsing"
 
 
 def _is_wanted(path: str) -> bool:
     return files.is_python(path) or path.endswith(_CUDA_SOURCES) or requirements.is_list(path)
 
 
-def _compiles(code: Code) -> bool:
-    """Quicker than building the tree."""
+def _parses(code: Code) -> bool:
+    """Far quicker than building the tree: the compiler stops at this import, once it has parsed."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            symtable.symtable(code.python, "", "exec")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+            compile(f"from __future__ import {_NO_FEATURE}\n{code.python}", "", "exec")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return _NO_FEATURE in getattr(error, "msg", "")
+    return False
+
+
+def _has_current_bytecode(path: str) -> bool:
+    """Then this Python has parsed it before. Stricter than Python's own test, of whole seconds."""
+    if not path.endswith(".py"):
         return False
-    return True
+    try:
+        source = os.stat(path)
+        with open(importlib.util.cache_from_source(path), "rb") as cache:
+            stamp = struct.pack("<III", 0, int(source.st_mtime) % 2**32, source.st_size)
+            is_later = os.fstat(cache.fileno()).st_mtime_ns > source.st_mtime_ns
+            return is_later and cache.read(16) == importlib.util.MAGIC_NUMBER + stamp
+    except OSError:
+        return False
 
 
 def _is_beside(script: str, module: str) -> bool:
@@ -45,7 +62,7 @@ def _in_python(report: CheckReport, codes: Sequence[Code]) -> list[tuple[Code, i
     report.lines = sum(code.text.count("\n") for code in codes)
     lines = {code: uses.telling_lines(code) for code in codes}
     is_own = functools.partial(_is_beside, report.file)
-    if not any(lines.values()) and all(map(_compiles, codes)):
+    if not any(lines.values()) and (_has_current_bytecode(report.file) or all(map(_parses, codes))):
         return []
     for code in codes:
         try:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ast
-import collections
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from .. import _core
 from .._scan.code import Code
 from .._scan.names import Place, walk
 from ..ecosystem._obstacles import OBSTACLES, obstacle_for
@@ -14,23 +14,10 @@ from . import requirements
 from .verdicts import ADAPTED, Use, flash_attn_has
 
 _LIBRARIES = {*ADAPTED, *(name for obstacle in OBSTACLES for name in obstacle.modules)}
-# As modules or as requirements. Each is a whole word; the rest count inside names too.
-_WORDS = [name.lower().replace("_", "[-_]").replace(".", r"\.") for name in sorted(_LIBRARIES)]
-_PARTS = ("cuda", "cudnn", "cublas", "nccl", "nvidia", "nvcc", "nvtx", "inline_asm", "load_inline")
-_PARTS_AFTER_CU = (r"cu(?<=\.cu)['\"]", r"cu(?<=[-+]cu)\d")
-
-
-def _searches() -> list[re.Pattern[bytes]]:
-    """One for each first letter, because a search is quick only if it starts with a literal."""
-    endings = collections.defaultdict(list)
-    for word in _WORDS:
-        endings[word[0]].append(rf"{word[1]}(?<!\w..){word[2:]}\b")
-    for part in (*_PARTS, *_PARTS_AFTER_CU):
-        endings[part[0]].append(part[1:])
-    return [re.compile(f"{first}(?:{'|'.join(rest)})".encode()) for first, rest in endings.items()]
-
-
-_TELLING = _searches()
+# As modules or as requirements. Each is a whole word; the parts count inside names too.
+_WORDS = sorted({name.lower().replace("_", joint) for name in _LIBRARIES for joint in "_-"})
+_PARTS = ["cuda", "cudnn", "cublas", "nccl", "nvidia", "nvcc", "nvtx", "inline_asm"]
+_PARTS += ["load_inline", ".cu'", '.cu"', "-cu1", "+cu1"]
 _TORCH_NAME = re.compile(r"torch\.(.*[._])?(cuda|cudnn|nccl|nvtx)([._]|$)", re.IGNORECASE)
 _EXTENSIONS = "torch.utils.cpp_extension."
 _CUDA_OPTIONS = ("cuda_sources", "with_cuda")
@@ -56,8 +43,7 @@ def telling_lines(code: Code, aliases: Collection[str] = ()) -> Sequence[int]:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if "*" in aliases:
         return range(1, text.count(b"\n") + 2)
-    lowered = text.lower()
-    offsets = [match.start() for search in _TELLING for match in search.finditer(lowered)]
+    offsets = _core.find_any(text.lower(), _WORDS, _PARTS)
     if aliases:
         pattern = rf"(?<![\w.])(?:{'|'.join(map(re.escape, aliases))})(?!\w)".encode()
         offsets += (match.start() for match in re.finditer(pattern, text))
