@@ -13,7 +13,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(UNCUDA_WARNINGS -Wall -Wextra)
 
 if(UNCUDA_SANITIZE)
-  add_compile_options(-fsanitize=${UNCUDA_SANITIZE} -fno-sanitize-recover=all -g)
+  add_compile_options(-fsanitize=${UNCUDA_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${UNCUDA_SANITIZE})
 endif()
 

@@ -24,7 +24,10 @@ demo: .venv/.installed
 	mkdir -p build
 	$(BIN)/uncuda run --report build/demo.html examples/train.py
 
-test: lint test-cpp test-python
+# pip keeps one core busy, so the C++ tests run meanwhile.
+test: .venv/.builders doctest-header
+	$(MAKE) --jobs=2 --output-sync test-cpp .venv/.tools .venv/.vendors
+	$(MAKE) lint test-python
 
 lint: .venv/.tools .venv/.installed .venv/.vendors doctest-header
 	ruff check .
@@ -37,11 +40,12 @@ lint: .venv/.tools .venv/.installed .venv/.vendors doctest-header
 	printf '%s\n' $(filter-out $(NOT_TIDIED),$(filter %.cpp,$(CPP_FILES))) | \
 		xargs -P 2 -n 1 clang-tidy --quiet -p build/lint $(VENDOR_HEADERS:%=--extra-arg=-isystem%)
 
-test-cpp: test-cpp-address,undefined test-cpp-thread
+test-cpp:
+	$(MAKE) --jobs=1 test-cpp-address,undefined test-cpp-thread
 
 comma := ,
 test-cpp-%: FOLDER = build/$(subst $(comma),-,$*)
-test-cpp-%: .venv/.tools doctest-header
+test-cpp-%: .venv/.builders doctest-header
 	cmake -S . -B $(FOLDER) -G Ninja --log-level=WARNING -DUNCUDA_BUILD_PYTHON=OFF \
 		-DUNCUDA_BUILD_TESTS=ON -DUNCUDA_SANITIZE=$*
 	cmake --build $(FOLDER) --target unit_tests
@@ -71,8 +75,12 @@ NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 		apt-get download -qq libamdhip64-dev; }; } && dpkg -x libamdhip64-dev_*.deb hip && rm *.deb
 	touch $@
 
-.venv/.torch:
+.venv/.builders:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) 'cmake>=3.21' 'nanobind>=2.4' ninja 'nlohmann-json>=3.11' 'scikit-build-core>=0.10'
+	touch $@
+
+.venv/.torch: .venv/.builders
 	$(BIN)/python -c 'import torch, numpy' 2>/dev/null || $(PIP) '$(TORCH)' numpy
 	touch $@
 
@@ -81,7 +89,6 @@ NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 	touch $@
 
 .venv/.installed: .venv/.torch $(BUILD_FILES)
-	$(PIP) scikit-build-core nanobind nlohmann-json cmake ninja
 	$(PIP) --no-build-isolation --config-settings=build-dir=build/editable --editable .
 	touch $@
 

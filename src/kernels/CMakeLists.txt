@@ -7,6 +7,8 @@ install(TARGETS uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)
 
 file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
 add_library(uncuda_translator STATIC ${translator_sources})
+# GCC 12 sees overlaps in std::string that are not there.
+target_compile_options(uncuda_translator PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 foreach(target uncuda_kernels uncuda_translator)
   target_include_directories(${target} PUBLIC

@@ -14,16 +14,6 @@ namespace {
 using probe::Json;
 using Limits = std::tuple<std::int64_t, std::int64_t, std::int64_t, double>;
 
-template <typename Work>
-nb::object without_gil(const Work& work) {
-  Json result;
-  {
-    const nb::gil_scoped_release released;
-    result = work();
-  }
-  return to_python(result);
-}
-
 nb::object collect_fingerprint(
     nb::handle context, bool with_mpi, double time_limit_s) {
   return without_gil([&, known = from_python(context)] {

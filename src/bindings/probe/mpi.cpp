@@ -40,16 +40,6 @@ Json compare_ranks(const Json& own, const probe::Runner& runner) {
   return reports.is_null() ? reports : probe::mpi::compare_ranks(reports);
 }
 
-template <typename Work>
-nb::object without_gil(const Work& work) {
-  Json result;
-  {
-    const nb::gil_scoped_release released;
-    result = work();
-  }
-  return to_python(result);
-}
-
 }  // namespace
 
 void bind_mpi(nb::module_& module) {

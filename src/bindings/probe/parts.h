@@ -16,6 +16,16 @@ probe::Runner interruptible_runner(double time_limit_s);
 nanobind::object to_python(const probe::Json& json);
 probe::Json from_python(nanobind::handle value);
 
+template <typename Work>
+nanobind::object without_gil(const Work& work) {
+  probe::Json result;
+  {
+    const nanobind::gil_scoped_release released;
+    result = work();
+  }
+  return to_python(result);
+}
+
 void bind_doctor(nanobind::module_& module);
 void bind_cublas(nanobind::module_& module);
 void bind_mpi(nanobind::module_& module);

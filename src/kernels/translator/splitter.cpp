@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/translator/lifetimes.h"
 #include "kernels/translator/rewrites.h"
 #include "kernels/translator/variables.h"
 
@@ -199,68 +200,6 @@ class Splitter {
            (loop.guard + loop.code).find("return") == std::string::npos;
   }
 
-  // Whether a pointer into the variable may be taken in `range`.
-  bool may_escape(const Declarator& it, Range range) const {
-    const auto after_subscripts = [&](Index at, int& count) {
-      for (; tokens_[at] == "["; at = tokens_.after(at)) {
-        ++count;
-      }
-      return at;
-    };
-    int rank = 0;
-    after_subscripts(it.name + 1, rank);
-    const bool is_pointer = rank == 0 && it.own.begin != it.name;
-    for (Index at = range.begin; at < range.end; ++at) {
-      if (tokens_[at] != tokens_[it.name].text) {
-        continue;
-      }
-      int subscripts = 0;
-      const Index next = after_subscripts(at + 1, subscripts);
-      const bool is_addressed =
-          tokens_[at - 1] == "&" ||
-          (tokens_[at - 1] == "(" && tokens_[at - 2] == "&");
-      // A member may be an array, unless it is a vector's.
-      const bool names_member =
-          tokens_[next] == "." &&
-          !tokens_[next + 1].is_any({"x", "y", "z", "w"}) &&
-          tokens_[next + 2] != "[";
-      if (subscripts < rank || ((is_addressed || names_member) &&
-                                !(is_pointer && subscripts != 0))) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  // The variables declared in `statements` that `later` may use: by name,
-  // through a pointer, or to compute another one again.
-  std::set<std::string_view> outliving(
-      Statements statements, Range later) const {
-    std::set<std::string_view> names;
-    std::vector<Range> computed_again;
-    for (auto at = statements.rbegin();
-         later.begin != later.end && at != statements.rend(); ++at) {
-      auto declarators = at->kind == Statement::kSimple
-                             ? declarators_of(tokens_, at->head)
-                             : std::vector<Declarator>();
-      std::ranges::reverse(declarators);
-      for (const Declarator& it : declarators) {
-        const std::string_view name = tokens_[it.name].text;
-        const auto mentions = [&](Range range) {
-          return tokens_.contains(range, {name});
-        };
-        if (mentions(later) || std::ranges::any_of(computed_again, mentions) ||
-            may_escape(it, {it.own.end, later.begin})) {
-          names.insert(name);
-          if (variables_.of(name) != Spread::kVarying) {
-            computed_again.push_back(it.value);
-          }
-        }
-      }
-    }
-    return names;
-  }
-
   void add_declarator(Loop& loop, const Declarator& it) {
     const std::string name = name_of(it);
     const Spread spread = variables_.of(name);
@@ -347,7 +286,7 @@ class Splitter {
 
   void emit_loop(Statements statements, Range later) {
     Loop loop;
-    loop.outliving = outliving(statements, later);
+    loop.outliving = outliving(tokens_, variables_, statements, later);
     for (const Statement& statement : statements) {
       require(!leaves_outer_loop(statement));
       const auto declarators = statement.kind == Statement::kSimple

@@ -218,9 +218,8 @@ bool Variables::is_linear(Range expression) const {
 }
 
 bool Variables::is_upper_bound(Range condition, bool negated) const {
-  if (tokens_.find(
-          condition, {negated ? "&&" : "||", "?", ",", "&", "|", "^",
-                      "==", "!=", "and", "or"}) != condition.end) {
+  if (tokens_.find(condition, {negated ? "&&" : "||", "?", ",", "and", "or"}) !=
+      condition.end) {
     return false;
   }
   for (Index at = condition.begin; at < condition.end;) {
@@ -230,7 +229,9 @@ bool Variables::is_upper_bound(Range condition, bool negated) const {
     if (uses_of_x({at, end}, 0) != 0 &&
         (sign == end || !is_linear({at, sign}) ||
          uses_of_x({sign + 1, end}, 0) != 0 ||
-         tokens_.find({sign + 1, end}, {"<", "<=", ">", ">="}) != end)) {
+         tokens_.find(
+             {sign + 1, end},
+             {"<", "<=", ">", ">=", "==", "!=", "&", "|", "^"}) != end)) {
       return false;
     }
     at = end + 1;

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 
 constexpr std::uint64_t kMib = 1 << 20;
 
