@@ -52,7 +52,8 @@ test-cpp-%: .venv/.builders doctest-header
 	ctest --test-dir $(FOLDER) --output-on-failure
 
 test-python: .venv/.tools .venv/.installed .venv/.vendors
-	pytest -n 2
+	python -m compileall -q python  # Or hundreds of processes may each compile it.
+	pytest -n 2 --dist worksteal
 
 format: .venv/.tools
 	ruff check --fix-only --quiet .
@@ -70,7 +71,7 @@ NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 .venv/.vendors: .venv/.torch Makefile
 	$(call install-debian,$(DEBIAN_PACKAGES))
 	$(PIP) --upgrade --no-deps --target .venv/vendor $(NVIDIA_WHEELS:%='nvidia-%==13.*')
-	# Only unpacked, for HIP's header: installing it would bring more of ROCm.
+	@# Only unpacked, for HIP's header: installing it would bring more of ROCm.
 	cd .venv/vendor && { apt-get download -qq libamdhip64-dev || { $(SUDO) apt-get update -qq && \
 		apt-get download -qq libamdhip64-dev; }; } && dpkg -x libamdhip64-dev_*.deb hip && rm *.deb
 	touch $@

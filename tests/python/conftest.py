@@ -1,9 +1,14 @@
+import signal
+
 import pytest
 import torch
 from hypothesis import settings
 
 import support
 import uncuda
+
+# A shell's background jobs ignore Ctrl-C, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -8,7 +8,7 @@ from support import execute, python, succeeded, write
 
 
 def test_names_are_uncudas_own():
-    for name in set(uncuda.__all__) - {"UncudaError"}:
+    for name in set(ascend_compat.__all__) - {"AscendCompatError", "CudaMorphError"}:
         assert getattr(ascend_compat, name) is getattr(uncuda, name)
     for module in (ascend_compat, exceptions, _exceptions):
         assert module.AscendCompatError is module.CudaMorphError is uncuda.UncudaError

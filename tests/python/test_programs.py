@@ -18,52 +18,36 @@ LIMITS_OF_CPU = (
 )
 
 
-def run_program(name, backend, folder, **variables):
-    path = ROOT / "tests" / "programs" / f"{name}.py"
-    return uncuda("run", "--backend", backend, path, cwd=folder, **variables)
-
-
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_on_the_default_backend(name, tmp_path):
-    result = run_program(name, "auto", tmp_path)
-    succeeded(result)
-    assert "using sim" in result.stderr
-
-
-def failures_of_all(backend, **variables):
-    paths = [ROOT / "tests" / "programs" / f"{name}.py" for name in PROGRAMS]
+def failures_of(names, backend, **variables):
+    paths = [ROOT / "tests" / "programs" / f"{name}.py" for name in names]
     runner = ROOT / "tests" / "python" / "forked.py"
-    result = uncuda("run", "--backend", backend, runner, *paths, **variables)
+    result = uncuda("run", runner, *paths, **variables)
     outcomes = json.loads(succeeded(result))
-    assert list(outcomes) == PROGRAMS
+    assert list(outcomes) == names and f"using {backend}" in result.stderr
     return {name: log for name, log in outcomes.items() if log is not None}
 
 
+def test_on_the_default_backend():
+    failures = failures_of(PROGRAMS, "sim")
+    assert not failures, "\n".join(failures.values())
+
+
 def test_on_cpu():
-    failures = failures_of_all("cpu")
+    failures = failures_of(PROGRAMS, "the CPU", UNCUDA_BACKEND="cpu")
     assert tuple(failures) == LIMITS_OF_CPU, failures
     assert all("AssertionError" in log for log in failures.values())
 
 
 @pytest.mark.parametrize("vendor", ["npu", "mlu", "musa"])
 def test_on_a_vendors_stand_in(vendor):
-    failures = failures_of_all(vendor, **stand_in(vendor))
+    failures = failures_of(PROGRAMS, vendor, **stand_in(vendor))
     assert not failures, "\n".join(failures.values())
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "dataloader_pin_memory",
-        "default_device",
-        "device_integer_index",
-        "factory_functions",
-        "generator_device",
-        "worker_threads",
-    ],
-)
-def test_with_the_portable_redirect(name, tmp_path):
-    succeeded(run_program(name, "cpu", tmp_path, UNCUDA_REDIRECT="function-mode"))
+def test_with_the_portable_redirect():
+    names = ["dataloader_pin_memory", "default_device", "device_integer_index"]
+    names += ["factory_functions", "generator_device", "worker_threads"]
+    assert not failures_of(names, "the CPU", UNCUDA_BACKEND="cpu", UNCUDA_REDIRECT="function-mode")
 
 
 def test_example_trains(tmp_path):

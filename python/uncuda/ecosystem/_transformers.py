@@ -16,6 +16,7 @@ from ._versions import warn_if_untested
 _ASCEND_ATTENTION = "transformers.integrations.npu_flash_attention"
 _CHECKS = "transformers.utils.import_utils"
 _MODELING = "transformers.modeling_utils"
+_WITH_HUB_KERNELS = (Backend.NPU, Backend.XPU, Backend.MPS)
 # The warm-up leaves 1.2 GiB free, and on a smaller card asks for a negative size.
 _SMALLEST_CARD_TO_WARM_UP = 2 << 30
 
@@ -51,10 +52,12 @@ def install(target: Target, journal: Journal) -> None:
     journal.when_imported(_CHECKS, refresh)
     if target.record.backend is Backend.NPU:
         journal.when_imported(_ASCEND_ATTENTION, lambda: _replace_ascend_attention(journal))
-    if "transformers" in target.record.native_libraries or not target.reports_cuda:
-        return
-    # It would download kernels that are compiled for NVIDIA GPUs.
-    if "USE_HUB_KERNELS" not in os.environ:
+    # It would download kernels that are compiled for NVIDIA GPUs, or refuse the device.
+    if target.record.backend not in _WITH_HUB_KERNELS and "USE_HUB_KERNELS" not in os.environ:
         journal.set_variable("USE_HUB_KERNELS", "NO")
-    if target.record.backend is Backend.SIM and target.twin("is_available")():
+    if (
+        target.record.backend is Backend.SIM
+        and target.reports_cuda
+        and target.twin("is_available")()
+    ):
         journal.when_imported(_MODELING, lambda: _skip_warm_up_on_small_cards(journal))
