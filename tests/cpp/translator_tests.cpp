@@ -91,18 +91,18 @@ TEST_CASE("only barriers that every thread must reach are cut at") {
 TEST_CASE("a guard is searched by halves only if its threads lie together") {
   const auto is_searched = [](const std::string& guard) {
     const std::string indices =
-        "int i = n * threadIdx.x + 1, j = i % 4, row = threadIdx.y - 1; char c "
+        "int i = n * n + threadIdx.x, j = i % 4, row = threadIdx.y - 1; char c "
         "= i;";
     return has(
         translated(kernel(indices + guard + " x[i] = 0;")), "_if<false, true>");
   };
   for (const char* guard :
-       {"if (i < n)", "if (row > 0 && 2 * i <= n - 1)",
+       {"if (i < n)", "if (row > 0 && 2 + i <= n - 1)",
         "if (i >= n || row == 0) return;"}) {
     CHECK_MESSAGE(is_searched(guard), std::string(guard));
   }
   for (const char* guard :
-       {"if (j < 2)", "if (c < n)", "if (i * i < n)", "if (i < 2 || i > 9)",
+       {"if (j < 2)", "if (c < n)", "if (i * n < n)", "if (i < 2 || i > 9)",
         "if (i - 3 < n)", "if (i != n)", "if (i < n) return;", "if (i < j)",
         "if (min(i, 3) < n)"}) {
     CHECK_MESSAGE(!is_searched(guard), std::string(guard));

@@ -63,6 +63,23 @@ def test_reductions(call, name, n):
     assert out == x.sum()
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("kept_reference", range(64)),
+        ("written_through_macro", range(64)),
+        ("shared_in_loop", range(64)),
+        ("function_named_like_type", range(64)),
+        ("hashed_guard", [i * 2654435761 % 2**32 < 2**31 for i in range(64)]),
+        ("globals", [30] * 64),
+    ],
+)
+def test_kernels_that_are_easily_misjudged(call, name, expected):
+    out = torch.zeros(65, dtype=torch.int32)
+    call(f"misjudged.run_{name}", out, torch.arange(64, dtype=torch.int32))
+    assert out[:64].tolist() == list(expected)
+
+
 ROW_WISE = {
     "scan": lambda x: x.cumsum(1),
     "softmax": lambda x: x.softmax(1),

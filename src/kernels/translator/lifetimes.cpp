@@ -24,12 +24,15 @@ bool may_escape(const Tokens& tokens, const Declarator& it, Range range) {
     const Index next = after_subscripts(at + 1, subscripts);
     const bool is_addressed = tokens[at - 1] == "&" ||
                               (tokens[at - 1] == "(" && tokens[at - 2] == "&");
+    // What it is passed to may keep a reference.
+    const bool is_argument = tokens[at - 1].is_any({"(", ",", "{"}) &&
+                             tokens[next].is_any({")", ",", "}"});
     // A member may be an array, unless it is a vector's.
     const bool names_member = tokens[next] == "." &&
                               !tokens[next + 1].is_any({"x", "y", "z", "w"}) &&
                               tokens[next + 2] != "[";
-    if (subscripts < rank ||
-        ((is_addressed || names_member) && !(is_pointer && subscripts != 0))) {
+    if (subscripts < rank || ((is_addressed || is_argument || names_member) &&
+                              !(is_pointer && subscripts != 0))) {
       return true;
     }
   }

@@ -91,10 +91,13 @@ Outline::Outline(const Tokens& tokens) {
                      (!added.is_kernel &&
                       tokens.contains(added.whole, {"threadIdx", "blockIdx"}));
     has_kernels = has_kernels || added.is_kernel;
-    if (!added.has_body && !tokens[at].is_any({"const", "constexpr"}) &&
+    if ((!added.has_body || added.parameters.begin == 0) &&
+        !tokens[at].is_any({"const", "constexpr"}) &&
         !tokens[at + 1].is_any({"const", "constexpr"})) {
-      for (const Declarator& declarator :
-           declarators_of(tokens, {at, added.whole.end - 1})) {
+      for (const Declarator& declarator : declarators_of(
+               tokens,
+               {at,
+                (added.has_body ? added.body.begin : added.whole.end) - 1})) {
         variables.insert(tokens[declarator.name].text);
       }
     }

@@ -265,12 +265,14 @@ class Splitter {
     return true;
   }
 
-  // The block's own shared memory is a plain local, which is faster.
+  // Shared memory in the outermost scope is a plain local, which is faster.
   std::string for_block(Range statement) const {
     std::string text = tokens_.spell(statement);
     const std::string_view qualifier = "static thread_local";
     const auto at = text.find(qualifier);
-    return at == std::string::npos ? text : text.erase(at, qualifier.size());
+    return at == std::string::npos || depth_ > 1
+               ? text
+               : text.erase(at, qualifier.size());
   }
 
   // Whether it breaks or continues a loop around it, which the block runs.
@@ -318,7 +320,10 @@ class Splitter {
   // All threads take each turn together, so memory is read in order.
   void emit_strided(const StridedLoop& loop, Range body) {
     const std::string name = name_of(loop.index);
-    const std::string start = declaration(loop.index, false);
+    // Adding a product is adding in turns only for integers.
+    const std::string start = declaration(loop.index, false) +
+                              "static_assert(std::is_integral_v<decltype(" +
+                              name + ")>);";
     const std::string advance = name + " += static_cast<decltype(" + name +
                                 ")>(uncuda_turn * (" +
                                 tokens_.spell(loop.stride) + "));";
@@ -387,6 +392,7 @@ class Splitter {
   void emit_scope(Statements statements) {
     const std::size_t outer = bindings_.size();
     out_ += '{';
+    ++depth_;
     while (!statements.empty()) {
       const Range read = broadcast_at(tokens_, statements[0].whole.begin);
       if (read.begin != read.end && statements.size() > 1 &&
@@ -410,6 +416,7 @@ class Splitter {
       statements = {end + 1, statements.end()};
     }
     out_ += '}';
+    --depth_;
     bindings_.resize(outer);
   }
 
@@ -419,6 +426,7 @@ class Splitter {
   bool records_returns_ = false;
   std::vector<Binding> bindings_;
   int storages_ = 0;
+  int depth_ = 0;
   std::string out_;
 };
 

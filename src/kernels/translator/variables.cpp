@@ -15,7 +15,9 @@ bool is_type_word(const Token& token) {
   return token.is_any(
              {"int", "unsigned", "long", "short", "float", "double", "bool",
               "auto"}) ||
-         token.text.ends_with("_t");
+         token.is_any({"size_t", "ptrdiff_t", "scalar_t", "index_t"}) ||
+         (token.text.ends_with("_t") &&
+          (token.text.starts_with("int") || token.text.starts_with("uint")));
 }
 
 bool is_narrow(const Token& token) {
@@ -108,7 +110,7 @@ Spread Variables::of(Range expression) const {
         token.is_any({"[", "->", "{", "new"})) {
       return Spread::kVarying;
     }
-    if (token.is_name() && !previous.is_any({".", "::"})) {
+    if (token.is_name() && previous != ".") {
       spread = std::max(spread, of(token.text));
     }
   }
@@ -162,8 +164,9 @@ bool Variables::is_changed_at(Index at) const {
   const bool is_element = tokens_[next].is_any({"[", "->"});
   const bool is_pointee =
       previous == "*" && !tokens_[next].is_any({"++", "--"});
+  const Index sign = at - (previous == "(" ? 2 : 1);
   const bool is_addressed =
-      previous == "&" && !follows_operand(tokens_, at - 1);
+      tokens_[sign] == "&" && !follows_operand(tokens_, sign);
   // As in `(int&)x`, which the compiler allows of a constant too.
   const bool is_cast_to_reference = previous == ")" && tokens_[at - 2] == "&";
   return (assigns(tokens_[next]) && !is_pointee) ||
@@ -187,6 +190,14 @@ bool Variables::changes(Range range, std::string_view name) const {
   return false;
 }
 
+// For a `*`. Such a product may wrap around within a row, as hashes do.
+bool Variables::may_scale_x(Index at) const {
+  const Index left = at - (tokens_[at - 2] == "." ? 3 : 1);
+  return tokens_[at - 1] == ")" || tokens_[at + 1] == "(" ||
+         of(tokens_[left].text) == Spread::kDerived ||
+         of(tokens_[at + 1].text) == Spread::kDerived;
+}
+
 // How often `threadIdx.x` enters into it; 2 or more if not linearly.
 int Variables::uses_of_x(Range expression, int depth) const {
   int uses = 0;
@@ -208,7 +219,7 @@ int Variables::uses_of_x(Range expression, int depth) const {
                (token.kind != Token::kSymbol ||
                 token.is_any({"+", "*", ".", "(", ")"})) &&
                !(token.is_name() && tokens_[at + 1] == "(") &&
-               !is_narrow(token);
+               !is_narrow(token) && !(token == "*" && may_scale_x(at));
   }
   return uses == 0 || is_plain ? uses : 2;
 }
@@ -265,6 +276,7 @@ std::optional<StridedLoop> Variables::as_strided(
   };
   if (of(indices[0].value) != Spread::kDerived ||
       indices[0].own.begin != indices[0].name ||
+      tokens_.contains(indices[0].type, {"float", "double"}) ||
       !is_uniform_operand(condition, {"<", "<="}) ||
       !is_uniform_operand(step, {"+="}) || changes(body, name) ||
       tokens_.contains(body, {"break", "return"})) {

@@ -50,7 +50,7 @@ class Variables {
   // must be comparisons such as `index < limit`, joined by `&&`; or, `negated`,
   // such as `index >= limit`, joined by `||`.
   bool is_upper_bound(Range condition, bool negated) const;
-  // Whether it only adds to `threadIdx.x`, or scales it.
+  // Whether it only adds to `threadIdx.x`.
   bool is_linear(Range expression) const;
   std::optional<StridedLoop> as_strided(const Statement& statement) const;
 
@@ -60,6 +60,7 @@ class Variables {
  private:
   // Each pair is the variable that is changed, and the operand.
   std::vector<std::pair<Index, Range>> as_updates(Range expression) const;
+  bool may_scale_x(Index at) const;
   int uses_of_x(Range expression, int depth) const;
   bool is_changed_at(Index at) const;
   bool changes(Range range, std::string_view name) const;
