@@ -3,32 +3,37 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from .. import _log
 from .._version import __version__
 from ..exceptions import UncudaError, ValidationError
-from . import bench, build, card, check, doctor, error, fit, info, port, run, verify, vllm
 
-_COMMANDS = {
-    "run": run,
-    "check": check,
-    "port": port,
-    "info": info,
-    "doctor": doctor,
-    "card": card,
-    "fit": fit,
-    "error": error,
-    "build": build,
-    "verify": verify,
-    "bench": bench,
-    "vllm": vllm,
-}
+_COMMANDS = (
+    "run",
+    "check",
+    "port",
+    "info",
+    "doctor",
+    "card",
+    "fit",
+    "error",
+    "build",
+    "verify",
+    "bench",
+    "vllm",
+)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f".{command}", __name__)
+
+
+def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="uncuda",
         description="Run PyTorch programs written for NVIDIA GPUs on the hardware that is there.",
@@ -36,7 +41,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"uncuda {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    for name in commands:
+        module = _module(name)
         summary = module.__doc__
         module.configure(
             subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -48,12 +54,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     program: list[str] = []
     if words[:1] == ["run"]:
-        options, program = run.split(words[1:])
+        options, program = _module("run").split(words[1:])
         words = ["run", *options]
-    arguments = _parser().parse_args(words, argparse.Namespace(program=program))
+    # Loading the other commands would delay the start of every program.
+    commands = words[:1] if words and words[0] in _COMMANDS else _COMMANDS
+    arguments = _parser(commands).parse_args(words, argparse.Namespace(program=program))
     try:
         _log.configure_from_environment()
-        status: int = _COMMANDS[arguments.command].execute(arguments)
+        status: int = _module(arguments.command).execute(arguments)
         sys.stdout.flush()
     except ValidationError as error:
         _log.say(f"error: {error}")
