@@ -32,7 +32,8 @@ install(EXPORT uncuda FILE uncuda-targets.cmake NAMESPACE uncuda::
 
 if(UNCUDA_BUILD_PYTHON)
   add_subdirectory(src/bindings)
-  install(FILES python/uncuda.pth python/_uncuda_startup.py python/_uncuda_pytest.py DESTINATION .)
+  install(FILES python/uncuda.pth python/_uncuda_hooks.py python/_uncuda_startup.py
+    python/_uncuda_pytest.py DESTINATION .)
 endif()
 
 if(UNCUDA_BUILD_TESTS)

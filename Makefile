@@ -8,10 +8,10 @@ export PATH := $(BIN):$(PATH)
 
 CPP_FILES := $(shell find src include tests examples benchmarks -name '*.cpp' -o -name '*.h')
 BUILD_FILES := $(CPP_FILES) $(shell find src -name CMakeLists.txt) CMakeLists.txt pyproject.toml \
-	python/uncuda.pth python/_uncuda_startup.py python/_uncuda_pytest.py
+	python/uncuda.pth $(wildcard python/_uncuda_*.py)
 
 # These need Taskflow, and an extension's flags.
-NOT_TIDIED := benchmarks/tasks/peers.cpp tests/python/extension_sources/% include/uncuda/torch/%
+NOT_TIDIED := benchmarks/tasks/peers.cpp tests/python/_cuda_source/extension_sources/% include/uncuda/torch/%
 VENDOR_HEADERS := $(addprefix $(CURDIR)/.venv/vendor/,nvidia/cu13/include hip/usr/include)
 
 SUDO := $(shell test "$$(id -u)" = 0 || echo sudo)
@@ -33,6 +33,7 @@ lint: .venv/.tools .venv/.installed .venv/.vendors doctest-header
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache
 	clang-format --dry-run --Werror $(CPP_FILES)
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING -DUNCUDA_BUILD_TESTS=ON \
 		-DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(BIN)/python \

@@ -7,9 +7,6 @@ import sys as _sys
 from uncuda import (
     Backend,
     __version__,
-    _activation,
-    _log,
-    _settings,
     activate,
     deactivate,
     detect_backends,
@@ -26,6 +23,8 @@ from uncuda import (
     set_log_level,
     translate_device_string,
 )
+from uncuda._activation import switch as _switch
+from uncuda._base import log, settings
 
 from .exceptions import (
     ActivationError,
@@ -77,9 +76,9 @@ def _imported_by_main() -> bool:
 
 
 def _warn_if_never_activated(process: int) -> None:
-    intended = _settings.INHERITED in _os.environ or _settings.switch("NO_PATCH")
-    if _os.getpid() == process and not intended and not _activation.was_ever_activated():
-        _log.warn_once(
+    intended = settings.INHERITED in _os.environ or settings.switch("NO_PATCH")
+    if _os.getpid() == process and not intended and not _switch.was_ever_activated():
+        log.warn_once(
             "ascend_compat was imported but never activated, so nothing was translated; "
             "call ascend_compat.activate(), or start the program with `uncuda run`"
         )

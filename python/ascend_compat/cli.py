@@ -6,10 +6,10 @@ import contextlib as _contextlib
 import io as _io
 import os as _os
 
-from uncuda._check import machine as _machine
-from uncuda._check import project as _project
-from uncuda._check.report import CheckReport, CudaDependency
+from uncuda._backends import guess as _machine
 from uncuda._cli import main
+from uncuda._source.check import project as _project
+from uncuda._source.check.report import CheckReport, CudaDependency
 from uncuda.exceptions import ValidationError as _ValidationError
 
 __all__ = ["CheckReport", "CudaDependency", "check_file", "main", "port_file", "show_info"]
@@ -24,9 +24,9 @@ def check_file(path: str | _os.PathLike[str]) -> CheckReport:
 
 def port_file(path: str | _os.PathLike[str], dry_run: bool = False) -> str:
     """Insert the activation, keeping a backup, and return the new text."""
-    from uncuda import _port
+    from uncuda._source import port
 
-    return _port.port_file(_os.fspath(path), mode="activate", write=not dry_run)
+    return port.port_file(_os.fspath(path), mode="activate", write=not dry_run)
 
 
 def show_info() -> str:

@@ -5,8 +5,7 @@ Importing this package neither imports nor changes torch; `activate()` does.
 
 from typing import TYPE_CHECKING, Any
 
-from . import _settings
-from ._activation import activate, deactivate, is_activated, translate_device_string
+from ._activation.switch import activate, deactivate, translate_device_string
 from ._backends.detection import (
     detect_backends,
     has_cuda,
@@ -16,10 +15,13 @@ from ._backends.detection import (
     has_xpu,
     preferred_backend,
 )
-from ._backends.records import Backend
-from ._log import set_log_level
-from ._stats import get_all_patch_stats, get_patch_stats, reset_patch_stats
-from ._version import __version__
+from ._backends.session import is_activated
+from ._base import settings as _settings
+from ._base.former_names import FormerNames as _FormerNames
+from ._base.log import set_log_level
+from ._base.stats import get_all_patch_stats, get_patch_stats, reset_patch_stats
+from ._base.version import __version__
+from ._tables.backends import Backend
 from .exceptions import (
     ActivationError,
     BackendNotFoundError,
@@ -89,5 +91,6 @@ def __getattr__(name: str) -> Any:
     return getattr(api, name)
 
 
+_FormerNames()
 if _settings.auto_activation_wanted():
     activate()

@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, SupportsIndex, TypeVar
 
-from . import _context, _probe
+from . import _probe
+from ._backends import installed
 from .exceptions import ValidationError
 
 __all__ = [
@@ -59,7 +60,7 @@ class CublasLtInfo(CublasInfo):
 
 
 def _summary(library: str) -> dict[str, Any]:
-    return dict(_probe.cublas_summary(_context.context(), _context.time_limit())[library])
+    return dict(_probe.cublas_summary(installed.context(), installed.time_limit())[library])
 
 
 def collect_cublas_info_dict() -> dict[str, Any]:
@@ -126,7 +127,7 @@ class _Runtime:
     def __enter__(self: _Self) -> _Self:
         if self._handle is not None:
             raise RuntimeError(f"this {type(self).__name__} is already open")
-        folders = _context.context()["python"]["site_packages"]
+        folders = installed.context()["python"]["site_packages"]
         self._handle = _probe.CublasHandle(self._IS_LT, folders)
         return self
 

@@ -15,7 +15,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from . import _context, _settings
+from ._backends import installed
+from ._base import settings
 from .exceptions import ValidationError
 
 __all__ = [
@@ -67,7 +68,7 @@ CUDA_IS_ACTUALLY_ROCM: bool
 def _examined() -> dict[str, Any]:
     from . import _probe
 
-    summary = _probe.examine_mpi(_context.context(), _context.time_limit())
+    summary = _probe.examine_mpi(installed.context(), installed.time_limit())
     for finding in summary["findings"]:
         if finding["code"] == "mpi-bad-override":
             raise ValidationError(finding["message"])
@@ -92,7 +93,7 @@ def _platform() -> str:
 
 
 def _torch(fact: str) -> Any:
-    return _context.context()["packages"].get("torch", {}).get(fact)
+    return installed.context()["packages"].get("torch", {}).get(fact)
 
 
 def _torch_cuda_is_available() -> bool:
@@ -103,7 +104,7 @@ def _torch_cuda_is_available() -> bool:
     unactivated = {
         name: value
         for name, value in os.environ.items()
-        if name != _settings.INHERITED and not name.endswith("_AUTO_ACTIVATE")
+        if name != settings.INHERITED and not name.endswith("_AUTO_ACTIVATE")
     }
     source = (
         "import sys; sys.path[:] = sys.argv[1:]; import torch; "
@@ -116,7 +117,7 @@ def _torch_cuda_is_available() -> bool:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             # Importing torch from a network file system can take a minute.
-            timeout=6 * _context.time_limit(),
+            timeout=6 * installed.time_limit(),
         )
     except subprocess.TimeoutExpired:
         return False

@@ -5,9 +5,9 @@
 #include <cstring>
 #include <string>
 
-#include "sim/card.h"
 #include "sim/devices.h"
 #include "sim/generator.h"
+#include "sim/gpu_memory.h"
 #include "sim/host_memory.h"
 #include "sim/kernels.h"
 #include "sim/storage.h"

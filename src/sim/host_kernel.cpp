@@ -5,9 +5,9 @@
 #include <span>
 #include <string_view>
 
-#include "sim/card.h"
 #include "sim/devices.h"
 #include "sim/generator.h"
+#include "sim/gpu_memory.h"
 #include "sim/host_views.h"
 
 namespace uncuda::sim {

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "sim/block_cache.h"
-#include "sim/card.h"
+#include "sim/gpu_memory.h"
 
 namespace uncuda::sim {
 namespace {

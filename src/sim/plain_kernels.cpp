@@ -3,7 +3,7 @@
 // which costs as much as a small operator itself.
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
-#include "sim/card.h"
+#include "sim/gpu_memory.h"
 #include "sim/host_kernel.h"
 #include "sim/host_views.h"
 #include "sim/kernels.h"

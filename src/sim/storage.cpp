@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "sim/card.h"
 #include "sim/devices.h"
+#include "sim/gpu_memory.h"
 #include "sim/host_memory.h"
 
 namespace uncuda::sim {

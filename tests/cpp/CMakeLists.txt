@@ -25,7 +25,7 @@ target_link_libraries(unit_tests PRIVATE ${libraries} caller_lazy caller_now Thr
 add_test(NAME unit_tests COMMAND unit_tests)
 
 if(TARGET uncuda_cpu_runtime)
-  add_library(task_scenes MODULE ../python/task_sources/scenes.cpp)
+  add_library(task_scenes MODULE ../python/tasks/task_sources/scenes.cpp)
   target_include_directories(task_scenes PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(task_scenes PRIVATE ${UNCUDA_WARNINGS})
   add_dependencies(unit_tests task_scenes uncuda_cpu_runtime)
@@ -34,7 +34,7 @@ if(TARGET uncuda_cpu_runtime)
 endif()
 
 # Never built here: it gives clang-tidy the flags for sources that others compile.
-file(GLOB_RECURSE others ../stand_ins/*.cpp ../fuzz/*.cpp ../python/task_sources/vendor_runtime.cpp
+file(GLOB_RECURSE others ../stand_ins/*.cpp ../fuzz/*.cpp ../python/tasks/task_sources/vendor_runtime.cpp
   ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL ${others})
 target_include_directories(compiled_elsewhere PRIVATE

@@ -11,9 +11,10 @@ import types
 
 import torch
 
-from uncuda._collectives import gloo
-from uncuda._journal import Journal
-from uncuda._sim import activation, device
+from uncuda._base.journal import Journal
+from uncuda._sim import device
+from uncuda._sim.install import integrate
+from uncuda._torch.collectives import gloo
 
 COMMON = """
     _initialized _is_in_bad_fork _lazy_init is_initialized is_available device_count device
@@ -35,7 +36,7 @@ def install(name, variable, extra_names, capability):
         os.environ.get(variable),
     )
     # A real adapter fits itself into torch's compiler and multiprocessing too.
-    activation.integrate(gpu, name, _journal)
+    integrate(gpu, name, _journal)
 
     module = getattr(torch, name)
     for member in set(vars(module)) - {*COMMON, *extra_names}:

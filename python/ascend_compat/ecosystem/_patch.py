@@ -4,14 +4,14 @@ import importlib.metadata
 import warnings
 
 import uncuda
-from uncuda import _settings
-from uncuda.ecosystem._versions import warning_for
+from uncuda._base import settings
+from uncuda._libraries.versions import warning_for
 
 _checked: set[str] = set()
 
 
 def is_wanted() -> bool:
-    return not _settings.switch("NO_PATCH") and uncuda.has_npu()
+    return not settings.switch("NO_PATCH") and uncuda.has_npu()
 
 
 def check_library(library: str) -> bool:

@@ -4,9 +4,9 @@ import os as _os
 from typing import Any as _Any
 
 from uncuda._backends import cann as _cann
-from uncuda._backends import records as _records
 from uncuda._backends import visible_devices as _visible_devices
-from uncuda.ecosystem import _vllm_readiness
+from uncuda._libraries.vllm import readiness
+from uncuda._tables import backends as _records
 
 from . import _patch
 
@@ -33,4 +33,4 @@ def get_patch_results() -> dict[str, bool]:
 
 def check_vllm_readiness() -> dict[str, _Any]:
     """Return `{ready, issues, info}`, as `uncuda vllm --json` prints it."""
-    return _vllm_readiness.check()
+    return readiness.check()

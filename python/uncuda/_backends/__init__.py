@@ -1,1 +1,1 @@
-"""The kinds of hardware: what is known of each, and which are present."""
+"""What this machine has, and the back end that is in use."""

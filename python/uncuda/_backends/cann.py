@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import _probe
+from uncuda import _probe
 
 if TYPE_CHECKING:
-    from .._journal import Journal
+    from uncuda._base.journal import Journal
 
 HOME_VARIABLE = "ASCEND_HOME_PATH"
 

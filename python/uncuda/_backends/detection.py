@@ -7,9 +7,10 @@ import importlib.util
 import sys
 from typing import NamedTuple
 
-from ..exceptions import ActivationError, BackendNotFoundError, BuildError
+from uncuda._tables.backends import HARDWARE, RECORDS, Backend, Record
+from uncuda.exceptions import ActivationError, BackendNotFoundError
+
 from . import loading, visible_devices
-from .records import HARDWARE, RECORDS, Backend, Record
 
 
 class Finding(NamedTuple):
@@ -17,13 +18,6 @@ class Finding(NamedTuple):
     device_count: int
     #: What was looked for, and what was there.
     detail: str
-
-
-class Choice(NamedTuple):
-    record: Record
-    reason: str
-    #: Whether the user gets less than `auto` promises, and must be told even when quiet.
-    is_fallback: bool = False
 
 
 def obstacle_without_torch(record: Record) -> str | None:
@@ -90,32 +84,6 @@ def not_found(record: Record, detail: str) -> BackendNotFoundError:
         f"the {record.backend.value} back end ({record.display_name}) is not available: "
         f"{detail}. `uncuda info` lists what is; --backend auto picks from that."
     )
-
-
-def _sim_obstacle(quiet: bool) -> str | None:
-    from .._sim import activation
-
-    try:
-        activation.load(quiet)
-    except BuildError as error:
-        return str(error)
-    return None
-
-
-def choose(wanted: Backend | None, quiet: bool) -> Choice:
-    if wanted is Backend.SIM:
-        if obstacle := _sim_obstacle(quiet):
-            raise not_found(RECORDS[wanted], obstacle)
-    elif wanted is not None and not (finding := probe(RECORDS[wanted])).device_count:
-        raise not_found(finding.record, finding.detail)
-    if wanted is not None:
-        return Choice(RECORDS[wanted], "it was asked for")
-    if (preferred := preferred_backend()) is not Backend.CPU:
-        return Choice(RECORDS[preferred], "it is the first accelerator found")
-    if obstacle := _sim_obstacle(quiet):
-        reason = f"no accelerator was found, and the virtual GPU is not available: {obstacle}"
-        return Choice(RECORDS[Backend.CPU], reason, is_fallback=True)
-    return Choice(RECORDS[Backend.SIM], "no accelerator was found")
 
 
 def _is_present(backend: Backend) -> bool:

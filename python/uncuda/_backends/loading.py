@@ -10,10 +10,11 @@ import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 
-from .. import _log, _settings
-from ..exceptions import ActivationError, CompatibilityError
+from uncuda._base import log, settings
+from uncuda._tables.backends import RECORDS, Backend
+from uncuda.exceptions import ActivationError, CompatibilityError
+
 from . import visible_devices
-from .records import RECORDS, Backend
 
 OLDEST_TORCH = (2, 8)
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
@@ -27,8 +28,8 @@ def adapter_failure(name: str, load: Callable[[], object]) -> str | None:
             load()
         except (Exception, SystemExit) as error:
             _failures[name] = f"{name} is installed but broken ({type(error).__name__}: {error})"
-            if _settings.ANNOUNCED not in os.environ:
-                _log.warn_once(f"skipping an adapter: {_failures[name]}")
+            if settings.ANNOUNCED not in os.environ:
+                log.warn_once(f"skipping an adapter: {_failures[name]}")
     return _failures.get(name)
 
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
-from .._settings import Options
-from ..exceptions import UnsupportedError
+from uncuda._base.settings import Options
+from uncuda._tables.backends import Backend, Record
+from uncuda.exceptions import UnsupportedError
+
 from . import visible_devices
-from .records import Backend, Record
 
 
 def processor_name() -> str:

@@ -7,11 +7,10 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from .records import Record
+from uncuda._tables.backends import Record
 
 if TYPE_CHECKING:
-    from .._journal import Journal
-    from .target import Target
+    from uncuda._base.journal import Journal
 
 CUDA_VARIABLE = "CUDA_VISIBLE_DEVICES"
 
@@ -48,12 +47,12 @@ def carry_if_installed(record: Record) -> None:
         carry(record)
 
 
-def follow(target: Target, journal: Journal) -> None:
+def follow(record: Record, journal: Journal) -> None:
     """Programs often set the variable themselves, after they have imported torch."""
 
     def on_change(name: str, value: str) -> None:
         if name == CUDA_VARIABLE:
-            carry(target.record, value)
+            carry(record, value)
 
-    if target.record.visible_devices_variable is not None:
+    if record.visible_devices_variable is not None:
         journal.when_variable_is_set(on_change)

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Sequence
 from types import ModuleType
 
-from .. import _log
-from .._version import __version__
-from ..exceptions import UncudaError, ValidationError
+from uncuda._base import log
+from uncuda._base.version import __version__
+from uncuda.exceptions import UncudaError, ValidationError
 
 _COMMANDS = (
     "run",
@@ -23,6 +23,7 @@ _COMMANDS = (
     "fit",
     "error",
     "build",
+    "nvcc",
     "verify",
     "bench",
     "vllm",
@@ -53,21 +54,21 @@ def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     program: list[str] = []
-    if words[:1] == ["run"]:
-        options, program = _module("run").split(words[1:])
-        words = ["run", *options]
+    if words[:1] in (["run"], ["nvcc"]):
+        options, program = _module(words[0]).split(words[1:])
+        words = [words[0], *options]
     # Loading the other commands would delay the start of every program.
     commands = words[:1] if words and words[0] in _COMMANDS else _COMMANDS
     arguments = _parser(commands).parse_args(words, argparse.Namespace(program=program))
     try:
-        _log.configure_from_environment()
+        log.configure_from_environment()
         status: int = _module(arguments.command).execute(arguments)
         sys.stdout.flush()
     except ValidationError as error:
-        _log.say(f"error: {error}")
+        log.say(f"error: {error}")
         return 2
     except UncudaError as error:
-        _log.say(f"{type(error).__name__}: {error}")
+        log.say(f"{type(error).__name__}: {error}")
         return 1
     except BrokenPipeError:
         # Python would flush stdout, and fail again, on its way out.

@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 import sys
 
-from .. import _activation, _log
-from .._backends.records import BACKEND_CHOICES
-from ..exceptions import ActivationError
+from uncuda._activation.switch import activate
+from uncuda._backends.session import active_target
+from uncuda._base import log
+from uncuda._tables.backends import BACKEND_CHOICES
+from uncuda.exceptions import ActivationError
+
 from .options import positive_integer
 
 _DEFAULT_ROUNDS = {"overhead": 30, "ops": 9, "bandwidth": 9, "models": 9}
@@ -35,7 +38,7 @@ def _progress(text: str) -> None:
     if sys.stderr.isatty():
         print(f"\r\033[Kuncuda: timing {text}", end="", file=sys.stderr, flush=True)
     else:
-        _log.say(f"timing {text}")
+        log.say(f"timing {text}")
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -43,18 +46,18 @@ def execute(arguments: argparse.Namespace) -> int:
     import json
     from pathlib import Path
 
-    from .._bench import output, suites, timing
-    from .._files import check_writable, write_atomically
+    from uncuda._base.files import check_writable, write_atomically
+    from uncuda._measure.bench import output, suites, timing
 
     if arguments.csv:
         check_writable(Path(arguments.csv))
     backend = arguments.device or ("cpu" if arguments.suite == "overhead" else None)
     # This also compiles whatever is missing, before anything is timed.
-    with contextlib.redirect_stdout(sys.stderr), _activation.activate(backend):
-        target = _activation.active_target()
+    with contextlib.redirect_stdout(sys.stderr), activate(backend):
+        target = active_target()
     if target is None:
         raise ActivationError("UNCUDA_NO_PATCH is set, so there is nothing to measure")
-    from .._backends.target import processor_name
+    from uncuda._backends.target import processor_name
 
     torch, name = sys.modules["torch"], target.record.backend.value
     options = target.options._replace(backend=target.record.backend, quiet=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from .._backends import loading
-from .._backends.records import Backend
+from uncuda._backends import loading
+from uncuda._tables.backends import Backend
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     loading.import_supported_torch(Backend.SIM)
-    from .._native import build
+    from uncuda._build import parts
 
-    for part in build.PARTS:
-        print(build.library_path(part, retry=True, rebuild=arguments.force))
+    for part in parts.PARTS:
+        print(parts.library_path(part, retry=True, rebuild=arguments.force))
     return 0

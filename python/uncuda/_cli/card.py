@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import json
 
-from ..exceptions import ValidationError
+from uncuda._base import marks
+from uncuda.exceptions import ValidationError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _compare(arguments: argparse.Namespace) -> int:
-    from .._doctor import api, printing
+    from uncuda._doctor import api, printing
 
     result = api.compare_vramcards(*map(api.load_sound_card, (arguments.left, arguments.right)))
     keys = ("section", "field", "left", "right", "delta")
@@ -32,7 +33,7 @@ def _compare(arguments: argparse.Namespace) -> int:
 
 
 def _validate(arguments: argparse.Namespace) -> int:
-    from .._doctor import api, printing
+    from uncuda._doctor import api, printing
 
     try:
         result = api.validate_vramcard(api.load_vramcard(arguments.card))
@@ -40,7 +41,7 @@ def _validate(arguments: argparse.Namespace) -> int:
         issue = {"level": "error", "field": "", "message": str(error)}
         result = {"schema": None, "valid": False, "issues": [issue]}
     lines = [
-        " ".join(filter(None, (printing.MARKS[issue["level"]], issue["field"], issue["message"])))
+        " ".join(filter(None, (marks.BY_LEVEL[issue["level"]], issue["field"], issue["message"])))
         for issue in result["issues"]
     ]
     lines.append(f"{arguments.card} is {'valid' if result['valid'] else 'not valid'}")

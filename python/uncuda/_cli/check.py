@@ -27,9 +27,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     import json
 
-    from .._check import machine, project, report, sarif, text
+    from uncuda._backends import guess
+    from uncuda._source.check import project, report, sarif, text
 
-    record = machine.choose(arguments.backend)
+    record = guess.choose(arguments.backend)
     backend, paths = record.backend.value, arguments.paths
     reports = project.check(paths, record)
     if arguments.format == "sarif":

@@ -6,8 +6,8 @@ import argparse
 import json
 from pathlib import Path
 
-from .. import _files, _log
-from ..exceptions import ValidationError
+from uncuda._base import files, log
+from uncuda.exceptions import ValidationError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from .._doctor import api, printing
+    from uncuda._doctor import api, printing
 
     wants_card = arguments.output is not None
     if arguments.write_card is not None:
@@ -43,7 +43,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if wants_card:
         if arguments.cluster:
             raise ValidationError("a card describes one machine; write it without --cluster")
-        _files.check_writable(card)
+        files.check_writable(card)
     if arguments.estimate_mb is not None and arguments.estimate_mb <= 0:
         raise ValidationError("--estimate-mb must be above zero")
     result = api.run_doctor(
@@ -58,11 +58,11 @@ def execute(arguments: argparse.Namespace) -> int:
         with_mpi=arguments.mpi,
     )
     if arguments.cluster:
-        from .._doctor import cluster
+        from uncuda._doctor import cluster
 
         return cluster.report(result, arguments.json)
     if wants_card:
-        _log.say(f"wrote {api.save_vramcard(card, result['vramcard'])}")
+        log.say(f"wrote {api.save_vramcard(card, result['vramcard'])}")
     print(
         json.dumps(result, indent=2)
         if arguments.json

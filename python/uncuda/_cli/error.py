@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from ..exceptions import ValidationError
+from uncuda.exceptions import ValidationError
 
 _PIECE_SIZE = 1 << 20
 # UTF-32 comes first, since its mark starts with UTF-16's.
@@ -59,7 +59,7 @@ def _pieces(log: BinaryIO) -> Iterator[bytes]:
 
 
 def _scan_stdin() -> list[dict[str, Any]]:
-    from .. import _probe
+    from uncuda import _probe
 
     if sys.stdin is None or sys.stdin.isatty():
         raise ValidationError("give a CODE, or a log on stdin: uncuda error < LOG")
@@ -71,7 +71,7 @@ def _scan_stdin() -> list[dict[str, Any]]:
 
 
 def _print(match: dict[str, Any]) -> None:
-    from .._explain import title_of
+    from uncuda._activation.explain import title_of
 
     print(title_of(match))
     if "excerpt" in match:
@@ -85,7 +85,7 @@ def _print(match: dict[str, Any]) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     import json
 
-    from .. import _probe
+    from uncuda import _probe
 
     query = None if arguments.code in ([], ["-"]) else " ".join(arguments.code).replace("\xa0", " ")
     matches = _scan_stdin() if query is None else _probe.look_up_error(os.fsencode(query))

@@ -6,8 +6,8 @@ import argparse
 import json
 from typing import Any
 
-from .._sim import profiles
-from ..exceptions import ValidationError
+from uncuda._tables import gpus
+from uncuda.exceptions import ValidationError
 
 _MAX_REPORT_MIB = 64
 
@@ -16,15 +16,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("report", help="a JSON report")
     machine = parser.add_mutually_exclusive_group()
     machine.add_argument("--card", help="the machine's card (default: this machine)")
-    machine.add_argument("--gpu", metavar="NAME", help=f"one of {', '.join(profiles.PROFILES)}")
+    machine.add_argument("--gpu", metavar="NAME", help=f"one of {', '.join(gpus.PROFILES)}")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
 def _card(arguments: argparse.Namespace) -> dict[str, Any]:
-    from .._doctor import api
+    from uncuda._doctor import api
 
     if arguments.gpu is not None:
-        gpu = profiles.parse_profile(arguments.gpu)
+        gpu = gpus.parse_profile(arguments.gpu)
         return {"gpu": {"name": gpu.name}, "memory": {"driver_free_at_scan_mb": gpu.mebibytes}}
     if arguments.card is not None:
         card = api.load_sound_card(arguments.card)
@@ -39,8 +39,8 @@ def _card(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from .. import _probe
-    from .._doctor import api, documents, printing
+    from uncuda import _probe
+    from uncuda._doctor import api, documents, printing
 
     report, card = documents.read_json(arguments.report, _MAX_REPORT_MIB), _card(arguments)
     try:

@@ -6,17 +6,24 @@ import argparse
 import sys
 from typing import Any
 
-from .. import _activation, _settings
-from .._backends import detection, loading
-from .._backends.records import HARDWARE, RECORDS
-from .._version import __version__
-from ..exceptions import UncudaError
+from uncuda._activation.switch import activate
+from uncuda._backends import detection, loading
+from uncuda._backends.session import active_target
+from uncuda._base import marks, paths, settings
+from uncuda._base.version import __version__
+from uncuda._tables.backends import HARDWARE, RECORDS
+from uncuda.exceptions import UncudaError
+
 from .options import add_backend_option
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_backend_option(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON")
+    form.add_argument(
+        "--cmake-prefix", action="store_true", help="print only the folder for CMAKE_PREFIX_PATH"
+    )
 
 
 def _describe_backend(finding: detection.Finding) -> dict[str, Any]:
@@ -33,7 +40,7 @@ def _describe_backend(finding: detection.Finding) -> dict[str, Any]:
 
 
 def collect(backend: str | None) -> dict[str, Any]:
-    options = _settings.Options.resolve(backend)
+    options = settings.Options.resolve(backend)
     report: dict[str, Any] = {
         "uncuda": __version__,
         "python": sys.version.split()[0],
@@ -42,8 +49,8 @@ def collect(backend: str | None) -> dict[str, Any]:
     try:
         report["torch"] = str(loading.import_torch(options.backend).__version__)
         # Only activating shows which mechanism takes hold.
-        with _activation.activate(backend):
-            target = _activation.active_target()
+        with activate(backend):
+            target = active_target()
             if target is None:
                 report["reason"] = "UNCUDA_NO_PATCH is set"
             else:
@@ -60,6 +67,9 @@ def execute(arguments: argparse.Namespace) -> int:
     import contextlib
     import json
 
+    if arguments.cmake_prefix:
+        print(paths.PREFIX)
+        return 0
     # Adapters print while they load.
     with contextlib.redirect_stdout(sys.stderr):
         report = collect(arguments.backend)
@@ -70,7 +80,7 @@ def execute(arguments: argparse.Namespace) -> int:
         print(f"{name:<10}{report[name] or 'not available'}")
     print("\nBack ends")
     for backend in report["backends"]:
-        mark = "[OK]" if backend["available"] else "[--]"
+        mark = marks.OK if backend["available"] else marks.SKIPPED
         version = f" (adapter {backend['adapter_version']})" if backend["adapter_version"] else ""
         print(f"  {mark} {backend['name']:<5} {backend['hardware']}{version}: {backend['detail']}")
     print(f"\n{'chosen':<10}{report['chosen'] or 'none'}, because {report['reason']}")

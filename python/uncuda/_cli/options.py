@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from .._backends.records import BACKEND_CHOICES
-from .._sim.profiles import PROFILES
+from uncuda._tables.backends import BACKEND_CHOICES
+from uncuda._tables.gpus import PROFILES
 
 
 def add_backend_option(parser: argparse.ArgumentParser) -> None:

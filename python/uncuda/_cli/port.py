@@ -20,6 +20,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from .._port.project import port_paths
+    from uncuda._source.port.project import port_paths
 
     return port_paths(arguments.paths, arguments.mode, arguments.write)

@@ -9,10 +9,11 @@ import signal
 import site
 import sys
 
-from .. import _log, _settings
-from .._backends import detection
-from .._backends.records import RECORDS
-from ..exceptions import ActivationError, ValidationError
+from uncuda._backends import detection
+from uncuda._base import log, settings
+from uncuda._tables.backends import RECORDS
+from uncuda.exceptions import ActivationError, ValidationError
+
 from .options import add_backend_option, add_virtual_gpu_options
 
 _PYTHON_FLAGS = ("-m", "-c", "-")
@@ -101,15 +102,15 @@ def _warn_about_other_python(command: list[str]) -> None:
     if not name.startswith("python"):
         return
     if command[1:2] == ["-S"]:
-        _log.warn_once("python -S skips site-packages, so uncuda will not be active")
+        log.warn_once("python -S skips site-packages, so uncuda will not be active")
     elif not os.path.samefile(os.path.dirname(command[0]) or ".", os.path.dirname(sys.executable)):
-        _log.warn_once(f"{command[0]} is translated only if uncuda is installed for it too")
+        log.warn_once(f"{command[0]} is translated only if uncuda is installed for it too")
 
 
 def execute(arguments: argparse.Namespace) -> int:
     if not arguments.program:
         raise ValidationError("name a script, -m MODULE or a command to run")
-    options = _settings.Options.resolve(
+    options = settings.Options.resolve(
         arguments.backend,
         arguments.report_cuda,
         arguments.quiet,
@@ -119,18 +120,18 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.fast_half,
     )
     command = _command_line(arguments.program)
-    if options.backend is not None and not _settings.switch("NO_PATCH"):
+    if options.backend is not None and not settings.switch("NO_PATCH"):
         record = RECORDS[options.backend]
         if obstacle := detection.obstacle_without_torch(record):
             raise detection.not_found(record, obstacle)
-    _settings.switch("AUTO_ACTIVATE")  # Refused here, rather than inside the program.
+    settings.switch("AUTO_ACTIVATE")  # Refused here, rather than inside the program.
     _check_startup_hook()
     _warn_about_other_python(command)
 
     environment = {**os.environ, **options.environment()}
-    environment.pop(_settings.ANNOUNCED, None)
+    environment.pop(settings.ANNOUNCED, None)
     if arguments.report is not None:
-        from .._report.supervisor import run_and_report
+        from uncuda._measure.report.supervisor import run_and_report
 
         return run_and_report(command, environment, arguments.program, arguments.report, options)
     # Python ignores these for itself, and an ignored signal survives exec.
@@ -139,5 +140,5 @@ def execute(arguments: argparse.Namespace) -> int:
     try:
         os.execve(command[0], command, environment)
     except OSError as error:
-        _log.say(f"error: cannot run {command[0]}: {error.strerror}")
+        log.say(f"error: cannot run {command[0]}: {error.strerror}")
         return 126

@@ -7,9 +7,11 @@ import re
 import sys
 from typing import Any
 
-from .. import _activation
-from .._backends.records import BACKEND_CHOICES
-from ..exceptions import BackendNotFoundError
+from uncuda._activation.switch import activate
+from uncuda._backends.session import active_target
+from uncuda._base import marks
+from uncuda._tables.backends import BACKEND_CHOICES
+from uncuda.exceptions import BackendNotFoundError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,11 +44,15 @@ def _render(report: dict[str, Any]) -> str:
             for key in ("forward_error", "backward_error")
         )
         lines.append(
-            f"{'[OK]' if row['passed'] else '[XX]'} {row['operator']:<20}{row['dtype']:<10}"
+            f"{marks.OK if row['passed'] else marks.ERROR} {row['operator']:<20}{row['dtype']:<10}"
             f"{forward:>9}{backward:>10}{row['tolerance']:>11.0e}  {row['error'] or ''}".rstrip()
         )
-    lines += [f"[--] the device does not support {name}" for name in report["skipped_dtypes"]]
-    lines += [f"[!!] the adapter runs {name} on the CPU" for name in report["cpu_fallbacks"]]
+    lines += [
+        f"{marks.SKIPPED} the device does not support {name}" for name in report["skipped_dtypes"]
+    ]
+    lines += [
+        f"{marks.WARNING} the adapter runs {name} on the CPU" for name in report["cpu_fallbacks"]
+    ]
     failed = sum(not row["passed"] for row in report["results"])
     return "\n".join([*lines, f"{len(report['results']) - failed} agree, {failed} do not"])
 
@@ -56,9 +62,9 @@ def execute(arguments: argparse.Namespace) -> int:
     import json
 
     backend, index = _parse_device(arguments.device)
-    with contextlib.redirect_stdout(sys.stderr), _activation.activate(backend):
-        from .._verify import verify
+    with contextlib.redirect_stdout(sys.stderr), activate(backend):
+        from uncuda._measure.verify import verify
 
-        report = verify(_activation.active_target(), index)
+        report = verify(active_target(), index)
     print(json.dumps(report, indent=2) if arguments.json else _render(report))
     return 0 if report["passed"] else 1

@@ -8,6 +8,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+from uncuda._base import marks
+
 from .options import add_backend_option
 
 
@@ -32,10 +34,10 @@ def _stdout_to_stderr() -> Iterator[None]:
 def execute(arguments: argparse.Namespace) -> int:
     import json
 
-    from ..ecosystem import _vllm_readiness
+    from uncuda._libraries.vllm import readiness
 
     with _stdout_to_stderr():
-        report = _vllm_readiness.check(arguments.backend)
+        report = readiness.check(arguments.backend)
     if arguments.json:
         print(json.dumps(report, indent=2))
     else:
@@ -44,6 +46,6 @@ def execute(arguments: argparse.Namespace) -> int:
             print(f"{name:<17}{shown or 'none'}")
         print()
         for issue in report["issues"]:
-            print(f"[XX] {issue}")
-        print("[OK] vLLM is ready" if report["ready"] else "vLLM is not ready")
+            print(f"{marks.ERROR} {issue}")
+        print(f"{marks.OK} vLLM is ready" if report["ready"] else "vLLM is not ready")
     return 0 if report["ready"] else 1

@@ -8,7 +8,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..exceptions import ValidationError
+from uncuda.exceptions import ValidationError
 
 # They tune or describe NVIDIA's code, or permit what is permitted here anyway.
 _DROPPED = frozenset(

@@ -10,22 +10,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import _core, _kernels, _settings
-from .._native.toolchain import find_compiler
-from ..exceptions import BuildError
-
-_INSTALLED = Path(os.path.realpath(_core.__file__)).parent
-INCLUDE = _INSTALLED / "include"
-LIBRARIES = _INSTALLED / "lib"
-#: The release of CUDA that the compiler claims to be.
-RELEASE = (12, 8)
+from uncuda import _kernels
+from uncuda._base import settings
+from uncuda._base.paths import INCLUDE, LIBRARIES
+from uncuda._build.toolchain import find_compiler
+from uncuda._tables import cuda_release
+from uncuda.exceptions import BuildError
 
 _OUR_HEADERS = [f"-I{INCLUDE / folder}" for folder in ("uncuda/cuda", "uncuda/torch", "")]
 _AS_NVCC = [
     "-D__CUDACC__",
     "-D__CUDA_ARCH__=800",
-    f"-D__CUDACC_VER_MAJOR__={RELEASE[0]}",
-    f"-D__CUDACC_VER_MINOR__={RELEASE[1]}",
+    f"-D__CUDACC_VER_MAJOR__={cuda_release.MAJOR}",
+    f"-D__CUDACC_VER_MINOR__={cuda_release.MINOR}",
     *("-include", "cuda_runtime.h"),
 ]
 _FOR_KERNELS = [
@@ -58,7 +55,7 @@ def is_nvidia_library(flag: str) -> bool:
 
 
 def splits_kernels() -> bool:
-    return _settings.switch("SPLIT_KERNELS", True)
+    return settings.switch("SPLIT_KERNELS", True)
 
 
 def include_folders(flags: list[str]) -> list[str]:

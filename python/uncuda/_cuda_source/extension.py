@@ -15,16 +15,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import _core, _kernels
-from .._files import write_atomically
-from .._native.toolchain import find_compiler
+from uncuda import _core, _kernels
+from uncuda._base import paths
+from uncuda._base.files import write_atomically
+from uncuda._build.toolchain import find_compiler
+
 from . import compiler
 
 # Each compiler process takes over 1 GiB with torch's headers.
 _MAX_JOBS = 4
 # 2 January 1980, which a wheel can still record.
 _LONG_AGO = 315619200
-_CONNECTION = compiler.INCLUDE / "uncuda/torch/connect.cpp"
+_CONNECTION = paths.INCLUDE / "uncuda/torch/connect.cpp"
 _INCLUDE = re.compile(rb'#\s*include\s*["<]([^">\n]+)')
 
 

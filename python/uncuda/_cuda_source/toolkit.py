@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .._native import cache
-from . import compiler
+from uncuda._base import paths
+from uncuda._build import cache
 
 
 def home() -> Path:
@@ -20,7 +20,7 @@ def home() -> Path:
         "unset UNCUDA_AUTO_ACTIVATE ASCEND_COMPAT_AUTO_ACTIVATE\n"
         f'exec {shlex.quote(sys.executable)} -m {__package__} "$@"\n'
     )
-    key = hashlib.sha256(os.fsencode(f"{script}{compiler.INCLUDE}")).hexdigest()[:20]
+    key = hashlib.sha256(os.fsencode(f"{script}{paths.INCLUDE}")).hexdigest()[:20]
     folder = cache.folder() / f"toolkit-{key}"
     if not folder.is_dir():
         with tempfile.TemporaryDirectory(dir=folder.parent) as work:
@@ -28,8 +28,8 @@ def home() -> Path:
             (made / "bin").mkdir(parents=True)
             (made / "bin/nvcc").write_bytes(os.fsencode(script))
             (made / "bin/nvcc").chmod(0o755)
-            (made / "include").symlink_to(compiler.INCLUDE / "uncuda/cuda")
-            (made / "lib64").symlink_to(compiler.LIBRARIES)
+            (made / "include").symlink_to(paths.INCLUDE / "uncuda/cuda")
+            (made / "lib64").symlink_to(paths.LIBRARIES)
             try:
                 made.rename(folder)
             except OSError:

@@ -8,8 +8,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import _context, _files, _probe
-from ..exceptions import ValidationError
+from uncuda import _probe
+from uncuda._backends import installed
+from uncuda._base import files
+from uncuda.exceptions import ValidationError
+
 from . import documents
 
 Json = dict[str, Any]
@@ -45,7 +48,7 @@ def _megabytes(value: Any, name: str) -> int:
 
 def collect_fingerprint(*, with_mpi: bool = True) -> Json:
     """Describe the machine: `runtime`, `torch`, `devices`, its libraries and MPI."""
-    return _probe.collect_fingerprint(_context.context(), with_mpi, _context.time_limit())
+    return _probe.collect_fingerprint(installed.context(), with_mpi, installed.time_limit())
 
 
 def run_doctor(
@@ -68,7 +71,7 @@ def run_doctor(
     required = None if estimate_mb is None else _megabytes(estimate_mb, "the estimate")
     options = (bool(with_mpi), bool(full), bool(with_compute_check), limits if with_probe else None)
     result = checked(
-        _probe.run_doctor, _context.context(), _context.time_limit(), *options, required
+        _probe.run_doctor, installed.context(), installed.time_limit(), *options, required
     )
     if full:
         from . import torch_import
@@ -86,11 +89,11 @@ def create_vramcard(fingerprint: Json | None = None) -> Json:
 def save_vramcard(path: str | os.PathLike[str] = DEFAULT_CARD, card: Json | None = None) -> Path:
     """Write a card, by default this machine's, whole or not at all."""
     path = Path(path)
-    _files.check_writable(path)
+    files.check_writable(path)
     card = create_vramcard() if card is None else card
     text = checked(lambda it: json.dumps(it, indent=2, ensure_ascii=False, allow_nan=False), card)
     try:
-        _files.write_atomically(path, text + "\n")
+        files.write_atomically(path, text + "\n")
     except OSError as error:
         raise ValidationError(f"cannot write {path}: {error.strerror}") from None
     return path

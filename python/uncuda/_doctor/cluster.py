@@ -10,7 +10,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from .. import _context, _probe
+from uncuda import _probe
+from uncuda._backends import installed
 
 # Other ranks start later, and may use up several probes' time limits in turn.
 _TIME_LIMITS_TO_WAIT = 6
@@ -87,7 +88,7 @@ def report(result: dict[str, Any], as_json: bool) -> int:
     own = {"host": os.uname().nodename, **result}
     with _stdout_to_stderr():
         try:
-            cluster = _probe.compare_ranks(own, _TIME_LIMITS_TO_WAIT * _context.time_limit())
+            cluster = _probe.compare_ranks(own, _TIME_LIMITS_TO_WAIT * installed.time_limit())
         except RuntimeError as error:
             print(f"uncuda: on {own['host']}, {error}", file=sys.stderr, flush=True)
             # A thread may still be inside MPI, whose exit handlers would wait for it.

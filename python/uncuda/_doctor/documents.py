@@ -7,7 +7,7 @@ import math
 import os
 from typing import Any
 
-from ..exceptions import ValidationError
+from uncuda.exceptions import ValidationError
 
 MAX_DEPTH = 32
 

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-Json = dict[str, Any]
+from uncuda._base import marks
 
-MARKS = {"ok": "[OK]", "warning": "[!!]", "error": "[XX]", "skipped": "[--]", "note": "[ii]"}
+Json = dict[str, Any]
 
 
 def plain(value: Any) -> str:
@@ -43,7 +43,7 @@ def _device(device: Json) -> Sequence[str]:
         device.get("pci_address"),
         halves is not None and f"half precision: {' '.join(halves) or 'no instructions'}",
     )
-    return MARKS["ok" if device["usable"] else "warning"], device["name"], details
+    return marks.BY_LEVEL["ok" if device["usable"] else "warning"], device["name"], details
 
 
 def _library(name: str, library: Json, verbose: bool) -> Sequence[str]:
@@ -51,7 +51,7 @@ def _library(name: str, library: Json, verbose: bool) -> Sequence[str]:
     version = next((library[key] for key in keys if library.get(key)), None)
     state = "usable" if library.get("usable") else _joined("not usable", library.get("error"))
     details = _joined(version, state, verbose and library.get("library_path"))
-    return MARKS["ok" if library.get("usable") else "skipped"], name, details
+    return marks.BY_LEVEL["ok" if library.get("usable") else "skipped"], name, details
 
 
 def _libraries(fingerprint: Json, verbose: bool) -> Iterator[str]:
@@ -67,12 +67,12 @@ def _libraries(fingerprint: Json, verbose: bool) -> Iterator[str]:
     if mpi and mpi["found"]:
         aware = [f"{api}: {it['answer']}" for api, it in mpi["awareness"].items()]
         name = f"{mpi['display_name']} {mpi['version']}"
-        rows.append((MARKS["ok"], "mpi", _joined(name, *aware, verbose and mpi["library_path"])))
+        rows.append((marks.OK, "mpi", _joined(name, *aware, verbose and mpi["library_path"])))
         if verbose:
             rows += [("", "", f"{api}: {it['evidence']}") for api, it in mpi["awareness"].items()]
     elif mpi:
         absent.append("mpi")
-    yield from table([*rows, (MARKS["skipped"], "not found", _joined(*absent))] if absent else rows)
+    yield from table([*rows, (marks.SKIPPED, "not found", _joined(*absent))] if absent else rows)
     for name in absent if verbose else ():
         attempts = libraries.get(name, {}).get("attempts") or ()
         yield plain(
@@ -97,12 +97,16 @@ def _memory_probe(probe: Json, is_lower_bound: bool) -> Iterator[str]:
 
 def _compute_check(name: str, check: Json) -> Sequence[str]:
     status = {True: "ok", False: "error", None: "skipped"}[check["passed"]]
-    return MARKS[status], name, check["error"] or f"largest error {check['max_abs_error']:.3g}"
+    return (
+        marks.BY_LEVEL[status],
+        name,
+        check["error"] or f"largest error {check['max_abs_error']:.3g}",
+    )
 
 
 def findings(listed: Iterable[Json]) -> Iterator[str]:
     for finding in listed:
-        yield plain(f"  {MARKS[finding['level']]} {finding['message']}")
+        yield plain(f"  {marks.BY_LEVEL[finding['level']]} {finding['message']}")
         if finding["fix"]:
             yield plain(f"       Fix: {finding['fix']}")
 
@@ -118,7 +122,10 @@ def render(result: Json, verbose: bool) -> str:
         "Libraries": _libraries(fingerprint, verbose),
     }
     if installation := result["installation"]:
-        rows = [(MARKS[it["status"]], it["topic"], it["detail"]) for it in installation["checks"]]
+        rows = [
+            (marks.BY_LEVEL[it["status"]], it["topic"], it["detail"])
+            for it in installation["checks"]
+        ]
         sections["Installation"] = table(rows)
     if checks := result["compute_check"]:
         sections["Compute check"] = table(map(_compute_check, checks, checks.values()))
@@ -128,5 +135,5 @@ def render(result: Json, verbose: bool) -> str:
         )
     if risk := result["risk_estimate"]:
         sections["Risk of running out of memory"] = [f"  {risk_line(risk)}"]
-    sections["Findings"] = list(findings(result["findings"])) or [f"  {MARKS['ok']} none"]
+    sections["Findings"] = list(findings(result["findings"])) or [f"  {marks.OK} none"]
     return "\n".join(line for title, lines in sections.items() for line in (title, *lines))

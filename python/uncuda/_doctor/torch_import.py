@@ -7,15 +7,16 @@ import subprocess
 import sys
 from typing import Any
 
-from .. import _context, _settings
+from uncuda._backends import installed
+from uncuda._base import settings
 
 
 def _failure() -> str | None:
-    limit = 3 * _context.time_limit()
+    limit = 3 * installed.time_limit()
     try:
         attempt = subprocess.run(
             [sys.executable, "-c", "import torch"],
-            env={name: value for name, value in os.environ.items() if name != _settings.INHERITED},
+            env={name: value for name, value in os.environ.items() if name != settings.INHERITED},
             cwd=os.sep,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -13,16 +13,17 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._backends.loading import torch_release
-from .._backends.target import host_memory
-from .._cuda_api import memory
-from .._cuda_api.devices import NOMINAL_CAPABILITY, DeviceProperties
-from .._cuda_api.streams import Selection
-from .._redirect.routes import copy_of
-from ..exceptions import ValidationError
+from uncuda._backends.loading import torch_release
+from uncuda._backends.target import host_memory
+from uncuda._tables.gpus import Profile
+from uncuda._torch.cuda import memory
+from uncuda._torch.cuda.devices import NOMINAL_CAPABILITY, DeviceProperties
+from uncuda._torch.cuda.streams import Selection
+from uncuda._torch.redirect.routes import copy_of
+from uncuda.exceptions import ValidationError
+
 from . import streams
 from .native import SimLibrary
-from .profiles import Profile
 from .workspaces import workspaces
 
 _ALLOCATOR_VARIABLES = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")

@@ -15,8 +15,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from .._journal import Journal
-from .._redirect import routes
+from uncuda._base.journal import Journal
+from uncuda._torch.redirect import routes
 
 _CPU = torch.device("cpu")
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from .._cuda_api.memory import EVENT_STATS, FIELDS, POOLED_STATS, POOLS
-from .._native.library import Library
-from ..exceptions import BuildError
+from uncuda._build.library import Library
+from uncuda._torch.cuda.memory import EVENT_STATS, FIELDS, POOLED_STATS, POOLS
+from uncuda.exceptions import BuildError
 
 _UNCLAIMED = "privateuseone"
 

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch.multiprocessing import reductions
 
-from .._journal import Journal
-from .._redirect import routes
+from uncuda._base.journal import Journal
+from uncuda._torch.redirect import routes
 
 
 def _as_bytes(storage: Any) -> Any:

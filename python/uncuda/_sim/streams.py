@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .._cuda_api.streams import Event
+from uncuda._torch.cuda.streams import Event
 
 
 def resolve(device: Any) -> Any:

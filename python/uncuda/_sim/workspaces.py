@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .profiles import MIB, Profile
+from uncuda._tables.gpus import MIB, Profile
 
 _DEFAULT = ":4096:2:16:8"
 # The first two are inferred from when pytorch/pytorch's pull requests 168175 and 175344 landed.

@@ -1,1 +1,1 @@
-"""Libraries through which programs reach CUDA. Activation applies each integration."""
+"""uncuda's own versions of packages that need CUDA."""

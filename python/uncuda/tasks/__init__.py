@@ -1,6 +1,6 @@
 """Graphs of native kernels over tensors. Importing this does not import torch."""
 
-from .._tasks import (
+from uncuda._tasks import (
     CONTINUOUS_TENSOR_MAX_DIMS,
     DIST_DEFAULT_HEAP_RING_SIZE,
     DIST_MAILBOX_SIZE,
@@ -27,6 +27,7 @@ from .._tasks import (
     get_dtype_name,
     get_element_size,
 )
+
 from ._arguments import make_tensor_arg, scalar_to_uint64, torch_dtype_to_datatype
 from ._arrays import as_array, shared_array
 from ._chip import ChipWorker

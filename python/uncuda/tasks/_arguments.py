@@ -8,7 +8,7 @@ import struct
 import sys
 from typing import Any
 
-from .._tasks import ContinuousTensor, DataType
+from uncuda._tasks import ContinuousTensor, DataType
 
 
 @functools.cache
@@ -30,7 +30,7 @@ def torch_dtype_to_datatype(dt: Any) -> DataType:
 def _is_in_host_memory(tensor: Any) -> bool:
     if tensor.is_cpu:
         return True
-    from .._sim import native
+    from uncuda._sim import native
 
     # An activation changes what `device` and `is_cpu` say, but not the dispatch keys.
     core = sys.modules["torch"]._C

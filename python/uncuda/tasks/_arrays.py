@@ -8,7 +8,7 @@ import mmap
 from collections.abc import Sequence
 from typing import Any
 
-from .._tasks import ContinuousTensor, DataType
+from uncuda._tasks import ContinuousTensor, DataType
 
 
 def shared_array(shape: int | Sequence[int], dtype: Any = "float32") -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from .._tasks import ChipCallable, ChipCallConfig, ChipGraph, ChipStorageTaskArgs, _ChipWorker
+from uncuda._tasks import ChipCallable, ChipCallConfig, ChipGraph, ChipStorageTaskArgs, _ChipWorker
 
 
 def _configured(config: ChipCallConfig | None, fields: dict[str, Any]) -> ChipCallConfig:

@@ -15,10 +15,10 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .. import _tasks
-from .._native import cache, toolchain
-from .._tasks import ArgDirection, ChipCallable, CoreCallable
-from ..exceptions import BuildError
+from uncuda import _tasks
+from uncuda._build import cache, toolchain
+from uncuda._tasks import ArgDirection, ChipCallable, CoreCallable
+from uncuda.exceptions import BuildError
 
 # C++ text, or the path of a file.
 Source = str | os.PathLike[str]

@@ -13,8 +13,10 @@ import traceback
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
-from .. import _tasks
-from .._tasks import ChipCallConfig, DistGraph, DistOrchestrator, DistWorker, TaskArgs
+from uncuda import _tasks
+from uncuda._base.cores import usable_cores
+from uncuda._tasks import ChipCallConfig, DistGraph, DistOrchestrator, DistWorker, TaskArgs
+
 from ._chip import ChipWorker
 
 Orchestration = Callable[[DistOrchestrator, Any, ChipCallConfig], object]
@@ -77,7 +79,7 @@ class WorkerPool:
     ) -> None:
         functions = list(functions)
         if sub_workers is None:
-            sub_workers = len(os.sched_getaffinity(0)) if functions else 0
+            sub_workers = usable_cores() if functions else 0
         if sub_workers < 0:
             raise ValueError("sub_workers must not be negative")
         if isinstance(runtime, str):

@@ -38,7 +38,7 @@ void check_versions(const Versions& versions, Checks& checks);
 std::map<std::string, std::string> relevant_variables();
 void check_variables(Checks& checks);
 
-// Keep these two in step with python/uncuda/_native/cache.py.
+// Keep these two in step with python/uncuda/_build/cache.py.
 std::filesystem::path cache_folder();
 Check check_cache(const std::filesystem::path& folder);
 

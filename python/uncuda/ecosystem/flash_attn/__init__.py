@@ -1,6 +1,7 @@
 """flash-attention 2's interface, on any device. Activation also offers it as `flash_attn`."""
 
-from .._flash_attn_import import VERSION as __version__
+from uncuda._tables.flash_attn import VERSION as __version__
+
 from ._missing import refuse_other_names
 from .flash_attn_interface import (
     flash_attn_func,

@@ -6,7 +6,7 @@ import opcode
 import sys
 from typing import Any
 
-from .._flash_attn_import import describe_missing
+from uncuda._tables.flash_attn import describe_missing
 
 
 def refuse_other_names(namespace: dict[str, Any]) -> None:

@@ -10,8 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import torch
 
-from ..._activation import is_activated
-from ...exceptions import UnsupportedError
+from uncuda._backends.session import is_activated
+from uncuda.exceptions import UnsupportedError
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

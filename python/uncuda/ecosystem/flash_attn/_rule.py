@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...exceptions import ValidationError
+from uncuda.exceptions import ValidationError
 
 #: The scores held at a time, unless that would be fewer than `FEWEST_ROWS` queries' worth.
 SCORES_PER_BLOCK = 1 << 21

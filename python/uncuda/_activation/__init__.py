@@ -1,0 +1,1 @@
+"""Turning uncuda on and off."""

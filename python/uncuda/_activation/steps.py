@@ -1,0 +1,74 @@
+"""The steps of an activation, in order. Each records its changes in the journal."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from uncuda._backends import visible_devices
+from uncuda._backends.target import Target
+from uncuda._base import settings
+from uncuda._base.journal import Journal
+from uncuda._libraries import flash_attn_import, registry
+from uncuda._tables.backends import Backend
+from uncuda._torch import dynamo, fast_half
+from uncuda._torch.cuda import amp, comm, flags, host, profiler, serialization, surface, tensors
+from uncuda._torch.redirect import devices, views
+from uncuda.exceptions import BuildError
+
+from . import explain
+
+Step = Callable[[Target, Journal], None]
+
+
+def _pass_on_to_children(target: Target, journal: Journal) -> None:
+    for name, value in target.options.environment().items():
+        journal.set_variable(name, value)
+
+
+def _follow_visible_devices(target: Target, journal: Journal) -> None:
+    visible_devices.follow(target.record, journal)
+
+
+def load_virtual_gpu(options: settings.Options) -> str | None:
+    """Compile it if need be, and return what stands in the way. Loading cannot be undone."""
+    from uncuda._sim import install as sim
+
+    try:
+        sim.load(options.quiet)
+    except BuildError as error:
+        return str(error)
+    return None
+
+
+def steps_for(target: Target) -> list[tuple[str, Step]]:
+    steps: list[tuple[str, Step]] = [("child processes", _pass_on_to_children)]
+    if target.record.backend is Backend.SIM:
+        from uncuda._sim import install as sim
+
+        steps += [("virtual GPU", sim.switch_on), ("virtual GPU in torch", sim.install)]
+    if target.record.backend in (Backend.SIM, Backend.CPU) and target.options.fast_half:
+        steps.append(("half-precision kernels", fast_half.install))
+    if not target.record.answers_to_cuda:
+        steps += [
+            ("visible devices", _follow_visible_devices),
+            ("device translation", devices.install),
+            ("torch.cuda", surface.install),
+            ("tensor methods", tensors.install),
+            ("mixed precision", amp.install),
+            ("torch.backends", flags.install),
+            ("checkpoints", serialization.install),
+            ("copies between devices", comm.install),
+            ("profiler", profiler.install),
+            *([("CPU as accelerator", host.install)] if target.is_host else []),
+            ("views", views.install),
+            ("torch.compile", dynamo.install),
+            ("libraries", registry.install),
+        ]
+    steps.append(("flash_attn", flash_attn_import.install))
+    steps.append(("uncaught errors", explain.install))
+    if settings.REPORT_FOLDER in os.environ:
+        from . import recording
+
+        steps.append(("report", recording.start))
+    return steps

@@ -1,0 +1,1 @@
+"""Plumbing that every part may use. Needs no torch."""

@@ -1,0 +1,72 @@
+"""uncuda's own output. All of it goes to stderr."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import sys
+
+from uncuda import _core
+from uncuda.exceptions import ValidationError
+
+from . import settings
+
+logger = logging.getLogger("uncuda")
+_NOT_THE_PROGRAM = frozenset({"torch", "uncuda", "typing_extensions", *sys.stdlib_module_names})
+_said: set[str] = set()
+_configured = False
+
+
+def say(text: str) -> None:
+    """Write one line to the current stderr. A closed stderr is not the program's problem."""
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        sys.stderr.write(f"uncuda: {text}\n")
+        sys.stderr.flush()
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"{record.levelname.lower()}: {record.getMessage()}")
+
+
+logger.addHandler(_Handler())
+logger.propagate = False
+logger.setLevel(logging.WARNING)
+
+
+def warn_once(text: str) -> None:
+    if text not in _said:
+        _said.add(text)
+        logger.warning(text)
+
+
+def _trace(what: str) -> None:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _NOT_THE_PROGRAM:
+        frame = frame.f_back
+    logger.debug("%s:%s: translated %s", frame.f_code.co_filename, frame.f_lineno, what)
+
+
+def set_log_level(level: int | str | None = None) -> None:
+    """Set the level of the `uncuda` logger; None means UNCUDA_LOG_LEVEL, or WARNING.
+
+    DEBUG shows each translation with the caller's file and line.
+    """
+    global _configured
+    if level is None:
+        level = settings.variable("LOG_LEVEL") or "WARNING"
+    if isinstance(level, str):
+        level = int(level) if level.isdecimal() else level.upper()
+    try:
+        logger.setLevel(level)
+    except (TypeError, ValueError):
+        raise ValidationError(
+            f"the log level must be DEBUG, INFO, WARNING, ERROR or CRITICAL, not {level!r}"
+        ) from None
+    _core.set_tracer(_trace if logger.isEnabledFor(logging.DEBUG) else None)
+    _configured = True
+
+
+def configure_from_environment() -> None:
+    if not _configured and settings.variable("LOG_LEVEL"):
+        set_log_level()

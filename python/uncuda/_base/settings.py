@@ -1,0 +1,108 @@
+"""The options of an activation, and the environment variables behind them."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from uncuda._tables.backends import Backend, parse_backend
+from uncuda._tables.gpus import Profile, parse_count, parse_profile, parse_size
+from uncuda.exceptions import ValidationError
+
+# Set for the children of an activated process; `uncuda.pth` looks for it.
+INHERITED = "_UNCUDA_INHERITED"
+# The back end that an ancestor process has already named on stderr.
+ANNOUNCED = "_UNCUDA_ANNOUNCED"
+# The folder in which processes leave their records for `run --report`.
+REPORT_FOLDER = "_UNCUDA_REPORT_FOLDER"
+
+_Value = TypeVar("_Value")
+_WITH_TWINS = ("AUTO_ACTIVATE", "NO_PATCH", "LOG_LEVEL")
+
+
+def variable(name: str) -> str | None:
+    """Return UNCUDA_<name>, or else its cuda-morph twin. Empty counts as unset."""
+    value = os.environ.get(f"UNCUDA_{name}", "").strip()
+    if not value and name in _WITH_TWINS:
+        value = os.environ.get(f"ASCEND_COMPAT_{name}", "").strip()
+    return value or None
+
+
+def parse_switch(value: bool | str, source: str) -> bool:
+    word = str(value).lower()
+    if word not in ("1", "yes", "true", "on", "0", "no", "false", "off"):
+        raise ValidationError(f"{source} must be yes or no (or 1 or 0), not {value!r}")
+    return word in ("1", "yes", "true", "on")
+
+
+def switch(name: str, default: bool = False) -> bool:
+    value = variable(name)
+    return default if value is None else parse_switch(value, f"UNCUDA_{name}")
+
+
+def auto_activation_wanted() -> bool:
+    """Our own command and the import hook both import the package, and activate later."""
+    startup = sys.modules.get("_uncuda_startup")
+    if startup is not None and startup.importing:
+        return False
+    command = os.path.basename(sys.argv[0]) if sys.argv else ""
+    return command not in ("uncuda", "cuda-morph", "ascend-compat") and switch("AUTO_ACTIVATE")
+
+
+def _given(value: Any, name: str, parse: Callable[[Any], _Value]) -> _Value | None:
+    value = variable(name) if value is None else value
+    return None if value is None else parse(value)
+
+
+class Options(NamedTuple):
+    backend: Backend | None
+    report_cuda: bool
+    quiet: bool
+    gpus: int | None
+    gpu: Profile | None
+    gpu_memory: int | None
+    fast_half: bool
+
+    @classmethod
+    def resolve(
+        cls,
+        backend: Backend | str | None = None,
+        report_cuda: bool | str | None = None,
+        quiet: bool | None = None,
+        gpus: int | str | None = None,
+        gpu: str | None = None,
+        gpu_memory: int | str | None = None,
+        fast_half: bool | None = None,
+    ) -> Options:
+        """Fill in from the environment what was not given."""
+        chosen = _given(backend, "BACKEND", parse_backend)
+        if chosen in (None, Backend.SIM):
+            gpus = _given(gpus, "GPUS", parse_count)
+            profile = _given(gpu, "GPU", parse_profile)
+            gpu_memory = _given(gpu_memory, "GPU_MEMORY", parse_size)
+            chosen = Backend.SIM if gpus or profile or gpu_memory else chosen
+        elif (gpus, gpu, gpu_memory) == (None, None, None):
+            gpus = profile = gpu_memory = None
+        else:
+            raise ValidationError(
+                "gpus, gpu and gpu memory describe the virtual GPU, so they need the sim back end"
+            )
+        shown = _given(report_cuda, "REPORT_CUDA", lambda word: parse_switch(word, "report_cuda"))
+        quiet = switch("QUIET") if quiet is None else quiet
+        fast_half = switch("FAST_HALF", True) if fast_half is None else fast_half
+        return cls(chosen, shown is not False, quiet, gpus, profile, gpu_memory, fast_half)
+
+    def environment(self) -> dict[str, str]:
+        """The variables that make a child process activate in the same way."""
+        return {
+            INHERITED: "1",
+            "UNCUDA_BACKEND": self.backend.value if self.backend else "auto",
+            "UNCUDA_REPORT_CUDA": "yes" if self.report_cuda else "no",
+            "UNCUDA_QUIET": "yes" if self.quiet else "no",
+            "UNCUDA_FAST_HALF": "yes" if self.fast_half else "no",
+            "UNCUDA_GPUS": str(self.gpus or ""),
+            "UNCUDA_GPU": self.gpu.key if self.gpu else "",
+            "UNCUDA_GPU_MEMORY": str(self.gpu_memory or ""),
+        }

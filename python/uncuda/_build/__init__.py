@@ -1,0 +1,1 @@
+"""Running the C++ compiler, and the cache of what it makes."""

@@ -1,0 +1,1 @@
+"""An integration for each library through which programs reach CUDA."""

@@ -1,0 +1,195 @@
+"""Makes "nccl" mean the back end's own collectives in `torch.distributed`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from uncuda import _core
+from uncuda._backends.target import Target
+from uncuda._base.journal import Journal
+from uncuda._torch.redirect import routes
+
+Function = Callable[..., Any]
+
+
+class _NcclOptions:
+    """Stands for NCCL's tuning options, which cannot change results and are not passed on."""
+
+    def __init__(self, is_high_priority_stream: bool = False) -> None:
+        self.is_high_priority_stream = is_high_priority_stream
+        self.config = type("NCCLConfig", (), {})()
+
+
+class _Groups:
+    def __init__(self, target: Target, journal: Journal) -> None:
+        self._target = target
+        self._journal = journal
+        self._own = target.record.collective_backend
+        self._over_gloo = self._own == "gloo"
+        #: For each group whose back end was translated, what the program asked for.
+        self._asked: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+        self._has_kernels = False
+
+    def translate(self, backend: str) -> str:
+        """Takes a name, or a list such as "cpu:gloo,cuda:nccl"."""
+        backend = backend.lower()
+        if ":" not in backend:
+            is_default = backend == "undefined" and self._over_gloo
+            return self._own if backend == "nccl" or is_default else backend
+        pairs = dict(pair.partition(":")[::2] for pair in backend.split(","))
+        if "cuda" not in pairs:
+            return backend
+        name = self.translate(pairs.pop("cuda"))
+        if self._over_gloo and name == pairs.get("cpu", name) == "gloo":
+            return name
+        pairs[self._target.device_type] = name
+        return ",".join(map(":".join, pairs.items()))
+
+    def _serves(self, group: Any) -> bool:
+        return not self._target.is_host or group in self._asked
+
+    def prepare_gloo(self, init_method: str | None = None) -> None:
+        from uncuda._torch.collectives import gloo, interface
+
+        if name := interface.choose(init_method):
+            self._journal.set_variable(interface.GLOO_VARIABLE, name)
+        if not self._has_kernels:
+            self._has_kernels = True
+            gloo.install(self._target.device_type, self._serves, self._journal)
+
+    def creating(self, original: Function) -> Function:
+        """Wraps the functions that make the default group, and all later ones."""
+        signature = inspect.signature(original)
+
+        def create(*args: Any, **kwargs: Any) -> Any:
+            given = signature.bind(*args, **kwargs).arguments
+            inherited = self._asked.get(dist.group.WORLD) if dist.is_initialized() else None
+            asked = given.get("backend") or inherited
+            if asked is None and dist.is_initialized():
+                return original(**given)
+            asked = str(dist.Backend(asked or "undefined"))
+            backend = self.translate(asked)
+            if backend != asked:
+                given["backend"] = backend
+                given.pop("pg_options", None)
+                given.pop("backend_options", None)
+            if self._over_gloo:
+                # It only asks NCCL to connect early.
+                given.pop("device_id", None)
+                self.prepare_gloo(given.get("init_method"))
+            result = original(**given)
+            group = dist.group.WORLD if "init_method" in signature.parameters else result
+            if backend != asked and isinstance(group, dist.ProcessGroup):
+                self._asked[group] = "nccl" if asked == "undefined" else asked
+            return result
+
+        return create
+
+    def naming_backend(self, original: Function) -> Function:
+        def get_backend(group: Any = None) -> str:
+            actual = original(group)
+            is_own = actual == self._own and not self._over_gloo
+            return self._asked.get(group or dist.group.WORLD, "nccl" if is_own else actual)
+
+        return get_backend
+
+    def naming_config(self, original: Function) -> Function:
+        def get_backend_config(group: Any = None) -> str:
+            actual, asked = original(group), self._asked.get(group or dist.group.WORLD)
+            return "cuda:nccl" if asked == "nccl" else asked or actual
+
+        return get_backend_config
+
+    def checking_availability(self, original: Function) -> Function:
+        return lambda backend: original(self.translate(backend))
+
+    def naming_default(self, original: Function) -> Function:
+        def get_default_backend_for_device(device: Any) -> str:
+            on_device = _core.cuda_index_of(torch.device(device)) is not None
+            return "nccl" if on_device and device != "cpu" else original(device)
+
+        return get_default_backend_for_device
+
+
+def _translate_meshes(target: Target, journal: Journal) -> None:
+    def translating(original: Function) -> Function:
+        def __init__(self: Any, device_type: str, *args: Any, **kwargs: Any) -> None:
+            original(self, target.translate(device_type), *args, **kwargs)
+
+        return __init__
+
+    routes.wrap(journal, dist.device_mesh.DeviceMesh, "__init__", "DeviceMesh", translating)
+
+
+def _teach_gloo(device_type: str, journal: Journal) -> None:
+    backends = dist.Backend
+    journal.set_item(backends.default_device_backend_map, device_type, "gloo")
+    journal.set_item(backends.backend_capability, "gloo", ["cpu", device_type])
+    # Groups that were made before activation.
+    for group, (name, _) in dist.distributed_c10d._world.pg_map.items():
+        if name == "gloo":
+            gloo = group._get_backend(torch.device("cpu"))
+            group._register_backend(torch.device(device_type), group.BackendType.GLOO, gloo)
+    # DDP would warn that it has no timer for the device.
+    journal.set(dist.Logger, "set_runtime_stats_and_log", routes.returning(None))
+
+
+def _seeing_cuda(original: Function) -> Function:
+    """For torch's check that bfloat16 hooks have CUDA and NCCL, neither of which they need."""
+
+    def call(*args: Any) -> Any:
+        previous = _core.force_view(True)
+        try:
+            return original(*args)
+        finally:
+            _core.force_view(previous)
+
+    return call
+
+
+def _offer_nccl_options(journal: Journal) -> None:
+    nccl = type("ProcessGroupNCCL", (), {"Options": _NcclOptions})
+
+    def __getattr__(name: str) -> Any:
+        if name == nccl.__name__ and _core.caller_sees_cuda(1):
+            return nccl
+        raise AttributeError(f"module 'torch.distributed' has no attribute {name!r}")
+
+    if "__getattr__" not in vars(dist):
+        journal.set(dist, "__getattr__", __getattr__)
+
+
+def install(target: Target, journal: Journal) -> None:
+    if not dist.is_available():
+        return
+    groups, c10d = _Groups(target, journal), dist.distributed_c10d
+    wrap = functools.partial(routes.wrap, journal, c10d)
+    wrap("init_process_group", "distributed.init_process_group", groups.creating)
+    wrap("_new_group_with_tag", "distributed.new_group", groups.creating)
+    for name, make in (
+        ("is_nccl_available", lambda _: routes.returning(True)),
+        ("is_backend_available", groups.checking_availability),
+        ("get_backend", groups.naming_backend),
+        ("get_backend_config", groups.naming_config),
+        ("get_default_backend_for_device", groups.naming_default),
+    ):
+        wrap(name, f"distributed.{name}", make, by_view=True, query=True)
+    if target.record.collective_backend == "gloo" and not target.is_host:
+        _teach_gloo(target.device_type, journal)
+        if dist.is_initialized():
+            groups.prepare_gloo()
+    ddp = torch.nn.parallel.DistributedDataParallel
+    routes.wrap(journal, ddp, "_check_comm_hook", None, _seeing_cuda)
+    _translate_meshes(target, journal)
+    _offer_nccl_options(journal)
+    if target.is_host:
+        from uncuda._torch.collectives import host_wrappers
+
+        host_wrappers.install(journal)

@@ -1,0 +1,1 @@
+"""Triton's kernels, on devices that it has no compiler for."""

@@ -1,0 +1,1 @@
+"""vLLM and its plug-ins."""

@@ -1,0 +1,125 @@
+"""Runs the program as a child, so that the report gets written however the program ends."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import IO
+
+from uncuda._backends import fallbacks, visible_devices
+from uncuda._base import log, settings
+from uncuda._base.files import check_writable, write_atomically
+from uncuda._tables.backends import RECORDS
+from uncuda.exceptions import ValidationError
+
+from . import content, page, summary
+
+_FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+_PR_SET_PDEATHSIG = 1
+
+
+def _end_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _is_foreground_job() -> bool:
+    with contextlib.suppress(OSError), open("/dev/tty", "rb") as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def _forward_signals(child: subprocess.Popen[bytes]) -> None:
+    def forward(number: int, frame: object) -> None:
+        # The terminal sends these to the program itself.
+        if number not in (signal.SIGINT, signal.SIGQUIT) or not _is_foreground_job():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(child.pid, number)
+
+    for name in _FORWARDED:
+        signal.signal(getattr(signal, name), forward)
+
+
+def _copy_stderr(source: IO[bytes], found: set[str]) -> None:
+    """An adapter reports a CPU fallback nowhere but on stderr."""
+    recent = b""
+    while chunk := os.read(source.fileno(), 65536):
+        recent = recent[-1000:] + chunk
+        found.update(fallbacks.operators_named_in(recent.decode(errors="replace")))
+        with contextlib.suppress(OSError):
+            sys.stderr.buffer.write(chunk)
+            sys.stderr.buffer.flush()
+
+
+def _may_use_adapter(options: settings.Options) -> bool:
+    return any(
+        record.adapter and visible_devices.is_installed(record.adapter)
+        for record in RECORDS.values()
+        if options.backend in (None, record.backend)
+    )
+
+
+def _supervise(command: list[str], environment: dict[str, str], found: set[str] | None) -> int:
+    stderr = None if found is None else subprocess.PIPE
+    child = subprocess.Popen(
+        command, env=environment, close_fds=False, stderr=stderr, preexec_fn=_end_with_parent
+    )
+    _forward_signals(child)
+    if found is None:
+        return child.wait()
+    copier = threading.Thread(target=_copy_stderr, args=(child.stderr, found), daemon=True)
+    copier.start()
+    child.wait()
+    # A process that the program left behind may hold the pipe open.
+    copier.join(timeout=2)
+    return child.returncode
+
+
+def _end_as(status: int) -> int:
+    if status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with contextlib.suppress(OSError):
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    return status
+
+
+def run_and_report(
+    command: list[str],
+    environment: dict[str, str],
+    program: list[str],
+    file: str,
+    options: settings.Options,
+) -> int:
+    path = Path(file)
+    if path.suffix.lower() not in (".json", ".html", ".htm"):
+        raise ValidationError(f"the report's name must end in .json or .html, not {file!r}")
+    check_writable(path)
+    found: set[str] | None = set() if _may_use_adapter(options) else None
+    with tempfile.TemporaryDirectory(prefix="uncuda-report-", ignore_cleanup_errors=True) as folder:
+        try:
+            status = _supervise(command, {**environment, settings.REPORT_FOLDER: folder}, found)
+        except OSError as error:
+            log.say(f"error: cannot run {command[0]}: {error.strerror}")
+            return 126
+        report = content.collect(Path(folder), program, status, sorted(found or ()))
+    is_json = path.suffix.lower() == ".json"
+    try:
+        write_atomically(path, json.dumps(report, indent=1) if is_json else page.render(report))
+    except OSError as error:
+        log.say(f"error: cannot write {file}: {error.strerror}")
+        status = status or 1
+    else:
+        log.say(f"report written to {file}")
+    for line in summary.lines(report):
+        log.say(line)
+    return _end_as(status)

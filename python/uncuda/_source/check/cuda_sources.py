@@ -1,0 +1,44 @@
+"""What a build for the virtual GPU would refuse, in CUDA files and in Python's strings."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterator
+
+from uncuda import _kernels
+
+from ..scan.code import Code
+from .verdicts import Use
+
+_Found = tuple[Code, int, int, Use]
+
+
+def _refusals(source: bytes) -> Iterator[tuple[int, Use]]:
+    for _, line, feature, advice in sorted(_kernels.scan(source, b"")):
+        yield line, Use("extension", feature, advice=advice)
+
+
+def in_file(path: str, source: bytes) -> list[_Found]:
+    """The file itself, if nothing in it is refused."""
+    code = Code(source.decode(errors="replace"))
+    found = [(code, max(1, min(line, len(code.lines))), 1, use) for line, use in _refusals(source)]
+    return found or [(Code(""), 1, 1, Use("extension", os.path.basename(path)))]
+
+
+def in_strings(code: Code) -> Iterator[_Found]:
+    for node in ast.walk(code.tree):
+        text = node.value if isinstance(node, ast.Constant) else None
+        if not isinstance(text, str) or not any(
+            w in text for w in ("__global__", "__device__", "#include")
+        ):
+            continue
+        assert isinstance(node, ast.Constant)
+        first, last = node.lineno, min(node.end_lineno or node.lineno, len(code.lines))
+        # Escaped line ends, as in printf("\\n"), move the value's lines away from the file's.
+        written = "".join(code.lines[first - 1 : last])
+        for line, use in _refusals(text.encode(errors="replace")):
+            wanted = text.split("\n")[line - 1 : line]
+            at = written.find(wanted[0].strip()) if wanted else -1
+            offset = written.count("\n", 0, at) if at >= 0 else line - 1
+            yield code, min(first + offset, last), 1, use

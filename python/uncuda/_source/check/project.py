@@ -1,0 +1,112 @@
+"""Checking a file, and all the files under some paths."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import struct
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from uncuda._tables.backends import Record
+
+from ..scan import files
+from ..scan.code import Code, Unreadable
+from ..scan.source import Source, Text, read_bytes
+from . import cuda_sources, requirements, uses
+from .report import CheckReport, CudaDependency, Problem
+from .verdicts import Use, judge
+
+_CUDA_SOURCES = (".cu", ".cuh")
+_EXCERPT_WIDTH = 160
+_NO_FEATURE = "nothing_but_parsing"
+
+
+def _is_wanted(path: str) -> bool:
+    return files.is_python(path) or path.endswith(_CUDA_SOURCES) or requirements.is_list(path)
+
+
+def _parses(code: Code) -> bool:
+    """Far quicker than building the tree: the compiler stops at this import, once it has parsed."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(f"from __future__ import {_NO_FEATURE}\n{code.python}", "", "exec")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return _NO_FEATURE in getattr(error, "msg", "")
+    return False
+
+
+def _has_current_bytecode(path: str) -> bool:
+    """Then this Python has parsed it before. Stricter than Python's own test, of whole seconds."""
+    if not path.endswith(".py"):
+        return False
+    try:
+        source = os.stat(path)
+        with open(importlib.util.cache_from_source(path), "rb") as cache:
+            stamp = struct.pack("<III", 0, int(source.st_mtime) % 2**32, source.st_size)
+            is_later = os.fstat(cache.fileno()).st_mtime_ns > source.st_mtime_ns
+            return is_later and cache.read(16) == importlib.util.MAGIC_NUMBER + stamp
+    except OSError:
+        return False
+
+
+def _is_beside(script: str, module: str) -> bool:
+    """A script's `import cuda` finds the `cuda.py` beside it; a package's does not."""
+    folder = Path(script).parent
+    return (folder / f"{module}.py").exists() and not (folder / "__init__.py").exists()
+
+
+def _in_python(report: CheckReport, codes: Sequence[Code]) -> list[tuple[Code, int, int, Use]]:
+    report.lines = sum(code.text.count("\n") for code in codes)
+    lines = {code: uses.telling_lines(code) for code in codes}
+    is_own = functools.partial(_is_beside, report.file)
+    if not any(lines.values()) and (_has_current_bytecode(report.file) or all(map(_parses, codes))):
+        return []
+    for code in codes:
+        try:
+            code.tree  # noqa: B018
+        except Unreadable as error:
+            report.problems.append(Problem(*error.args))
+            del lines[code]
+    found = uses.find(lines, is_own)
+    if any(use.kind == "extension" for *_, use in found):
+        found += [each for code in lines for each in cuda_sources.in_strings(code)]
+        found.sort(key=lambda each: (each[0].cell or 0, *each[1:3]))
+    return found
+
+
+def _describe(record: Record, code: Code, line: int, column: int, use: Use) -> CudaDependency:
+    status, outcome, suggestion = judge(use, record)
+    text = code.lines[line - 1] if code.lines else ""
+    start = 0 if column < _EXCERPT_WIDTH - 20 else column - _EXCERPT_WIDTH // 2
+    excerpt = text[start : start + _EXCERPT_WIDTH].rstrip()
+    shown = (code.cell, use.kind, outcome, excerpt, column - start)
+    return CudaDependency(use.name, line, status, suggestion, column, *shown)
+
+
+def _check(record: Record, path: str) -> CheckReport:
+    report = CheckReport(path, record.backend.value)
+    if path.endswith(_CUDA_SOURCES):
+        found = cuda_sources.in_file(path, read_bytes(path))
+    elif requirements.is_list(path):
+        code = Code(Text(read_bytes(path)).text)
+        found = [(code, *each) for each in requirements.find(path, code.lines)]
+    else:
+        found = _in_python(report, Source(path).codes)
+    report.dependencies = [_describe(record, *each) for each in found]
+    return report
+
+
+def check(paths: Sequence[str], record: Record) -> list[CheckReport]:
+    """Raises ValidationError for a path that does not exist."""
+    found, problems = files.find(paths, _is_wanted)
+    results = {**files.run_over(functools.partial(_check, record), found), **problems}
+    return [
+        CheckReport(path, record.backend.value, problems=[Problem(*result.args)])
+        if isinstance(result, Unreadable)
+        else result
+        for path, result in sorted(results.items())
+    ]

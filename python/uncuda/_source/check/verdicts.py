@@ -1,0 +1,245 @@
+"""What a use of CUDA comes to on a back end, from the tables that activation reads."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import NamedTuple
+
+from uncuda._backends.visible_devices import CUDA_VARIABLE
+from uncuda._tables.backends import Backend, Record
+from uncuda._tables.cuda_names import HOMES, TABLE, Entry, Kind
+from uncuda._tables.flash_attn import FOLDER as _FLASH_ATTN
+from uncuda._tables.flash_attn import describe_missing
+from uncuda._tables.obstacles import obstacle_for
+
+from ..scan.names import Scope
+from ..scan.source import Source
+from .report import NEEDS_WRAPPER, TRANSPARENT, UNKNOWN, UNSUPPORTED
+
+
+class Use(NamedTuple):
+    #: A key of KINDS.
+    kind: str
+    name: str
+    #: Under an `if`, or a `try` that catches its failure; or only an optional requirement.
+    guarded: bool = False
+    #: For a feature in CUDA source that the virtual GPU refuses: what to do instead.
+    advice: str = ""
+
+
+class Verdict(NamedTuple):
+    status: str
+    outcome: str
+    suggestion: str = "Start the program with `uncuda run`."
+
+
+KINDS = {
+    "api": "A CUDA name in torch",
+    "device": "A CUDA device string",
+    "tensor": "Tensor.cuda or Tensor.is_cuda",
+    "collective": "The NCCL back end",
+    "variable": "An environment variable of CUDA's",
+    "library": "A library written for CUDA",
+    "requirement": "A requirement written for CUDA",
+    "extension": "CUDA source, or an extension built from it",
+    "tool": "One of NVIDIA's programs",
+}
+#: Those that uncuda supplies or adapts, and FlashAttention's compiled part.
+ADAPTED = ("flash_attn", "flash_attn_2_cuda", "flash_attn_cuda", "triton", "pynvml", "deepspeed")
+
+_PRIVATE = {
+    "_dump_snapshot": TABLE["memory_snapshot"],
+    "_record_memory_history": Entry(Kind.ROUTED, "Otherwise nothing is recorded."),
+    "_sleep": Entry(Kind.NO_OP, "It only delays a CUDA stream."),
+    **dict.fromkeys(("_lazy_init", "_exchange_device", "_maybe_exchange_device"), TABLE["init"]),
+}
+_OUTSIDE_CUDA = {
+    "torch.backends.cudnn": "cuDNN's flags have no effect, and its version is nominal.",
+    "torch.backends.cuda": "CUDA's flags have no effect; attention uses the back end's kernels.",
+    "torch.version.cuda": "It is a nominal version if torch was built without CUDA.",
+    "torch.profiler.ProfilerActivity.CUDA": "The profiler records what it can on this device.",
+    "torch.autograd.ProfilerActivity.CUDA": "The profiler records what it can on this device.",
+    "torch.nn.attention.SDPBackend": "Attention uses the back end's kernels.",
+    "torch.distributed.is_nccl_available": "It is true; the back end's collectives stand in.",
+    "torch.distributed.ProcessGroupNCCL.Options": "NCCL's options have no effect.",
+    "torch.autograd.profiler.emit_nvtx": "It does nothing.",
+}
+# Whether these run depends on the release or the build that is installed.
+_SOMETIMES = ("bitsandbytes", "vLLM")
+_NATIVE = Verdict(TRANSPARENT, "It runs as it is.", "Nothing needs to change.")
+_TRY_IT = "Try it with `uncuda run`."
+
+
+def _is_under(name: str, prefix: str) -> bool:
+    return f"{name}.".startswith(f"{prefix}.")
+
+
+def _has_vendor(record: Record) -> bool:
+    return record.backend not in (Backend.SIM, Backend.CPU, Backend.MPS)
+
+
+def _cuda_name(name: str, record: Record) -> Verdict:
+    """The name is what follows `torch.cuda.`."""
+    if _is_under(name, "_compile_kernel"):
+        advice = "Build it with torch.utils.cpp_extension.load_inline."
+        return _cuda_source(Use("extension", "NVRTC", advice=advice), record)
+    if name.startswith("cudart()."):
+        if name.endswith(("cudaProfilerStart", "cudaProfilerStop")):
+            return Verdict(NEEDS_WRAPPER, "It does nothing.")
+        return Verdict(UNSUPPORTED, "There is no CUDA runtime.", "Use torch.cuda's own functions.")
+    parts = name.split(".")
+    if parts[0] in HOMES and parts[1:] and (parts[1] in TABLE or parts[1].startswith("_")):
+        del parts[0]
+    entry = TABLE.get(".".join(parts[:2])) or TABLE.get(parts[0]) or _PRIVATE.get(parts[0])
+    if entry is None:
+        return Verdict(UNKNOWN, "uncuda does not translate this name.", _TRY_IT)
+    if entry.vendor_only and _has_vendor(record):
+        return Verdict(UNKNOWN, f"It runs if torch.{record.device_type} has it.", entry.note)
+    if entry.kind is Kind.UNSUPPORTED or entry.vendor_only:
+        return Verdict(UNSUPPORTED, "It raises UnsupportedError.", entry.note)
+    happens = {Kind.ROUTED: "goes to the back end", Kind.NO_OP: "does nothing"}
+    return Verdict(NEEDS_WRAPPER, f"It {happens.get(entry.kind, 'is emulated')}. {entry.note}")
+
+
+def _api(name: str, record: Record) -> Verdict:
+    if name == "torch.cuda":
+        return Verdict(NEEDS_WRAPPER, "It answers for the back end.")
+    if name.startswith("torch.cuda."):
+        return _cuda_name(name.removeprefix("torch.cuda."), record)
+    for prefix, outcome in _OUTSIDE_CUDA.items():
+        if _is_under(name, prefix):
+            return Verdict(NEEDS_WRAPPER, outcome)
+    return Verdict(UNKNOWN, "uncuda does not translate this name.", _TRY_IT)
+
+
+def _cuda_source(use: Use, record: Record) -> Verdict:
+    """For `.cu` files and the extensions that are built from them."""
+    if record.backend is Backend.ROCM:
+        return Verdict(UNKNOWN, "torch translates CUDA source to HIP.", "Try building it.")
+    if use.advice:
+        advice = f"{use.advice[0].upper()}{use.advice[1:].rstrip('.')}."
+        return Verdict(UNSUPPORTED, "It cannot run here, even on the virtual GPU.", advice)
+    if record.backend is Backend.SIM and use.name == "nvcc":
+        advice = "Call bin/nvcc in torch.utils.cpp_extension.CUDA_HOME."
+        return Verdict(UNKNOWN, "uncuda's stand-in for it is not on PATH.", advice)
+    if record.backend is Backend.SIM:
+        return Verdict(NEEDS_WRAPPER, "It is compiled for the virtual GPU, and runs on the CPU.")
+    return Verdict(
+        UNSUPPORTED,
+        "CUDA source cannot run on this back end.",
+        "Use `--backend sim`, or write the kernel with torch operators or Triton.",
+    )
+
+
+@functools.cache
+def flash_attn_has(name: str) -> bool:
+    """Read from the package's source, because importing it needs torch."""
+    top, *parts = name.split(".")
+    path = _FLASH_ATTN
+    while parts and (path / parts[0]).is_dir():
+        path /= parts.pop(0)
+    is_module = parts and (path / f"{parts[0]}.py").is_file()
+    path /= f"{parts.pop(0)}.py" if is_module else "__init__.py"
+    if top != "flash_attn" or not parts:
+        return top == "flash_attn"
+    bound = Scope(None, None, Source(str(path)).codes).bindings
+    return parts[0] in bound or parts[0] in ("__file__", "__name__", "__path__")
+
+
+def _triton(name: str, record: Record) -> Verdict:
+    if name.endswith(".inline_asm_elementwise"):
+        return Verdict(UNSUPPORTED, "Inline assembly is NVIDIA's.", "Use Triton's own operations.")
+    unless = ", unless the vendor's Triton is installed" if _has_vendor(record) else ""
+    return Verdict(NEEDS_WRAPPER, f"Its kernels are interpreted, slowly{unless}.")
+
+
+def _library(name: str, record: Record) -> Verdict:
+    top = name.partition(".")[0]
+    if record.answers_to_cuda:
+        if top in ("triton", "deepspeed"):
+            return _NATIVE
+        return Verdict(UNKNOWN, "uncuda leaves it alone.", "Install a ROCm build, if it has one.")
+    if obstacle := obstacle_for(name):
+        status = UNKNOWN if obstacle.name in _SOMETIMES else UNSUPPORTED
+        return Verdict(
+            status, f"{obstacle.name}: {obstacle.reason}.", f"Way out: {obstacle.way_out}."
+        )
+    if top == "triton":
+        return _triton(name, record)
+    if top == "pynvml":
+        return Verdict(NEEDS_WRAPPER, "It answers for the device; sensors are not supported.")
+    if top == "deepspeed":
+        return Verdict(NEEDS_WRAPPER, "It is adapted; of its CUDA operators, only FusedAdam runs.")
+    if flash_attn_has(name):
+        return Verdict(NEEDS_WRAPPER, "uncuda supplies it.")
+    return Verdict(UNSUPPORTED, "It is missing.", describe_missing(name))
+
+
+def module_of(requirement: str) -> str | None:
+    """The library that a distribution holds, or "" for a part of CUDA; None for all others."""
+    name = re.sub(r"[-_.]+", "_", requirement.lower())
+    bare = re.sub(r"_cu(da)?\d+x?$", "", name)
+    bare = {
+        "cuda_python": "cuda",
+        "cuda_bindings": "cuda",
+        "nvidia_dali": "nvidia.dali",
+        "nvidia_ml_py": "pynvml",
+        "nvidia_ml_py3": "pynvml",
+        "flashinfer_python": "flashinfer",
+    }.get(bare, bare)
+    if bare in ADAPTED or obstacle_for(bare):
+        return bare
+    is_cuda = re.search(r"\+cu\d|_cu(da)?\d+x?$|^nvidia_(cu|nccl)|^cuda_?toolkit|_cuda$", name)
+    return "" if is_cuda else None
+
+
+def _requirement(name: str, record: Record) -> Verdict:
+    module = module_of(name)
+    if module == "flash_attn" and not record.answers_to_cuda:
+        outcome = "uncuda supplies it, but the real package's build needs CUDA."
+        return Verdict(NEEDS_WRAPPER, outcome, "Leave it out when you install.")
+    if module:
+        return _library(module, record)
+    outcome = "It is built for CUDA, which this back end does not use."
+    return Verdict(UNKNOWN, outcome, "Install the build for this hardware, or leave it out.")
+
+
+def _variable(name: str, record: Record) -> Verdict:
+    if name == CUDA_VARIABLE:
+        twin = record.visible_devices_variable
+        return Verdict(NEEDS_WRAPPER, f"It is carried to {twin}." if twin else "It is honoured.")
+    return Verdict(TRANSPARENT, "It sets up NVIDIA's software, which is not used.", _NATIVE[2])
+
+
+def _unguarded(use: Use, record: Record) -> Verdict:
+    kind, name = use.kind, use.name
+    if record.backend is Backend.CUDA:
+        return _NATIVE
+    if kind == "extension":
+        return _cuda_source(use, record)
+    if kind == "library":
+        return _library(name, record)
+    if kind == "requirement":
+        return _requirement(name, record)
+    if kind == "tool":
+        return Verdict(UNSUPPORTED, "It needs NVIDIA's driver.", "Ask torch.cuda instead.")
+    if record.answers_to_cuda:
+        return _NATIVE
+    if kind == "api":
+        return _api(name, record)
+    if kind == "variable":
+        return _variable(name, record)
+    if kind == "collective":
+        return Verdict(NEEDS_WRAPPER, f"Collectives run on {record.collective_backend}.")
+    if name == ".is_cuda":
+        return Verdict(NEEDS_WRAPPER, f"It is true of tensors on {record.device_type}.")
+    return Verdict(NEEDS_WRAPPER, f"It means the {record.device_type} device.")
+
+
+def judge(use: Use, record: Record) -> Verdict:
+    verdict = _unguarded(use, record)
+    if use.guarded and verdict.status == UNSUPPORTED:
+        outcome = f"{verdict.outcome} The program may do without it."
+        return Verdict(UNKNOWN, outcome, verdict.suggestion)
+    return verdict

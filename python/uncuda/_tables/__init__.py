@@ -1,0 +1,1 @@
+"""Facts about vendors, cards, torch's names and packages. Needs no torch."""

@@ -1,0 +1,103 @@
+"""Libraries that need an NVIDIA GPU itself, and the way out of each. Needs no torch."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Obstacle(NamedTuple):
+    name: str
+    #: Import names. Each covers its submodules.
+    modules: tuple[str, ...]
+    reason: str
+    way_out: str
+
+
+_KERNELS = "its kernels are compiled for NVIDIA GPUs"
+_DRIVER = "it calls NVIDIA's driver directly"
+_SDPA = "use torch.nn.functional.scaled_dot_product_attention"
+
+OBSTACLES = (
+    Obstacle(
+        "apex",
+        ("apex", "amp_C", "apex_C", "fused_layer_norm_cuda", "fused_adam_cuda"),
+        _KERNELS,
+        "use torch.amp, torch.optim.AdamW(fused=True), torch.nn.LayerNorm and torch's "
+        "DistributedDataParallel",
+    ),
+    Obstacle("xformers", ("xformers", "mslk"), _KERNELS, _SDPA),
+    Obstacle(
+        "bitsandbytes",
+        ("bitsandbytes",),
+        "old releases and paged optimizers need CUDA",
+        "install 0.50 or later and use optimizers that are not paged, or load the model "
+        "unquantized and use torch.optim.AdamW",
+    ),
+    Obstacle("CuPy", ("cupy", "cupyx", "cupy_backends"), _DRIVER, "use torch tensors, or NumPy"),
+    Obstacle(
+        "numba.cuda",
+        ("numba.cuda", "numba_cuda"),
+        _DRIVER,
+        "set NUMBA_ENABLE_CUDASIM=1 for Numba's slow simulator, or use numba.njit",
+    ),
+    Obstacle("PyCUDA", ("pycuda",), _DRIVER, "write the kernel with torch operators or Triton"),
+    Obstacle(
+        "cuda-python",
+        ("cuda",),
+        _DRIVER,
+        "use torch.cuda",
+    ),
+    Obstacle(
+        "TensorRT",
+        ("tensorrt", "tensorrt_bindings", "tensorrt_libs", "torch_tensorrt", "tensorrt_llm"),
+        "it builds engines for NVIDIA GPUs",
+        "run the torch model itself, with torch.compile for speed",
+    ),
+    Obstacle(
+        "Transformer Engine",
+        ("transformer_engine", "transformer_engine_torch"),
+        _KERNELS,
+        "use torch.nn layers under torch.autocast with bfloat16",
+    ),
+    Obstacle("FlashInfer", ("flashinfer",), _KERNELS, f"{_SDPA}, or flash_attn"),
+    Obstacle(
+        "FlashAttention 3",
+        ("flash_attn_interface", "flash_attn_3"),
+        _KERNELS,
+        "import the same functions from flash_attn",
+    ),
+    Obstacle("SageAttention", ("sageattention",), _KERNELS, _SDPA),
+    Obstacle(
+        "mamba_ssm",
+        ("mamba_ssm", "selective_scan_cuda"),
+        _KERNELS,
+        "uninstall it and use transformers' Mamba models, which fall back to torch operators",
+    ),
+    Obstacle(
+        "causal_conv1d",
+        ("causal_conv1d", "causal_conv1d_cuda"),
+        _KERNELS,
+        "use torch.nn.functional.conv1d with left padding",
+    ),
+    Obstacle(
+        "RAPIDS",
+        ("cudf", "cuml", "cugraph", "cuvs", "rmm", "dask_cudf", "dask_cuda", "pylibcudf"),
+        _KERNELS,
+        "use pandas, scikit-learn or NetworkX",
+    ),
+    Obstacle("DALI", ("nvidia.dali",), _KERNELS, "use torch.utils.data.DataLoader"),
+    Obstacle("tiny-cuda-nn", ("tinycudann",), _KERNELS, "build the network from torch.nn layers"),
+    Obstacle(
+        "vLLM",
+        ("vllm",),
+        "it needs a build or a plug-in for this hardware",
+        "`uncuda vllm` says what is missing",
+    ),
+)
+
+
+def obstacle_for(module: str) -> Obstacle | None:
+    for obstacle in OBSTACLES:
+        if any(f"{module}.".startswith(f"{name}.") for name in obstacle.modules):
+            return obstacle
+    return None

@@ -1,0 +1,1 @@
+"""Changes to torch itself, which every back end shares."""

@@ -1,0 +1,48 @@
+"""Fits this package into `torch.distributed`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch.distributed as dist
+
+from uncuda._base.journal import Journal
+
+from ..redirect import routes
+from . import batch_norm, operators, transport
+
+Function = Callable[..., Any]
+
+
+def _flushing(original: Function) -> Function:
+    def destroy_process_group(*args: Any, **kwargs: Any) -> None:
+        transport.flush_sends()
+        original(*args, **kwargs)
+
+    return destroy_process_group
+
+
+def _pollable(original: Function) -> Function:
+    def start(*args: Any, **kwargs: Any) -> Any:
+        work = original(*args, **kwargs)
+        return transport.Pollable(work) if type(work) is dist.Work else work
+
+    return start
+
+
+def _without_device(original: Function) -> Function:
+    """The device only asks NCCL to launch the calls together."""
+    return lambda group=None, device=None, async_ops=False: original(group, None, async_ops)
+
+
+def install(device_type: str, serves: Callable[[Any], bool], journal: Journal) -> None:
+    journal.on_undo(operators.register(device_type, serves)._destroy)
+    journal.on_undo(batch_norm.register("MPS" if device_type == "mps" else "CPU")._destroy)
+    for name, make in (
+        ("destroy_process_group", _flushing),
+        ("isend", _pollable),
+        ("irecv", _pollable),
+        ("_coalescing_manager", _without_device),
+    ):
+        routes.wrap(journal, dist.distributed_c10d, name, None, make)

@@ -1,0 +1,153 @@
+"""Device queries and selection, where the back end has no twin of its own."""
+
+from __future__ import annotations
+
+import threading
+import uuid
+from typing import Any
+
+import torch
+
+from uncuda import _core
+from uncuda._backends import visible_devices
+from uncuda._backends.target import Target, host_memory
+from uncuda._base.cores import usable_cores
+
+#: Programs compare the capability with 8.0 to enable bfloat16 and fused attention.
+NOMINAL_CAPABILITY = (8, 0)
+
+
+class DeviceProperties:
+    """The fields of CUDA's properties. Any others are read from the vendor's own."""
+
+    def __init__(self, name: str, total_memory: int, index: int, vendor: Any = None) -> None:
+        self._vendor = vendor
+        self.name = self.gcnArchName = name
+        self.total_memory = total_memory
+        self.major, self.minor = NOMINAL_CAPABILITY
+        self.multi_processor_count = getattr(vendor, "multi_processor_count", usable_cores())
+        self.warp_size = 32
+        self.max_threads_per_multi_processor = 2048
+        self.is_integrated = self.is_multi_gpu_board = 0
+        self.uuid = getattr(vendor, "uuid", None) or uuid.UUID(int=index)
+
+    def __getattr__(self, name: str) -> Any:
+        vendor = vars(self).get("_vendor")
+        if name.startswith("_") or not hasattr(vendor, name):
+            raise AttributeError(f"uncuda does not know the CUDA device property {name!r} here")
+        return getattr(vendor, name)
+
+    def __repr__(self) -> str:
+        return (
+            f"_CudaDeviceProperties(name={self.name!r}, major={self.major}, minor={self.minor}, "
+            f"total_memory={self.total_memory >> 20}MB, "
+            f"multi_processor_count={self.multi_processor_count})"
+        )
+
+
+class Devices:
+    """Methods named as in `torch.cuda` stand in for those functions."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._vendor = getattr(torch, target.device_type) if target.record.mirrors_cuda else None
+        self._selected = threading.local()
+
+    def index_of(self, device: Any = None, optional: bool = False, allow_cpu: bool = False) -> int:
+        """The index that a `device` argument of `torch.cuda` names."""
+        if isinstance(device, int):
+            return device
+        if isinstance(device, torch.cuda.device):
+            return int(device.idx)
+        if device is not None:
+            device = torch.device(device)
+            if device.type != self._target.device_type:
+                if allow_cpu and device.type == "cpu":
+                    return -1
+                raise ValueError(f"Expected a cuda device, but got: {device}")
+            index = _core.cuda_index_of(device)
+            if index is not None and index >= 0:
+                return index
+        return self.current_device()
+
+    def exchange(self, index: int) -> int:
+        if index < 0:
+            return -1
+        previous = self.current_device()
+        self.set_device(index)
+        return previous
+
+    def select_device_of(self, guard: Any, obj: Any) -> None:
+        on_device = obj.device.type == self._target.device_type
+        torch.cuda.device.__init__(guard, obj.device if on_device else -1)
+
+    def device_count(self) -> int:
+        if visible_devices.all_hidden():
+            return 0
+        return int(self._vendor.device_count()) if self._vendor else 1
+
+    def is_available(self) -> bool:
+        return self.device_count() > 0
+
+    def is_initialized(self) -> bool:
+        twin = self._target.twin("is_initialized")
+        return bool(twin()) if twin else True
+
+    def init(self) -> None:
+        if twin := self._target.twin("_lazy_init"):
+            twin()
+
+    def current_device(self) -> int:
+        if self._vendor:
+            return int(self._vendor.current_device())
+        return getattr(self._selected, "index", 0)
+
+    def set_device(self, device: Any) -> None:
+        index = self.index_of(device)
+        if index < 0:
+            return
+        if self._vendor:
+            self._vendor.set_device(index)
+        elif self._target.is_host or index == 0:
+            self._selected.index = index
+        else:
+            raise RuntimeError(f"CUDA error: invalid device ordinal {index}; there is one device")
+
+    def synchronize(self, device: Any = None) -> None:
+        self.index_of(device)
+        if twin := self._target.twin("synchronize"):
+            twin()
+
+    def can_device_access_peer(self, device: Any, peer_device: Any) -> bool:
+        return False
+
+    def get_device_properties(self, device: Any = None) -> DeviceProperties:
+        index = self.index_of(device)
+        if self._vendor:
+            vendor = self._vendor.get_device_properties(index)
+            if isinstance(vendor, DeviceProperties):
+                return vendor
+            return DeviceProperties(vendor.name, vendor.total_memory, index, vendor)
+        limit = self._target.twin("recommended_max_memory") or host_memory
+        return DeviceProperties(self._target.device_name(), limit(), index)
+
+    def get_device_name(self, device: Any = None) -> str:
+        return self.get_device_properties(device).name
+
+    def get_device_capability(self, device: Any = None) -> tuple[int, int]:
+        properties = self.get_device_properties(device)
+        return properties.major, properties.minor
+
+    def is_bf16_supported(self, including_emulation: bool = True) -> bool:
+        return True
+
+    def is_tf32_supported(self) -> bool:
+        return False
+
+    def get_arch_list(self) -> list[str]:
+        return ["sm_{}{}".format(*self.get_device_capability())]
+
+    def get_gencode_flags(self) -> str:
+        return "-gencode compute=compute_{0}{1},code=sm_{0}{1}".format(
+            *self.get_device_capability()
+        )

@@ -1,0 +1,240 @@
+"""CUDA graphs for back ends that have none: operators are recorded, and run again at replay.
+
+A real capture computes nothing. Ours has to run the operators to learn their outputs, so it
+puts back afterwards whatever they changed in tensors that existed before.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from uncuda.exceptions import UnsupportedError
+
+# Batch norm updates these although its schema does not say so.
+_QUIETLY_WRITTEN = ("running_mean", "running_var")
+_pool_ids = itertools.count(1)
+_capturing: list[CUDAGraph] = []
+
+
+class _Step(NamedTuple):
+    operator: Any
+    args: Any
+    kwargs: Any
+    #: Where each result goes; None for one that the operator writes in place.
+    outputs: list[Any]
+    #: Some kernels return more in grad mode, and only inference mode may write its tensors.
+    grad_mode: bool
+    inference_mode: bool
+
+
+def _tensors(tree: Any) -> list[Any]:
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def _written(operator: Any, args: Any, kwargs: dict[str, Any]) -> Iterator[Any]:
+    for position, argument in enumerate(operator._schema.arguments):
+        alias = argument.alias_info
+        if (alias is not None and alias.is_write) or argument.name in _QUIETLY_WRITTEN:
+            yield from _tensors(
+                args[position] if position < len(args) else kwargs.get(argument.name)
+            )
+
+
+def _storage(tensor: Any) -> Any:
+    if tensor.layout is not torch.strided:
+        tensor = tensor._values() if tensor.is_sparse else tensor.values()
+    return tensor.untyped_storage()
+
+
+def _storage_key(tensor: Any) -> int:
+    return int(_storage(tensor)._cdata)
+
+
+def _launch_count() -> int:
+    """Of extensions' own kernels, by this thread."""
+    try:
+        count = ctypes.CDLL("libuncuda_kernels.so", os.RTLD_NOLOAD).uncuda_launch_count
+    except (OSError, AttributeError):
+        return 0
+    count.restype = ctypes.c_uint64
+    return int(count())
+
+
+def _run(step: _Step) -> None:
+    with torch.inference_mode(step.inference_mode), torch.set_grad_enabled(step.grad_mode):
+        results = _tensors(step.operator(*step.args, **step.kwargs))
+        for output, result in zip(step.outputs, results, strict=True):
+            if output is None:
+                continue
+            if output.shape != result.shape:
+                raise RuntimeError(f"{step.operator} changed its shape in a CUDA graph's replay")
+            output.copy_(result)
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self, device_type: str) -> None:
+        super().__init__()
+        self.steps: list[_Step] = []
+        self._device_type = device_type
+        self._made: set[int] = set()
+        #: What the count of launches should be, if all are inside operators.
+        self.launches = _launch_count()
+        self._saved: dict[int, tuple[Any, Any]] = {}
+
+    def _on_device(self, tensors: list[Any]) -> bool:
+        return any(tensor.device.type == self._device_type for tensor in tensors)
+
+    def __torch_dispatch__(
+        self, operator: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        inputs = _tensors((args, kwargs))
+        if torch.Tag.inplace_view in operator.tags:
+            return operator(*args, **kwargs)
+        if self._on_device(inputs):
+            for tensor in _written(operator, args, kwargs):
+                self._save(tensor)
+        # Aliases, because the program may point its own tensors elsewhere before a replay.
+        kept_args, kept_kwargs = tree_map_only(torch.Tensor, self._keep, (args, kwargs))
+        before = _launch_count()
+        result = operator(*args, **kwargs)
+        self.launches += _launch_count() - before
+        results = _tensors(result)
+        if self._on_device(inputs):
+            self._refuse_reading_back(operator, results)
+        if self._on_device(inputs + results):
+            known = set(map(_storage_key, inputs))
+            outputs = [None if _storage_key(out) in known else out.data for out in results]
+            self._made.update(_storage_key(out) for out in outputs if out is not None)
+            # In inference mode, "views" such as reshape may turn out to be copies.
+            if not operator.is_view or any(out is not None for out in outputs):
+                modes = (torch.is_grad_enabled(), torch.is_inference_mode_enabled())
+                self.steps.append(_Step(operator, kept_args, kept_kwargs, outputs, *modes))
+        return result
+
+    def _keep(self, tensor: Any) -> Any:
+        """A scalar on the host becomes part of the graph."""
+        is_constant = tensor.dim() == 0 and not self._on_device([tensor])
+        return tensor.clone() if is_constant else tensor.data
+
+    def _refuse_reading_back(self, operator: Any, results: list[Any]) -> None:
+        """On the CPU the tensor may be a host tensor, which CUDA lets a capture read."""
+        reads_back = torch.Tag.data_dependent_output in operator.tags or any(
+            result.is_cpu and result.numel() > 1 and not result.is_pinned() for result in results
+        )
+        if reads_back and self._device_type != "cpu":
+            raise RuntimeError(
+                f"CUDA error: operation not permitted when stream is capturing ({operator} "
+                "reads a value back to the host)"
+            )
+
+    def _save(self, tensor: Any) -> None:
+        key = _storage_key(tensor)
+        if key not in self._made and key not in self._saved:
+            storage = _storage(tensor)
+            self._saved[key] = (storage, storage.cpu() if not tensor.is_cpu else storage.clone())
+
+    def put_back(self) -> None:
+        for storage, before in self._saved.values():
+            if storage.nbytes() == before.nbytes():
+                storage.copy_(before)
+        self._saved.clear()
+
+
+class CUDAGraph:
+    def __init__(self, keep_graph: bool = False) -> None:
+        self._steps: list[_Step] | None = None
+        self._pool = graph_pool_handle()
+
+    def capture_begin(self, pool: Any = None, *args: Any, **kwargs: Any) -> None:
+        if self._steps is not None or _capturing:
+            raise RuntimeError("This CUDAGraph already holds a capture, or another is under way")
+        self._pool = pool or self._pool
+        self._random_state = torch.cuda.get_rng_state()
+        self._recorder = _Recorder(torch.device("cuda").type)
+        self._recorder.__enter__()
+        _capturing.append(self)
+
+    def capture_end(self) -> None:
+        if self not in _capturing:
+            raise RuntimeError("Called CUDAGraph::capture_end without a capture under way")
+        _capturing.remove(self)
+        self._recorder.__exit__(None, None, None)
+        self._recorder.put_back()
+        torch.cuda.set_rng_state(self._random_state)
+        self._steps = self._recorder.steps
+        self._missed_launches = self._recorder.launches != _launch_count()
+        del self._recorder
+
+    def replay(self) -> None:
+        if self._steps is None:
+            raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
+        if self._missed_launches:
+            raise UnsupportedError(
+                "This CUDA graph cannot be replayed: only operators are recorded, and an extension "
+                "launched a kernel outside any. Register its function with torch.library, or run "
+                "without the graph."
+            )
+        with torch._C._DisableAutocast():
+            for step in self._steps:
+                _run(step)
+
+    def enable_debug_mode(self) -> None:
+        """There is no CUDA graph to keep for dumping."""
+
+    def instantiate(self) -> None:
+        """A recording is ready as it is."""
+
+    def register_generator_state(self, generator: Any) -> None:
+        """Generators are drawn from at replay without being registered."""
+
+    def reset(self) -> None:
+        self._steps = None
+
+    def pool(self) -> tuple[int, int]:
+        return self._pool
+
+
+class graph:
+    def __init__(
+        self, cuda_graph: CUDAGraph, pool: Any = None, stream: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        self.cuda_graph = cuda_graph
+        self._pool = pool
+        self._stream = torch.cuda.stream(stream)
+
+    def __enter__(self) -> None:
+        self._stream.__enter__()
+        self.cuda_graph.capture_begin(self._pool)
+
+    def __exit__(self, *exception: Any) -> None:
+        self.cuda_graph.capture_end()
+        self._stream.__exit__(*exception)
+        if exception[0] is not None:
+            self.cuda_graph.reset()
+
+
+def graph_pool_handle() -> tuple[int, int]:
+    return 0, next(_pool_ids)
+
+
+class Graphs:
+    """Attributes named as in `torch.cuda` stand in for those."""
+
+    CUDAGraph = CUDAGraph
+    graph = graph
+    graph_pool_handle = staticmethod(graph_pool_handle)
+
+    def is_current_stream_capturing(self) -> bool:
+        return bool(_capturing)
+
+    def make_graphed_callables(self, callables: Any, *args: Any, **kwargs: Any) -> Any:
+        return callables

@@ -1,0 +1,90 @@
+"""What torch expects of an accelerator and the plain CPU lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from uncuda._backends.target import Target
+from uncuda._base.journal import Journal
+
+from ..redirect import routes
+from . import autocast_rules
+
+_PINNED = "_uncuda_pinned"
+
+
+def _pin_memory(tensor: Any, device: Any = None) -> Any:
+    """There is no transfer to speed up, so a pinned tensor is a copy that is marked as one."""
+    pinned = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
+    setattr(pinned.untyped_storage(), _PINNED, True)
+    return pinned.copy_(tensor)
+
+
+def _is_pinned(tensor: Any, device: Any = None) -> bool:
+    return hasattr(tensor.untyped_storage(), _PINNED)
+
+
+def _keeping_cuda_key(original: Callable[[str], str]) -> Callable[[str], str]:
+    """A custom operator's CUDA kernel must not take the place of its CPU kernel."""
+    return lambda device_type: "CUDA" if device_type == "cuda" else original(device_type)
+
+
+def _finding_torch_cuda(original: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`torch.cpu` lacks most of what callers want from the module of "cuda"."""
+
+    def get_device_module(device: Any = None) -> Any:
+        is_cuda = isinstance(device, str) and device.startswith("cuda")
+        return torch.cuda if is_cuda else original(device)
+
+    return get_device_module
+
+
+def _forking_the_host_alone(original: Callable[..., Any]) -> Callable[..., Any]:
+    """The host's generator, which is always forked, is the GPU's too."""
+    return lambda devices=None, *args, **kwargs: original([], *args, **kwargs)
+
+
+def _show_as_accelerator(journal: Journal) -> None:
+    cuda = torch.cuda
+    for name, replacement, query in (
+        ("is_available", routes.returning(True), True),
+        ("device_count", routes.returning(1), True),
+        ("current_accelerator", lambda check_available=False: torch.device("cuda"), True),
+        ("current_device_index", cuda.current_device, False),
+        ("set_device_index", cuda.set_device, False),
+        ("synchronize", cuda.synchronize, False),
+        ("current_stream", cuda.current_stream, False),
+        ("set_stream", cuda.set_stream, False),
+        *(
+            (name, getattr(cuda, name), False)
+            for name in vars(torch.accelerator)
+            if ("memory_" in name or name == "empty_cache") and hasattr(cuda, name)
+        ),
+    ):
+        counter = f"accelerator.{name}"
+        routes.replace(
+            journal, torch.accelerator, name, counter, replacement, by_view=True, query=query
+        )
+
+
+def install(target: Target, journal: Journal) -> None:
+    library = torch.library.Library("aten", "IMPL")
+    journal.on_undo(library._destroy)
+    library.impl("_pin_memory", _pin_memory, "CPU")
+    library.impl("is_pinned", _is_pinned, "CPU")
+    autocast_rules.register(library)
+    _show_as_accelerator(journal)
+    routes.wrap(
+        journal,
+        torch.get_device_module,
+        "__wrapped__",
+        "torch.get_device_module",
+        _finding_torch_cuda,
+    )
+    routes.wrap(journal, torch.random, "fork_rng", None, _forking_the_host_alone)
+    journal.set(
+        torch._C, "_dispatch_key_for_device", _keeping_cuda_key(torch._C._dispatch_key_for_device)
+    )

@@ -1,0 +1,150 @@
+"""Memory counters, where the back end has no twin of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections import OrderedDict
+from typing import Any
+
+import torch
+
+from uncuda._backends.target import Target
+
+from .devices import Devices
+
+# All four are in the order of MemoryStats in allocator_model.h, which is read by position.
+POOLED_STATS = (
+    "allocation",
+    "segment",
+    "inactive_split",
+    "allocated_bytes",
+    "reserved_bytes",
+    "inactive_split_bytes",
+    "requested_bytes",
+)
+POOLS = ("all", "small_pool", "large_pool")
+FIELDS = ("current", "peak", "allocated", "freed")
+EVENT_STATS = ("num_alloc_retries", "num_ooms", "num_device_alloc", "num_device_free")
+
+
+def flatten(stats: dict[str, Any], prefix: str = "") -> OrderedDict[str, int]:
+    flat: OrderedDict[str, int] = OrderedDict()
+    for key, value in sorted(stats.items()):
+        if isinstance(value, dict):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def empty_stats() -> dict[str, Any]:
+    """The keys of CUDA's `memory_stats_as_nested_dict`, all zero."""
+    pooled = (*POOLED_STATS, "active", "active_bytes")
+    return {
+        **{name: {pool: dict.fromkeys(FIELDS, 0) for pool in POOLS} for name in pooled},
+        **{f"oversize_{name}": dict.fromkeys(FIELDS, 0) for name in ("allocations", "segments")},
+        **dict.fromkeys((*EVENT_STATS, "num_sync_all_streams"), 0),
+        "max_split_size": -1,
+    }
+
+
+def check_fraction(fraction: float) -> None:
+    if not 0 <= fraction <= 1:
+        raise ValueError(f"Invalid fraction value: {fraction}. Allowed range: 0~1")
+
+
+def available_host_memory() -> int:
+    """Includes the page cache, which the kernel gives up on demand."""
+    with contextlib.suppress(OSError), open("/proc/meminfo", encoding="ascii") as lines:
+        for line in lines:
+            if line.startswith("MemAvailable:"):
+                return int(line.split()[1]) * 1024
+    pages = "SC_AVPHYS_PAGES" if "SC_AVPHYS_PAGES" in os.sysconf_names else "SC_PHYS_PAGES"
+    return os.sysconf(pages) * os.sysconf("SC_PAGE_SIZE")
+
+
+class Memory:
+    """Methods named as in `torch.cuda` stand in for those functions."""
+
+    def __init__(self, target: Target, devices: Devices) -> None:
+        self._target = target
+        self._devices = devices
+        self._peaks: dict[str, int] = {}
+        self._fraction = 1.0
+
+    def _read(self, counter: str) -> tuple[int, int]:
+        twin = self._target.twin(counter)
+        current = twin() if twin else 0
+        self._peaks[counter] = max(current, self._peaks.get(counter, 0))
+        return current, self._peaks[counter]
+
+    def memory_allocated(self, device: Any = None) -> int:
+        return self._read("memory_allocated")[0]
+
+    def max_memory_allocated(self, device: Any = None) -> int:
+        return self._read("memory_allocated")[1]
+
+    def memory_reserved(self, device: Any = None) -> int:
+        return self._read("memory_reserved")[0]
+
+    def max_memory_reserved(self, device: Any = None) -> int:
+        return self._read("memory_reserved")[1]
+
+    def reset_peak_memory_stats(self, device: Any = None) -> None:
+        self._peaks.clear()
+
+    def reset_accumulated_memory_stats(self, device: Any = None) -> None:
+        """The accumulated counters always read 0."""
+
+    def empty_cache(self) -> None:
+        if twin := self._target.twin("empty_cache"):
+            twin()
+
+    def memory_stats_as_nested_dict(self, device: Any = None) -> dict[str, Any]:
+        stats = empty_stats()
+        for name in ("allocated", "reserved"):
+            current, peak = self._read(f"memory_{name}")
+            stats[f"{name}_bytes"]["all"].update(current=current, peak=peak)
+        return stats
+
+    def memory_stats(self, device: Any = None) -> OrderedDict[str, int]:
+        return flatten(self.memory_stats_as_nested_dict(device))
+
+    def memory_summary(self, device: Any = None, abbreviated: bool = False) -> str:
+        cuda = torch.cuda
+        return (
+            f"Memory of {self._devices.get_device_name(device)}, in bytes\n"
+            f"allocated {cuda.memory_allocated(device)}, peak {cuda.max_memory_allocated(device)}\n"
+            f"reserved {cuda.memory_reserved(device)}, peak {cuda.max_memory_reserved(device)}\n"
+        )
+
+    def mem_get_info(self, device: Any = None) -> tuple[int, int]:
+        total = self._devices.get_device_properties(device).total_memory
+        if self._target.is_host:
+            return min(available_host_memory(), total), total
+        return max(total - torch.cuda.memory_reserved(device), 0), total
+
+    def device_memory_used(self, device: Any = None) -> int:
+        free, total = torch.cuda.mem_get_info(self._devices.index_of(device))
+        return total - free
+
+    def list_gpu_processes(self, device: Any = None) -> str:
+        index = self._devices.index_of(device)
+        used = torch.cuda.memory_reserved(index) / 2**20
+        return f"GPU:{index}\nprocess {os.getpid()} uses {used:.3f} MB GPU memory"
+
+    def get_per_process_memory_fraction(self, device: Any = None) -> float:
+        return self._fraction
+
+    def set_per_process_memory_fraction(self, fraction: float, device: Any = None) -> None:
+        check_fraction(fraction)
+        if twin := self._target.twin("set_per_process_memory_fraction"):
+            twin(float(fraction))
+        self._fraction = float(fraction)
+
+    def get_allocator_backend(self) -> str:
+        return "native"
+
+    def caching_allocator_disabled(self) -> contextlib.nullcontext[None]:
+        return contextlib.nullcontext()

@@ -1,0 +1,149 @@
+"""Applies the table to `torch.cuda`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import FunctionType, ModuleType
+from typing import Any
+
+import torch
+
+from uncuda._backends.target import Target
+from uncuda._base.journal import Journal
+from uncuda._tables.cuda_names import HOMES, TABLE, Entry, Kind
+
+from ..redirect import routes
+from .devices import Devices
+from .graphs import Graphs
+from .memory import Memory
+from .random import Random
+from .streams import Streams
+from .tools import Tools
+
+_RECORDING_ADVICE = "Use `torch.profiler` with `profile_memory=True`."
+
+
+def _calling_with_translated_devices(target: Target, twin: Callable[..., Any]) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if "device" in kwargs:
+            kwargs["device"] = target.translate(kwargs["device"])
+        return twin(*map(target.translate, args), **kwargs)
+
+    return call
+
+
+def _refusal(target: Target, name: str, advice: str, like: Any = None) -> Any:
+    def refuse(*args: Any, **kwargs: Any) -> None:
+        raise target.unsupported(f"torch.cuda.{name}", advice)
+
+    return type(like.__name__, (), {"__new__": refuse}) if isinstance(like, type) else refuse
+
+
+class _Installer:
+    def __init__(self, target: Target, journal: Journal) -> None:
+        self.target = target
+        self.journal = journal
+        self.devices = devices = Devices(target)
+        self.emulations = (
+            devices,
+            Memory(target, devices),
+            Random(target, devices),
+            Streams(),
+            Graphs(),
+            Tools(target),
+        )
+
+    def implementation(self, name: str, entry: Entry, current: Any) -> Any:
+        if entry.kind is Kind.NO_OP:
+            return routes.returning(entry.result)
+        if entry.kind is Kind.ROUTED and self.target.record.mirrors_cuda:
+            twin = self.target.twin(name)
+            if isinstance(twin, type) or (twin is not None and name.startswith("nvtx.")):
+                return twin
+            if twin is not None:
+                return _calling_with_translated_devices(self.target, twin)
+        if entry.kind is not Kind.UNSUPPORTED and not entry.vendor_only:
+            for emulation in self.emulations:
+                if (found := getattr(emulation, name.rpartition(".")[2], None)) is not None:
+                    return found
+        return _refusal(self.target, name, entry.note, current)
+
+    def apply(self, owner: ModuleType, name: str, entry: Entry) -> None:
+        attribute = name.rpartition(".")[2]
+        current = vars(owner)[attribute]
+        if isinstance(current, ModuleType):
+            for member in _own_members(current):
+                is_exported = name in HOMES and member in TABLE
+                if not is_exported and f"{name}.{member}" not in TABLE:
+                    self.apply(current, f"{name}.{member}", entry)
+            return
+        replacement = self.implementation(name, entry, current)
+        if callable(current) and not isinstance(current, type):
+            routes.replace(
+                self.journal,
+                owner,
+                attribute,
+                f"cuda.{name}",
+                replacement,
+                by_view=entry.by_view,
+                query=entry.query,
+            )
+            return
+        self.journal.set(owner, attribute, replacement)
+        home = sys.modules.get(getattr(current, "__module__", ""))
+        if home is not None and vars(home).get(attribute) is current:
+            self.journal.set(home, attribute, replacement)
+
+    def apply_private(self) -> None:
+        """Private names that public classes are built on, or that programs commonly call."""
+        cuda, devices = torch.cuda, self.devices
+        dump = self.target.twin("memory._dump_snapshot")
+        for owner, attribute, replacement in (
+            (cuda, "_exchange_device", devices.exchange),
+            (cuda, "_maybe_exchange_device", devices.exchange),
+            (cuda._utils, "_get_device_index", devices.index_of),
+            (cuda.device_of, "__init__", devices.select_device_of),
+            (cuda, "_sleep", routes.returning(None)),
+            (
+                cuda.memory,
+                "_record_memory_history",
+                self.target.twin("memory._record_memory_history") or routes.returning(None),
+            ),
+            (
+                cuda.memory,
+                "_dump_snapshot",
+                dump or _refusal(self.target, "memory._dump_snapshot", _RECORDING_ADVICE),
+            ),
+        ):
+            name = "device_of" if attribute == "__init__" else attribute
+            routes.replace(self.journal, owner, attribute, f"cuda.{name}", replacement)
+        routes.replace(
+            self.journal, cuda, "_lazy_init", "cuda._lazy_init", devices.init, by_view=True
+        )
+        for attribute in ("_create_jit_fn", "_create_multi_output_jit_fn"):
+            refusal = _refusal(self.target, "jiterator", TABLE["jiterator"].note)
+            routes.replace(self.journal, cuda.jiterator, attribute, "cuda.jiterator", refusal)
+
+
+def _own_members(module: ModuleType) -> list[str]:
+    return [
+        name
+        for name, value in vars(module).items()
+        if not name.startswith("_")
+        and isinstance(value, FunctionType | type)
+        and value.__module__ == module.__name__
+    ]
+
+
+def install(target: Target, journal: Journal) -> None:
+    installer = _Installer(target, journal)
+    for name, entry in TABLE.items():
+        submodule, _, attribute = name.rpartition(".")
+        owner = getattr(torch.cuda, submodule) if submodule else torch.cuda
+        # Older releases of torch lack some of the names.
+        if not entry.kept and attribute in vars(owner):
+            installer.apply(owner, name, entry)
+    installer.apply_private()
+    if handle := target.record.stream_handle:
+        journal.set(torch.cuda.Stream, "cuda_stream", property(lambda self: getattr(self, handle)))

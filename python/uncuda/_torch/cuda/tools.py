@@ -1,0 +1,71 @@
+"""NVTX and the CUDA runtime's profiler switches, with no NVIDIA tool listening."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from typing import Any
+
+from uncuda._backends.target import Target
+
+_NOMINAL_NCCL_VERSION = (2, 27, 3)
+
+
+class _Runtime:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def cudaProfilerStart(self) -> int:
+        return 0
+
+    cudaProfilerStop = cudaProfilerStart
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("cuda"):
+            raise AttributeError(name)
+        raise self._target.unsupported(
+            f"torch.cuda.cudart().{name}",
+            "There is no CUDA runtime; use `torch.cuda`'s own functions and `Tensor.pin_memory()`.",
+        )
+
+
+class _Nesting(threading.local):
+    depth = 0
+
+
+class Tools:
+    """Methods named as in `torch.cuda` and its `nvtx` and `nccl` stand in for those functions."""
+
+    def __init__(self, target: Target) -> None:
+        self._runtime = _Runtime(target)
+        self._nesting = _Nesting()
+        self._range_ids = itertools.count(1)
+
+    def range_push(self, msg: str) -> int:
+        self._nesting.depth += 1
+        return self._nesting.depth - 1
+
+    def range_pop(self) -> int:
+        if self._nesting.depth == 0:
+            return -1
+        self._nesting.depth -= 1
+        return self._nesting.depth
+
+    def range_start(self, msg: str) -> int:
+        return next(self._range_ids)
+
+    def range_end(self, range_id: int) -> None:
+        """Nothing is kept of a range."""
+
+    def mark(self, msg: str) -> None:
+        """Nothing is kept of a mark."""
+
+    def version(self) -> tuple[int, int, int]:
+        return _NOMINAL_NCCL_VERSION
+
+    def cudart(self) -> _Runtime:
+        return self._runtime
+
+    def check_error(self, res: int) -> None:
+        if res != 0:
+            raise RuntimeError(f"CUDA error {res}")

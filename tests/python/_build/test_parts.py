@@ -1,0 +1,108 @@
+"""The cache of the compiled device. A stand-in compiler hands out the real library."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import UNCUDA, environment, run, stand_in, succeeded, uncuda, write
+from uncuda._build import toolchain
+from uncuda.exceptions import BuildError
+
+USE = "import torch; print(torch.ones(1).cuda().cpu().is_cuda)"
+
+
+@pytest.fixture(scope="module")
+def real_libraries():
+    return succeeded(uncuda("build")).splitlines()
+
+
+@pytest.fixture
+def variables(tmp_path, real_libraries):
+    real_library, real_half = real_libraries
+    compiler = write(
+        tmp_path / "compiler",
+        f"""\
+        #!/bin/sh
+        for output; do :; done
+        case "$*" in *-shared*)
+            case "$output" in */half-*) exec cp '{real_half}' "$output"; esac
+            echo link >> '{tmp_path}/links'
+            test -z "$FAIL" || {{ echo 'error: planted' >&2; exit 1; }}
+            head -c 1000 '{real_library}' > "$output"
+            sleep "${{LINK_SECONDS:-0}}"
+            cp '{real_library}' "$output"
+        esac
+        """,
+    )
+    compiler.chmod(0o755)
+    return {"CXX": compiler, "UNCUDA_CACHE_DIR": tmp_path / "cache"}
+
+
+def links(tmp_path):
+    return (tmp_path / "links").read_text().count("link")
+
+
+def test_eight_ranks_build_once(tmp_path, variables):
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda _: run(USE, LINK_SECONDS=2, **variables), range(8)))
+    assert [succeeded(result) for result in results] == ["False"] * 8
+    assert (
+        links(tmp_path)
+        == sum("compiling the virtual GPU" in result.stderr for result in results)
+        == 1
+    )
+
+
+def test_killed_build_leaves_nothing_that_gets_loaded(tmp_path, variables):
+    slow = environment(LINK_SECONDS=300, **variables)
+    with subprocess.Popen([UNCUDA, "build"], env=slow, start_new_session=True) as build:
+        while build.poll() is None and not list(tmp_path.glob("cache/*/*.so")):
+            time.sleep(0.05)
+        os.killpg(build.pid, signal.SIGKILL)
+    assert succeeded(run(USE, **variables)) == "False"
+    assert {path.suffix for path in (tmp_path / "cache").iterdir()} == {".lock", ".so"}
+
+
+@pytest.mark.parametrize("opened", [".", "cache", "cache/*.so"])
+def test_cache_that_others_can_write_to_is_refused(tmp_path, variables, opened):
+    succeeded(uncuda("build", **variables))
+    (tmp_path if opened == "." else next(tmp_path.glob(opened))).chmod(0o777)
+    result = run(USE, **variables)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "SecurityError" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_failed_build_falls_back_and_is_not_repeated(tmp_path, variables):
+    for _ in range(2):
+        result = run(USE, "--quiet", FAIL=1, **variables)
+        assert succeeded(result) == "True"
+        assert "error: planted" in result.stderr and "makes no copy" in result.stderr
+    assert links(tmp_path) == 1
+    succeeded(uncuda("build", **variables))
+
+
+def test_sim_that_was_asked_for_is_never_swapped_for_the_cpu(tmp_path):
+    result = run(USE, "--gpu", "t4", CXX="no-such-compiler", UNCUDA_CACHE_DIR=tmp_path)
+    assert result.returncode == 1
+    assert "BackendNotFoundError" in result.stderr and "no-such-compiler" in result.stderr
+
+
+def test_adapter_with_no_device_keeps_its_slot():
+    result = run(USE, STAND_IN_DEVICES=1, ASCEND_RT_VISIBLE_DEVICES="9", **stand_in("npu"))
+    assert succeeded(result) == "True" and "'npu' has taken it" in result.stderr
+    assert succeeded(run(USE, "--backend", "sim", **stand_in("npu"))) == "False"
+
+
+def test_conda_layout(tmp_path):
+    package = tmp_path / "lib" / f"python3.{sys.version_info.minor}" / "site-packages" / "torch"
+    with pytest.raises(BuildError, match=r"Tensor\.h"):
+        toolchain.torch_folders(package, tmp_path)
+    write(tmp_path / "include/ATen/core/Tensor.h", "")
+    write(tmp_path / "lib/libtorch_cpu.so", "")
+    includes, libraries = toolchain.torch_folders(package, tmp_path)
+    assert (includes[0], libraries) == (tmp_path / "include", tmp_path / "lib")

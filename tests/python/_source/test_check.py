@@ -1,0 +1,294 @@
+"""`uncuda check`: what it finds, what it says, and that activation does what it says."""
+
+import functools
+import importlib
+import inspect
+import json
+import os
+import pkgutil
+import py_compile
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import uncuda as package
+from support import ROOT, UNCUDA, environment, python, stand_in, succeeded, uncuda, write
+from uncuda._cli import main
+from uncuda._source.check import project, verdicts
+from uncuda._source.scan import files
+from uncuda._tables.backends import RECORDS, Backend
+from uncuda._tables.cuda_names import TABLE
+from uncuda.exceptions import UnsupportedError
+
+CLEAN = """import torch as T
+def f(x):
+    if T.cuda.is_available():
+        return "é", x.cuda(), f"cuda:{x}"
+"""
+CLEAN_FINDINGS = [("torch.cuda.is_available", 3), (".cuda()", 4), ('"cuda:{}"', 4)]
+
+
+def check(path, backend="sim"):
+    (report,) = project.check([str(path)], RECORDS[Backend(backend)])
+    return report
+
+
+def notebook(*cells):
+    return json.dumps({"cells": [{"cell_type": "code", "source": cell} for cell in cells]})
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("from torch import cuda as c\nc.init()", ["torch.cuda", "torch.cuda.init"]),
+        ("from torch.cuda import *\ninit()", ["torch.cuda", "torch.cuda.init"]),
+        ("a = torch.cuda\nb = a\nb.init()", ["torch.cuda", "torch.cuda", "torch.cuda.init"]),
+        ("from torch import cuda\ndef f(cuda): cuda.init()", ["torch.cuda"]),
+        ("from torch import cuda\ncuda = 1\ncuda.real", ["torch.cuda"]),
+        ("from torch import cuda\n[cuda.x for cuda in y]", ["torch.cuda"]),
+        ("@torch.cuda.amp.autocast()\ndef f(): pass", ["torch.cuda.amp.autocast"]),
+        ("import torch.backends.cudnn as d\nd.benchmark = 1", ["torch.backends.cudnn.benchmark"]),
+        ("x.to('cuda:%d' % i).is_cuda", ['"cuda:%d"', ".is_cuda"]),
+        ("x.type('torch.cuda.HalfTensor')", ["torch.cuda.HalfTensor"]),
+        ("init('nccl'); os.environ['NCCL_DEBUG']", ['"nccl"', "NCCL_DEBUG"]),
+        ("import subprocess\nsubprocess.run(['nvidia-smi', '-L'])", ["nvidia-smi"]),
+        ("setup(install_requires=['numpy', 'cupy-cuda12x>=13'])", ["cupy-cuda12x"]),
+        ('"cuda"\n# torch.cuda.init()\nbarracuda = args.cuda, "barracuda", "no cuda"', []),
+        ("from . import apex\nimport apexes", []),
+        ("import typing\nif typing.TYPE_CHECKING: import cupy", []),
+    ],
+)
+def test_findings(tmp_path, source, expected):
+    report = check(write(tmp_path / "a.py", source))
+    assert ([found.api_call for found in report.dependencies], report.problems) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("source", "statuses"),
+    [
+        ("x.cuda()", "needs_wrapper needs_wrapper transparent"),
+        ("torch.cuda.temperature()", "unsupported unknown transparent"),
+        ("torch.cuda.no_such_name", "unknown unknown transparent"),
+        ("from numba import cuda", "unsupported unsupported unknown"),
+        ("try: import apex\nexcept ImportError: pass", "unknown unknown unknown"),
+        ("try: import apex\nexcept ImportError: raise", "unsupported unsupported unknown"),
+        ("if torch.cuda.is_available(): import apex", "unsupported unsupported unknown"),
+        ("from flash_attn import flash_attn_func", "needs_wrapper needs_wrapper unknown"),
+        ("from flash_attn.ops.rms_norm import RMSNorm", "unsupported unsupported unknown"),
+        ("import triton", "needs_wrapper needs_wrapper transparent"),
+        (
+            "from torch.utils.cpp_extension import load_inline as f\nf('a', cuda_sources=s)",
+            "unsupported unsupported unknown",
+        ),
+    ],
+)
+def test_verdicts_follow_the_back_end(tmp_path, source, statuses):
+    path = write(tmp_path / "a.py", source)
+    found = [check(path, name).dependencies[-1].status for name in ("cpu", "npu", "rocm", "cuda")]
+    assert found == [*statuses.split(), "transparent"]
+
+
+def _refuses(value):
+    """Whether activation put a refusal there. Any arguments will do for one."""
+    try:
+        value(*[object()] * 9)
+    except UnsupportedError:
+        return True
+    except (TypeError, RuntimeError, AssertionError, ValueError):
+        pass
+    return False
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("backend", ["cpu", "sim"])
+def test_check_and_activation_agree_on_every_name(backend):
+    said, done = {}, {}
+    with package.activate(backend):
+        for name in TABLE:
+            value = functools.reduce(lambda o, n: getattr(o, n, None), name.split("."), torch.cuda)
+            members = {name: value}
+            if inspect.ismodule(value):
+                members = {
+                    f"{name}.{key}": member
+                    for key, member in vars(value).items()
+                    if inspect.isfunction(member)
+                    and member.__module__ == value.__name__
+                    and not key.startswith("_")
+                }
+            for dotted, member in members.items():
+                use = verdicts.Use("api", f"torch.cuda.{dotted}")
+                status = verdicts.judge(use, RECORDS[Backend(backend)]).status
+                assert status != "unknown", dotted
+                if callable(member):
+                    said[dotted], done[dotted] = status == "unsupported", _refuses(member)
+    assert len(said) > 150
+    assert said == done
+
+
+def test_flash_attn_is_read_as_it_imports():
+    top = importlib.import_module("uncuda.ecosystem.flash_attn")
+    inside = pkgutil.walk_packages(top.__path__, f"{top.__name__}.")
+    for module in (top, *(importlib.import_module(each.name) for each in inside)):
+        name = module.__name__.removeprefix("uncuda.ecosystem.")
+        assert all(verdicts.flash_attn_has(f"{name}.{m}") for m in vars(module) if m[0] != "_")
+        assert not verdicts.flash_attn_has(f"{name}.absent")
+
+
+def test_no_program_that_runs_is_said_not_to():
+    reports = project.check([str(ROOT / "tests" / "programs")], RECORDS[Backend.SIM])
+    assert len(reports) > 50
+    assert {report.migration_difficulty for report in reports} <= {"easy", "trivial"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        CLEAN.replace("\n", "\r").encode(),
+        CLEAN.replace("    ", "\t").encode(),
+        CLEAN.encode("latin-1"),
+    ],
+)
+def test_however_it_was_saved(tmp_path, content):
+    (path := tmp_path / "my model.py").write_bytes(content)
+    found = check(path).dependencies
+    assert [(each.api_call, each.line) for each in found] == CLEAN_FINDINGS
+    assert found[1].excerpt[found[1].column - 1 :].startswith("cuda()")
+
+
+def test_coding_line(tmp_path):
+    (path := tmp_path / "a.py").write_bytes(f"# coding: latin-1\n{CLEAN}".encode("latin-1"))
+    assert [(e.api_call, e.line - 1) for e in check(path).dependencies] == CLEAN_FINDINGS
+
+
+def test_notebook_cells_share_names_and_fail_alone(tmp_path):
+    cells = ("!pip list\nfrom torch import cuda as c", "def (", "%%time\n%time c.init()")
+    report = check(write(tmp_path / "a.ipynb", notebook(*cells)))
+    last = report.dependencies[-1]
+    assert (last.api_call, last.cell, last.line, last.column) == ("torch.cuda.init", 3, 2, 7)
+    assert [problem.cell for problem in report.problems] == [2]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("requirements.txt", "# apex\ntorch==2.1.0+cu118\nnumpy\nxformers>=0.1  # fast"),
+        ("environment.yml", "dependencies:\n  - torch==2.1+cu118\n  - pip:\n    - xformers"),
+        ("setup.cfg", "[options]\ninstall_requires =\n  torch==2.1+cu118\n  xformers"),
+        (
+            "pyproject.toml",
+            "[project]\nname = 'apex'\ndependencies = [\n  'torch==2.1+cu118', 'xformers',\n]",
+        ),
+    ],
+)
+def test_requirements(tmp_path, name, text):
+    found = [(e.api_call, e.status) for e in check(write(tmp_path / name, text)).dependencies]
+    assert found == [("torch+cu118", "unknown"), ("xformers", "unsupported")]
+
+
+def test_bad_files_are_reported_and_the_scan_goes_on(tmp_path, capsys):
+    write(tmp_path / "syntax.py", "x = 1\ndef (")
+    write(tmp_path / "binary.py", "\0\1")
+    write(tmp_path / "deep.py", "x = " + "-" * 100_000 + "1")
+    write(tmp_path / "large.py", "#" * (9 << 20))
+    write(tmp_path / "broken.ipynb", "{")
+    (tmp_path / "self.py").symlink_to("self.py")
+    (tmp_path / "loop").symlink_to(".")
+    write(tmp_path / "good.py", "x.cuda()")
+    assert main(["check", "--json", "--backend", "cpu", str(tmp_path)]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [bool(file["problems"]) for file in result["files"]].count(True) == 7
+    assert result["total_cuda_refs"] == 1
+    assert main(["check", "--strict", str(tmp_path / "syntax.py")]) == 1
+    assert "syntax.py:2: warning: not checked: syntax error" in capsys.readouterr().out
+
+
+def test_ignored_files_and_environments_are_skipped(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / ".gitignore", "build/\n/top.py\ngen_*.py\ndocs/**/x.py\n")
+    write(tmp_path / "src" / ".gitignore", "!gen_kept.py\n")
+    write(tmp_path / "env" / "pyvenv.cfg", "")
+    kept = ["a.py", "src/gen_kept.py", "src/top.py"]
+    for name in (*kept, "top.py", "src/build/a.py", "src/gen_a.py", "docs/x.py", "env/a.py"):
+        write(tmp_path / name, "")
+    assert files.find([".", "a.py"]) == (kept, {})
+    (tmp_path / ".git").mkdir()
+    assert files.find(["src", "top.py"])[0] == [*kept[1:], "top.py"]
+
+
+def test_a_worker_that_dies_costs_one_file():
+    source = """
+        import os
+        from uncuda._source.scan import files
+        def read(path):
+            return os._exit(1) if path == "7" else path
+        results = files.run_over(read, [str(n) for n in range(40)])
+        print([path for path, result in results.items() if result != path])
+    """
+    assert succeeded(python(source)) == "['7']"
+
+
+def test_progress_on_a_terminal_and_interruption():
+    ours, theirs = os.openpty()
+    command = [UNCUDA, "check", os.path.dirname(torch.__file__)]
+    options = {"stdout": subprocess.DEVNULL, "stderr": theirs, "start_new_session": True}
+    with subprocess.Popen(command, env=environment(), **options) as process:
+        assert b"checking" in os.read(ours, 100)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 130
+    assert b"Traceback" not in os.read(ours, 10_000)
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_formats_and_exit_status(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "é a\x1b.py", "import cupy  # \x1b[2J\u202e")
+    write(tmp_path / "k.cu", "")
+
+    def output(*words, status=0):
+        assert main(["check", "--backend", "cpu", *words]) == status
+        return capsys.readouterr().out
+
+    text = output("--strict", ".", status=1)
+    assert "é a\\x1b.py:1:8: error: cupy" in text and "[XX]" in text
+    assert text.replace("\n", "").isprintable()
+    one = json.loads(output("--json", "k.cu"))
+    assert (one["file"], one["total_cuda_refs"], one["migration_difficulty"]) == ("k.cu", 1, "hard")
+    assert {"api_call", "line", "status", "suggestion"} <= one["dependencies"][0].keys()
+    (run,) = json.loads(output("--format", "sarif", str(tmp_path)))["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert [place["artifactLocation"]["uri"] for place in places] == ["k.cu", "%C3%A9%20a%1B.py"]
+    assert output("absent.py", status=2) == ""
+
+
+def test_default_back_end_needs_no_torch(tmp_path):
+    path = write(tmp_path / "a.py", "from flash_attn import flash_attn_func")
+    result = uncuda("check", "--json", path, PYTHONPROFILEIMPORTTIME=1, **stand_in("npu"))
+    assert json.loads(succeeded(result))["backend"] == "npu"
+    assert not [line for line in result.stderr.splitlines() if line.endswith(" torch")]
+
+
+def test_cuda_morphs_functions(tmp_path):
+    from ascend_compat import cli
+
+    path = write(tmp_path / "a.py", CLEAN)
+    report = cli.check_file(path)
+    assert isinstance(report.dependencies[0], cli.CudaDependency)
+    assert report.total_cuda_refs == 3 and "Difficulty: easy" in report.summary()
+    assert "activate()" in cli.port_file(path, dry_run=True) and path.read_text() == CLEAN
+    assert cli.port_file(path) == path.read_text() != CLEAN
+    assert sys.version.split()[0] in cli.show_info()
+
+
+def test_bytecode_of_an_earlier_version_hides_no_syntax_error(tmp_path):
+    path = write(tmp_path / "plain.py", "x = (1)\n")
+    py_compile.compile(path)
+    assert not check(path).problems
+    path.write_text("x = (1(\n")
+    assert check(path).problems

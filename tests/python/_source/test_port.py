@@ -1,0 +1,238 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, UNCUDA, execute, stand_in, succeeded, uncuda, write
+from uncuda._source.port import port_file
+from uncuda.exceptions import PortError
+
+RUN_ON_THE_CPU = """
+    activation_checkpoint amp_custom_function dataloader_pin_memory ddp_training default_device
+    device_integer_index device_isinstance device_strings event_timing export_module
+    factory_functions from_cuda_imports fsdp_fully_shard fused_optimizers fx_symbolic_trace
+    generator_device grad_scaler_overflow half_precision_convnet hf_device_map_generate
+    hf_pipeline_device_index is_cuda_asserts legacy_tensor_constructors load_cuda_checkpoint
+    lstm_packed_sequence nccl_collectives nvtx_ranges peft_lora_reload pickle_and_deepcopy
+    profiler_cuda_activity rng_seed_and_state safetensors_load_file spawn_child worker_threads
+""".split()  # noqa: SIM905
+
+
+def ported(tmp_path, source, mode="neutral"):
+    path = write(tmp_path / "program.py", source)
+    text = port_file(path, mode, write=True)
+    assert port_file(path, mode) == text
+    return text
+
+
+def test_ported_programs_run_on_plain_torch(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "programs", tmp_path / "programs")
+    first = uncuda("port", "--write", folder)
+    assert succeeded(first) == ""
+    assert "cuda_graph_replay.py:" in first.stderr and "left: " in first.stderr
+    assert succeeded(uncuda("port", folder)) == ""
+    unlisted = (
+        path.stem
+        for path in folder.glob("*.py")
+        if not re.search(rf"\b{path.name}:\d+: left: ", first.stderr)
+    )
+    # What has nothing listed must run. Inductor's C++ build alone would take half a minute.
+    names = sorted({*RUN_ON_THE_CPU, *unlisted} - {"compile_cuda_factory"})
+    paths = [folder / f"{name}.py" for name in names]
+    failures = json.loads(
+        succeeded(execute(sys.executable, ROOT / "tests/python/forked.py", *paths))
+    )
+    assert failures == dict.fromkeys(names) and len(failures) >= 30
+
+
+@pytest.mark.parametrize(
+    "snapshot",
+    [
+        "all_ = {k: v.cpu() for k, v in model.state_dict().items()}; kept = all_['weight']",
+        "s = model.state_dict(); all_ = {k: s[k].cpu() for k in s}; kept = all_['weight']",
+        "all_ = [p.data.cpu() for p in model.parameters()]; kept = all_[0]",
+        "kept = model.weight.detach().cpu().numpy()",
+    ],
+)
+def test_a_snapshot_does_not_follow_the_model(tmp_path, snapshot):
+    source = f"import torch\nmodel = torch.nn.Linear(1, 1)\n{snapshot}\n"
+    exec(ported(tmp_path, source + "model.weight.data.fill_(9)\n"), scope := {})
+    assert scope["kept"].item() != 9
+
+
+def test_changes_that_reach_through_a_move_are_listed(tmp_path):
+    source = """
+        import torch
+        def step(x, data, history, batch):
+            x = x.cuda()
+            x[:, 0] = 0  # listed
+            part, rest = data[:2].to(device), rest.cuda()
+            part /= 255  # listed
+            other.cuda().mul_(2)  # listed
+            best = model.cpu().state_dict()  # listed
+            for key in batch:
+                state.add_(1)  # listed
+                history.append(state.cpu())
+                batch[key] = batch[key].to(device)
+            rest += 1
+            own = torch.ones(1).cuda()
+            own += 1
+            if args.cuda:
+                safe = frozen.to(device, copy=True)
+                safe += 1
+        """
+    path = write(tmp_path / "a.py", source)
+    listed = re.findall(r"a\.py:(\d+): left", uncuda("port", "--write", path).stderr)
+    lines = enumerate(path.read_text().splitlines(), 1)
+    assert listed == [str(number) for number, line in lines if line.endswith("# listed")]
+
+
+def test_a_ported_program_uses_another_accelerator(tmp_path):
+    source = """
+        import torch
+        assert torch.cuda.is_available()
+        torch.cuda.set_device(0)
+        torch.cuda.manual_seed_all(1)
+        x = torch.ones(2, 2).cuda(0, non_blocking=True)
+        with torch.cuda.amp.autocast():
+            y = x @ x
+        torch.cuda.synchronize()
+        print(y.device, y.dtype, torch.cuda.memory_allocated() > 0)
+        """
+    ported(tmp_path, source.replace("import torch", "import torch, torch_npu"))
+    result = execute(sys.executable, tmp_path / "program.py", **stand_in("npu"))
+    assert succeeded(result) == "npu:0 torch.float16 True"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("x.cuda(non_blocking=True)", "x.to(_DEVICE, non_blocking=True)"),
+        ("x.cuda(args.gpu, True)", "x.to(_device_at(args.gpu) or _DEVICE, non_blocking=True)"),
+        (
+            "é = (a + b).cuda().sum().cuda()  # cuda",
+            "é = (a + b).to(_DEVICE).sum().to(_DEVICE)  # cuda",
+        ),
+        ('x.to(f"cuda:{a + 1}")', "x.to(_device_at(a + 1))"),
+        ('device = "cuda:%d" % i', "device = _device_at(i)"),
+        ("x.pin_memory().cuda()", "_pinned(x).to(_DEVICE)"),
+        ('print(f"{x.cuda()}")', 'print(f"{x.to(_DEVICE)}")'),
+        ("torch.load((p)).cuda()", "torch.load((p), map_location=_MAP_LOCATION).to(_DEVICE)"),
+        (
+            "torch.cuda.amp.autocast(on)",
+            "torch.amp.autocast(_DEVICE, enabled=on, dtype=torch.float16)",
+        ),
+        (
+            'p.add_argument("--device", default="cuda", choices=["cuda"])',
+            'p.add_argument("--device", default=_DEVICE, choices=["cuda"])',
+        ),
+        (
+            "if x.is_cuda: y = y.cuda()",
+            'if x.device.type == _DEVICE != "cpu": y = y.to(_DEVICE)',
+        ),
+        ("torch.manual_seed(s)\ntorch.cuda.manual_seed_all(s)", "torch.manual_seed(s)"),
+    ],
+)
+def test_rewrites(tmp_path, before, after):
+    assert ported(tmp_path, f"import torch\n{before}\n").endswith(f"\n{after}\n")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'os.path.join(root, "cuda"); print("cuda"); table = {"cuda": 1}; table["cuda"]',
+        'import xgboost\nxgboost.XGBClassifier(device="cuda")',
+        "if x.is_cuda: kernel(x)",
+        "if torch.cuda.is_available(): torch.cuda.CUDAGraph()",
+        'device = "cuda" if torch.cuda.is_available() else "mps"',
+        "class Batch:\n    def cuda(self): ...\nBatch().cuda()",
+        "@torch.jit.script\ndef f(x):\n    return x.cuda()",
+        'torch.load("weights")',
+    ],
+)
+def test_what_is_not_safe_is_left(tmp_path, source):
+    source = f"import torch\n{source}\n"
+    assert ported(tmp_path, source) == source
+
+
+def test_names_do_not_collide(tmp_path):
+    text = ported(tmp_path, "import torch as T\n_DEVICE = 3\nx.cuda()\n")
+    assert "_DEVICE2 = T.accelerator" in text and text.endswith("x.to(_DEVICE2)\n")
+    text = ported(tmp_path, "from torch import nn\ntorch = 1\nx.cuda()\n")
+    assert "import torch as _torch\n" in text
+
+
+def test_variables_are_set_before_torch_is_imported(tmp_path):
+    text = ported(tmp_path, 'import os\nos.environ["OMP_NUM_THREADS"] = "1"\nx.cuda()\n')
+    assert text.index("OMP_NUM_THREADS") < text.index("import torch")
+
+
+def test_a_notebook_is_activated_after_its_installs(tmp_path):
+    cell = {"cell_type": "code", "source": "!pip install uncuda\nimport torch"}
+    text = port_file(write(tmp_path / "a.ipynb", json.dumps({"cells": [cell]})), "activate")
+    assert text.index("pip install") < text.index("activate()") < text.index("import torch")
+
+
+def test_a_cuda_build_without_a_gpu_uses_the_cpu(tmp_path):
+    from types import SimpleNamespace as Fake
+
+    line = ported(tmp_path, "import torch\nx.cuda()\n").splitlines()[2]
+    for count, expected in ((0, "cpu"), (1, "cuda")):
+        found = Fake(current_accelerator=lambda: Fake(type="cuda"), device_count=lambda n=count: n)
+        scope = {"torch": Fake(accelerator=found)}
+        exec(line, scope)
+        assert scope["_DEVICE"] == expected
+
+
+def test_activation_follows_the_docstring_and_future_imports(tmp_path):
+    header = '"""Doc."""\nfrom __future__ import (\n    annotations,\n)\n'
+    text = ported(tmp_path, header + "import torch\n", "activate")
+    assert text == header + "import uncuda\n\nuncuda.activate()\n\nimport torch\n"
+
+
+def test_git_applies_the_diff_byte_for_byte(tmp_path):
+    code = "import torch\n# é\nif a:\n\ttorch.cuda.empty_cache()\nx.cuda()\n"
+    cell = {"cell_type": "code", "source": ["!ls\n", code], "outputs": [{"text": "cuda"}]}
+    contents = {
+        "crlf and spaces.py": code.replace("\n", "\r\n").encode(),
+        "latín.py": ("# coding: latin-1\n" + code).encode("latin-1"),
+        "bom.py": code.rstrip().encode("utf-8-sig"),
+        "book.ipynb": json.dumps({"cells": [cell]}, indent=1).encode(),
+    }
+    patched, written = tmp_path / "patched", tmp_path / "written"
+    for folder in (patched, written):
+        folder.mkdir()
+        for name, content in contents.items():
+            (folder / name).write_bytes(content)
+    diff = subprocess.check_output([UNCUDA, "port", "--dry-run", patched], cwd=patched)
+    subprocess.run(["git", "apply"], input=diff, cwd=patched, check=True)
+    succeeded(uncuda("port", "--write", written))
+    for name, content in contents.items():
+        assert content != (patched / name).read_bytes() == (written / name).read_bytes()
+    assert b"\n" not in (written / "crlf and spaces.py").read_bytes().replace(b"\r\n", b"")
+    assert (
+        json.loads((written / "book.ipynb").read_text())["cells"][0]["outputs"] == cell["outputs"]
+    )
+
+
+def test_backups_and_permissions_are_kept(tmp_path):
+    path = write(tmp_path / "a.py", first := "import torch\nx.cuda()\n")
+    path.chmod(0o750)
+    path.write_text(second := port_file(path, write=True) + "y.cuda(1)\n")
+    assert port_file(path, write=True).count("_DEVICE = ") == 1
+    assert [(tmp_path / name).read_text() for name in ("a.py.bak", "a.py.bak.1")] == [first, second]
+    assert path.stat().st_mode & 0o777 == 0o750
+
+
+def test_bad_files_are_reported_and_the_rest_is_ported(tmp_path):
+    bad = write(tmp_path / "bad.py", "x.cuda(\n")
+    write(tmp_path / "good.py", "import torch\nx.cuda()\n")
+    result = uncuda("port", ".", cwd=tmp_path)
+    assert result.returncode == 1 and "bad.py:1: error: syntax error" in result.stderr
+    assert "+x.to(_DEVICE)" in result.stdout
+    assert uncuda("port", tmp_path / "missing.py").returncode == 2
+    with pytest.raises(PortError, match="syntax error"):
+        port_file(bad)
