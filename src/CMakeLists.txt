@@ -11,7 +11,7 @@ endif()
 
 if(UNCUDA_BUILD_TESTS)
   add_library(uncuda_allocator_model STATIC
-    sim/allocator_config.cpp sim/allocator_model.cpp sim/block_cache.cpp)
+    sim/allocator_config.cpp sim/allocator_model.cpp sim/block_cache.cpp sim/memory_stats.cpp)
   target_include_directories(uncuda_allocator_model PUBLIC .)
   target_compile_options(uncuda_allocator_model PRIVATE ${UNCUDA_WARNINGS})
 endif()
@@ -19,9 +19,10 @@ endif()
 # Never built here: it gives clang-tidy and editors the flags.
 if(UNCUDA_TORCH_INCLUDE)
   file(GLOB sources CONFIGURE_DEPENDS half/*.cpp sim/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(allocator_|block_cache)")
+  list(FILTER sources EXCLUDE REGEX "/(allocator_|block_cache|memory_stats)")
   add_library(uncuda_against_torch OBJECT EXCLUDE_FROM_ALL ${sources})
-  target_include_directories(uncuda_against_torch PRIVATE .)
+  target_include_directories(uncuda_against_torch PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(uncuda_against_torch PRIVATE AT_PER_OPERATOR_HEADERS)
   target_include_directories(uncuda_against_torch SYSTEM PRIVATE
     ${UNCUDA_TORCH_INCLUDE} ${UNCUDA_TORCH_INCLUDE}/torch/csrc/api/include)
   target_compile_options(uncuda_against_torch PRIVATE ${UNCUDA_WARNINGS})

@@ -1,8 +1,9 @@
 // Conversions between float32 and the two 16-bit types, which are held as bits.
 #pragma once
 
-#include <bit>
 #include <cstdint>
+
+#include "uncuda/cuda/parts/rounding.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -23,16 +24,9 @@ inline bool has_vectors() {
 #endif
 }
 
+// The formats of CUDA's headers, with the same conversions for groups of 8.
 // Narrowing rounds to nearest even, overflows to infinity and keeps NaN.
-struct BFloat16 {
-  static float widen(Bits bits) {
-    return std::bit_cast<float>(std::uint32_t{bits} << 16);
-  }
-  static Bits narrow(float value) {
-    const auto bits = std::bit_cast<std::uint32_t>(value);
-    const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
-    return is_nan ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-  }
+struct BFloat16 : kernels::Bfloat16Format {
 #ifdef UNCUDA_VECTORS
   UNCUDA_VECTORS static __m256 load(const Bits* from) {
     const __m128i bits =
@@ -55,31 +49,7 @@ struct BFloat16 {
 #endif
 };
 
-struct Float16 {
-  static float widen(Bits bits) {
-    const std::uint32_t sign = std::uint32_t{bits & 0x8000U} << 16;
-    const std::uint32_t rest = bits & 0x7fffU;
-    std::uint32_t wide =
-        (rest << 13) + (rest >= 0x7c00 ? 0x70000000 : 0x38000000);
-    if (rest < 0x400) {
-      wide = std::bit_cast<std::uint32_t>(static_cast<float>(rest) * 0x1p-24F);
-    }
-    return std::bit_cast<float>(sign | wide);
-  }
-  static Bits narrow(float value) {
-    const auto bits = std::bit_cast<std::uint32_t>(value);
-    const std::uint32_t sign = (bits >> 16) & 0x8000;
-    const std::uint32_t rest = bits & 0x7fffffff;
-    if (rest >= 0x47800000) {
-      return sign | (rest > 0x7f800000 ? 0x7e00 : 0x7c00);
-    }
-    if (rest < 0x38800000) {
-      // Adding a half makes the hardware round to the subnormals' spacing.
-      const float shifted = std::bit_cast<float>(rest) + 0.5F;
-      return sign | (std::bit_cast<std::uint32_t>(shifted) - 0x3f000000);
-    }
-    return sign | ((rest - 0x38000000 + 0xfff + ((rest >> 13) & 1)) >> 13);
-  }
+struct Float16 : kernels::HalfFormat {
 #ifdef UNCUDA_VECTORS
   UNCUDA_VECTORS static __m256 load(const Bits* from) {
     return _mm256_cvtph_ps(
@@ -123,7 +93,7 @@ void widen(const Bits* from, float* to, std::int64_t count) {
   at = has_vectors() ? widen_groups<Format>(from, to, count) : 0;
 #endif
   for (; at < count; ++at) {
-    to[at] = Format::widen(from[at]);
+    to[at] = Format::decode(from[at]);
   }
 }
 
@@ -134,7 +104,7 @@ void narrow(const float* from, Bits* to, std::int64_t count) {
   at = has_vectors() ? narrow_groups<Format>(from, to, count) : 0;
 #endif
   for (; at < count; ++at) {
-    to[at] = Format::narrow(from[at]);
+    to[at] = Format::encode(from[at]);
   }
 }
 

@@ -94,8 +94,9 @@ void finish(
     const Product& p, float* sums, Bits* c, int64_t step, int64_t count) {
   if (step != 1 || count < 8) {
     for (int64_t at = 0; at < count; ++at) {
-      const float kept = p.beta == 0 ? 0 : p.beta * Format::widen(c[at * step]);
-      c[at * step] = Format::narrow(p.alpha * sums[at] + kept);
+      const float kept =
+          p.beta == 0 ? 0 : p.beta * Format::decode(c[at * step]);
+      c[at * step] = Format::encode(p.alpha * sums[at] + kept);
     }
     return;
   }
@@ -121,12 +122,12 @@ void multiply_directly(const Product& p) {
   std::array<float, kTiny> sums;
   for (int64_t l = 0; l < p.k; ++l) {
     for (int64_t i = 0; i < p.m; ++i) {
-      a[l * p.m + i] = Format::widen(p.a(i, l));
+      a[l * p.m + i] = Format::decode(p.a(i, l));
     }
   }
   for (int64_t j = 0; j < p.n; ++j) {
     for (int64_t l = 0; l < p.k; ++l) {
-      const float factor = Format::widen(p.b(l, j));
+      const float factor = Format::decode(p.b(l, j));
       for (int64_t i = 0; i < p.m; ++i) {
         sums[i] = (l == 0 ? 0 : sums[i]) + a[l * p.m + i] * factor;
       }
@@ -202,7 +203,7 @@ void multiply_skinny(const Product& p) {
       continue;
     }
     for (int64_t l = 0; l < p.k; ++l) {
-      vectors[j * p.k + l] = Format::widen(p.b(l, j));
+      vectors[j * p.k + l] = Format::decode(p.b(l, j));
     }
   }
   const bool by_rows = p.a.column_step == 1 && (p.a.row_step != 1 || p.m == 1);

@@ -57,7 +57,7 @@ UNCUDA_VECTORS void dot_tile(
     for (int j = 0; j < kCount; ++j) {
       float sum = sum_of(partial[i][j]);
       for (std::int64_t rest = l; rest < p.depth; ++rest) {
-        sum += Format::widen(matrix[i * p.stride + rest]) *
+        sum += Format::decode(matrix[i * p.stride + rest]) *
                vectors[j * p.depth + rest];
       }
       p.sums[(first + j) * p.rows + row + i] += sum;
@@ -116,7 +116,7 @@ UNCUDA_VECTORS void scale_tile(
     for (int j = 0; j < kCount; ++j) {
       for (int l = 0; l < kDepth; ++l) {
         sums[j * rows + i] +=
-            Format::widen(matrix[l * stride + i]) * factors[j][l][0];
+            Format::decode(matrix[l * stride + i]) * factors[j][l][0];
       }
     }
   }

@@ -2,7 +2,6 @@
 // it. Not thread-safe.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -12,32 +11,9 @@
 #include <vector>
 
 #include "sim/allocator_config.h"
+#include "sim/memory_stats.h"
 
 namespace uncuda::sim {
-
-struct Stat {
-  std::int64_t current = 0;
-  std::int64_t peak = 0;
-  std::int64_t allocated = 0;
-  std::int64_t freed = 0;
-};
-
-// Indexed by all pools, the small one and the large one.
-using PoolStats = std::array<Stat, 3>;
-
-struct MemoryStats {
-  PoolStats allocation;
-  PoolStats segment;
-  PoolStats inactive_split;
-  PoolStats allocated_bytes;
-  PoolStats reserved_bytes;
-  PoolStats inactive_split_bytes;
-  PoolStats requested_bytes;
-  std::int64_t retries = 0;
-  std::int64_t out_of_memory = 0;
-  std::int64_t device_allocations = 0;
-  std::int64_t device_frees = 0;
-};
 
 class AllocatorModel {
   struct Pool;

@@ -135,8 +135,14 @@ UNCUDA_EXPORT uncuda_sim_observe(const MemoryObserver* observer) {
   return reporting_errors([&] { set_memory_observer(observer); });
 }
 
-UNCUDA_EXPORT uncuda_sim_memory_stats(std::int64_t device, MemoryStats* stats) {
-  return reporting_errors([&] { *stats = memory_stats(checked(device)); });
+// The text lasts until this thread's next call.
+UNCUDA_EXPORT uncuda_sim_memory_stats(
+    std::int64_t device, const char* prefix, const char** text) {
+  return reporting_errors([&] {
+    thread_local std::string lines;
+    lines = describe(memory_stats(checked(device)), prefix);
+    *text = lines.c_str();
+  });
 }
 
 UNCUDA_EXPORT uncuda_sim_reset_peaks(std::int64_t device) {

@@ -1,16 +1,24 @@
 #include "sim/block_cache.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 namespace uncuda::sim {
 namespace {
 
-constexpr std::size_t kPage = 4096;
 // Larger blocks take far longer to fill than to map, and may be mostly
 // untouched.
 constexpr std::size_t kLargestCached = std::size_t{1} << 30;
+
+// Ranges are split and unmapped only at multiples of this, which must be whole
+// pages. It is the same on kernels with pages of 4, 16 and 64 KiB, so that what
+// is tested on one holds on the others.
+std::size_t granule() {
+  static const std::size_t size = std::max(sysconf(_SC_PAGESIZE), 1L << 16);
+  return size;
+}
 
 char* map_pages(std::size_t size) {
   void* data = mmap(
@@ -34,7 +42,7 @@ BlockCache::~BlockCache() {
 }
 
 void* BlockCache::allocate(std::size_t size) {
-  size = (size + kPage - 1) / kPage * kPage;
+  size = (size + granule() - 1) / granule() * granule();
   const std::lock_guard lock(mutex_);
   char* data = nullptr;
   if (const auto fit = by_size_.lower_bound({size, nullptr});

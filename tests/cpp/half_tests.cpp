@@ -20,10 +20,10 @@ TEST_CASE_TEMPLATE(
   narrow<Format>(wide.data(), back.data(), std::ssize(all));
   for (const Bits bits : all) {
     if (std::isnan(wide[bits])) {
-      REQUIRE(std::isnan(Format::widen(back[bits])));
-      REQUIRE(std::isnan(Format::widen(Format::narrow(wide[bits]))));
+      REQUIRE(std::isnan(Format::decode(back[bits])));
+      REQUIRE(std::isnan(Format::decode(Format::encode(wide[bits]))));
     } else {
-      REQUIRE(Format::widen(bits) == wide[bits]);
+      REQUIRE(Format::decode(bits) == wide[bits]);
       REQUIRE(back[bits] == bits);
     }
   }
@@ -32,8 +32,9 @@ TEST_CASE_TEMPLATE(
 TEST_CASE_TEMPLATE(
     "narrowing rounds to nearest, and ties to even", Format, Float16,
     BFloat16) {
-  for (Bits low = 0; std::isfinite(Format::widen(low + 1)); ++low) {
-    const auto tie = std::midpoint(Format::widen(low), Format::widen(low + 1));
+  for (Bits low = 0; std::isfinite(Format::decode(low + 1)); ++low) {
+    const auto tie =
+        std::midpoint(Format::decode(low), Format::decode(low + 1));
     // Eight take the vector path, and the rest the scalar one.
     for (const int count : {1, 8}) {
       const auto narrowed = [&](float value) {
@@ -47,7 +48,7 @@ TEST_CASE_TEMPLATE(
       REQUIRE(narrowed(std::nextafter(tie, INFINITY)) == low + 1);
     }
   }
-  CHECK(std::isinf(Float16::widen(Float16::narrow(65520))));
+  CHECK(std::isinf(Float16::decode(Float16::encode(65520))));
 }
 
 #ifdef UNCUDA_VECTORS
@@ -69,7 +70,7 @@ TEST_CASE_TEMPLATE(
     std::vector<Bits> matrix(rows * depth);
     std::vector<float> vectors(count * depth);
     std::vector<float> sums(count * rows);
-    std::ranges::generate(matrix, [&] { return Format::narrow(small()); });
+    std::ranges::generate(matrix, [&] { return Format::encode(small()); });
     std::ranges::generate(vectors, small);
     const SkinnyProduct product{matrix.data(), by_rows ? depth : rows, rows,
                                 depth,         vectors.data(),         count,
@@ -81,7 +82,7 @@ TEST_CASE_TEMPLATE(
       float expected = 0;
       for (std::int64_t l = 0; l < depth; ++l) {
         expected +=
-            Format::widen(matrix[by_rows ? i * depth + l : l * rows + i]) *
+            Format::decode(matrix[by_rows ? i * depth + l : l * rows + i]) *
             vectors[at / rows * depth + l];
       }
       REQUIRE(sums[at] == expected);

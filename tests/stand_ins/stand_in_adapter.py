@@ -13,6 +13,7 @@ import torch
 
 from uncuda._base.journal import Journal
 from uncuda._sim import device
+from uncuda._sim.hardware import Hardware
 from uncuda._sim.install import integrate
 from uncuda._torch.collectives import gloo
 
@@ -31,7 +32,7 @@ COMMON = """
 def install(name, variable, extra_names, capability):
     gpu = device.register(name, quiet=True)
     gpu.configure(
-        device.Hardware(gpus=int(os.environ.get("STAND_IN_DEVICES", 1))),
+        Hardware(gpus=int(os.environ.get("STAND_IN_DEVICES", 1))),
         {},
         os.environ.get(variable),
     )
@@ -44,7 +45,7 @@ def install(name, variable, extra_names, capability):
             delattr(module, member)
     module.get_device_capability = lambda device=None: capability
     module.get_device_properties = lambda device=None: types.SimpleNamespace(
-        name=f"stand-in {name}", total_memory=gpu.mem_get_info(device)[1]
+        name=f"stand-in {name}", total_memory=gpu.memory.mem_get_info(device)[1]
     )
     module.random = module
     module.amp = types.SimpleNamespace(GradScaler=functools.partial(torch.amp.GradScaler, name))

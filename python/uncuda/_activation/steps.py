@@ -35,7 +35,7 @@ def load_virtual_gpu(options: settings.Options) -> str | None:
     from uncuda._sim import install as sim
 
     try:
-        sim.load(options.quiet)
+        sim.load(options.quiet, alongside=["half"] if options.fast_half else [])
     except BuildError as error:
         return str(error)
     return None

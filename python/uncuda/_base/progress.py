@@ -1,10 +1,25 @@
-"""A progress bar on stderr."""
+"""Progress, on stderr."""
 
 from __future__ import annotations
 
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Iterator
+
+from . import log
+
+_REMINDER_EVERY_S = 10
+
+
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def say_above_bar(text: str) -> None:
+    if _on_terminal():
+        sys.stderr.write("\r\x1b[K")
+    log.say(text)
 
 
 @contextlib.contextmanager
@@ -15,7 +30,7 @@ def progress_bar(
 
     The bar appears only on a terminal, after half a second, and is erased at the end.
     """
-    if not (shown and sys.stderr is not None and sys.stderr.isatty()):
+    if not (shown and _on_terminal()):
         yield lambda count: None
         return
     from tqdm import tqdm
@@ -33,3 +48,23 @@ def progress_bar(
         miniters=0,
     ) as bar:
         yield bar.update
+
+
+@contextlib.contextmanager
+def long_wait(
+    description: str, total: int, unit: str, shown: bool
+) -> Iterator[Callable[[int], None]]:
+    """Yields the function to tell, often, how many have finished. A log gets a line at times."""
+    began, counted, reminders = time.monotonic(), 0, 0
+
+    def tell(finished: int) -> None:
+        nonlocal counted, reminders
+        add(finished - counted)
+        counted = finished
+        seconds = int(time.monotonic() - began)
+        if shown and not _on_terminal() and seconds // _REMINDER_EVERY_S > reminders:
+            reminders = seconds // _REMINDER_EVERY_S
+            log.say(f"still {description}: {finished}/{total} {unit}, {seconds} s")
+
+    with progress_bar(description, total, unit, shown) as add:
+        yield tell

@@ -42,6 +42,10 @@ def switch(name: str, default: bool = False) -> bool:
     return default if value is None else parse_switch(value, f"UNCUDA_{name}")
 
 
+def cache_size() -> int:
+    return parse_size(variable("CACHE_SIZE") or "1GiB", "UNCUDA_CACHE_SIZE")
+
+
 def auto_activation_wanted() -> bool:
     """Our own command and the import hook both import the package, and activate later."""
     startup = sys.modules.get("_uncuda_startup")

@@ -1,101 +1,111 @@
-"""A compiled part for the installed torch: from the cache, or built now."""
+"""The parts that are compiled against the installed torch: from the cache, or built now."""
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
+import functools
 import os
-import shutil
 import sys
-import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from uncuda import _core
-from uncuda._base.log import say
+from uncuda._base import paths, progress
 from uncuda.exceptions import BuildError
-from . import cache
+
+from . import cache, stamps
 
 PARTS = {"sim": "the virtual GPU", "half": "the half-precision kernels"}
-_SOURCES = Path(_core.__file__).parent / "src"
+_SHARED_HEADERS = {"half": ("uncuda/cuda/parts/bits.h", "uncuda/cuda/parts/rounding.h")}
 # So that the processes of a job do not each repeat a build that fails.
 _FAILURE_REMEMBERED_S = 600
 
+_ready: dict[str, Path] = {}
 
-def _key(part: str) -> str:
-    digest = hashlib.sha256()
-    build = (torch.__version__, torch.version.git_version, os.uname().machine, sys.platform)
-    digest.update(repr((*build, torch._C._GLIBCXX_USE_CXX11_ABI, torch._C._cxx_flags())).encode())
-    for path in (*sorted((_SOURCES / part).iterdir()), Path(__file__).with_name("toolchain.py")):
+
+def sources_of(part: str) -> list[Path]:
+    shared = (paths.INCLUDE / name for name in _SHARED_HEADERS.get(part, ()))
+    return [*sorted((paths.SOURCES / part).glob("*.*")), *shared]
+
+
+def _recipe(part: str) -> object:
+    """It has no paths and no compiler, so that a cache can be moved, and used without one."""
+    files = (*sources_of(part), Path(__file__).with_name("against_torch.py"))
+    return (
+        (torch.__version__, torch.version.git_version, os.uname().machine, sys.platform),
+        (torch._C._GLIBCXX_USE_CXX11_ABI, torch._C._cxx_flags()),
+        [(path.name, stamps.digest(path)) for path in files],
+    )
+
+
+class _Build:
+    def __init__(self, part: str, quiet: bool, retry: bool) -> None:
+        self.part = part
+        self._quiet = quiet
+        self._retry = retry
+        self.entry = cache.Entry(part, _recipe(part))
+        self._log = self.entry.path.with_suffix(".log")
+
+    def _say(self, text: str) -> None:
+        if not self._quiet:
+            progress.say_above_bar(text)
+
+    def _raise_recent_failure(self, compiler: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            digest.update(path.name.encode() + path.read_bytes())
-    return digest.hexdigest()[:20]
+            used, summary, *_ = [*self._log.read_text(errors="replace").splitlines(), "", ""]
+            if used == compiler and time.time() - self._log.stat().st_mtime < _FAILURE_REMEMBERED_S:
+                raise BuildError(f"{summary} (see {self._log}; `uncuda build` tries again)")
+
+    def _compile(self, output: Path) -> list[str]:
+        from . import against_torch, compilers
+
+        compiler = f"CXX={os.environ.get('CXX', '')}"
+        if not self._retry:
+            self._raise_recent_failure(compiler)
+        compilers.find()
+        self._say(f"compiling {PARTS[self.part]} for torch {torch.__version__}, once")
+        try:
+            against_torch.compile_library(self.part, output)
+        except BuildError as error:
+            if not error.log:
+                raise
+            self._log.write_text(f"{compiler}\n{error}\n{error.log}", errors="replace")
+            raise BuildError(f"{error} (see {self._log})") from None
+        self._log.unlink(missing_ok=True)
+        return []
+
+    def run(self, rebuild: bool) -> BuildError | None:
+        waiting = f"waiting for another process to compile {PARTS[self.part]}"
+        try:
+            _ready[self.part] = self.entry.obtain(self._compile, lambda: self._say(waiting), rebuild)
+        except BuildError as error:
+            return error
+        return None
 
 
-def _compile(part: str, library: Path, quiet: bool) -> None:
-    from . import toolchain
+def prepare(
+    parts: Sequence[str], quiet: bool = False, retry: bool = False, rebuild: bool = False
+) -> list[BuildError]:
+    """Compile side by side those that are missing or damaged. One's failure spares the others."""
+    builds = []
+    for part in parts:
+        if rebuild or part not in _ready:
+            build = _Build(part, quiet, retry)
+            if rebuild or not build.entry.is_current():
+                builds.append(functools.partial(build.run, rebuild))
+            else:
+                _ready[part] = build.entry.path
+    if not builds:
+        return []
+    from . import compilers
 
-    sources = sorted((_SOURCES / part).glob("*.cpp"))
-    line = f"compiling {PARTS[part]} for torch {torch.__version__}, once"
-    on_terminal = not quiet and sys.stderr is not None and sys.stderr.isatty()
-
-    def progress(done: int) -> None:
-        if on_terminal:
-            end = "\n" if done == len(sources) else ""
-            print(f"\runcuda: {line}: {done}/{len(sources)}", end=end, file=sys.stderr, flush=True)
-
-    toolchain.find_compiler()
-    if not (quiet or on_terminal):
-        say(line)
-    progress(0)
-    for abandoned in library.parent.glob(f"{library.stem}.building-*"):
-        shutil.rmtree(abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(
-        dir=library.parent, prefix=f"{library.stem}.building-"
-    ) as work:
-        built = Path(work, library.name)
-        toolchain.compile_library(sources, built, progress)
-        built.chmod(0o755)
-        with built.open("rb") as file:
-            os.fsync(file.fileno())
-        built.replace(library)
+    with progress.long_wait("compiling", len(builds), "done", shown=not quiet) as tick:
+        return list(filter(None, compilers.in_parallel(builds, tick)))
 
 
-def _compile_unless_it_just_failed(part: str, library: Path, quiet: bool, retry: bool) -> None:
-    log = library.with_suffix(".log")
-    compiler = f"CXX={os.environ.get('CXX', '')}"
-    if not retry and log.exists() and time.time() - log.stat().st_mtime < _FAILURE_REMEMBERED_S:
-        used, summary, *_ = [*log.read_text(errors="replace").splitlines(), "", ""]
-        if used == compiler:
-            raise BuildError(f"{summary} (see {log}; `uncuda build` tries again)")
-    try:
-        _compile(part, library, quiet)
-    except BuildError as error:
-        if not error.log:
-            raise
-        log.write_text(f"{compiler}\n{error}\n{error.log}", errors="replace")
-        raise BuildError(f"{error} (see {log})") from None
-    log.unlink(missing_ok=True)
-
-
-def library_path(
-    part: str, quiet: bool = False, retry: bool = False, rebuild: bool = False
-) -> Path:
-    """A library appears in the cache only when it is complete, by a rename."""
-
-    def on_wait() -> None:
-        if not quiet:
-            say(f"waiting for another process to compile {PARTS[part]}")
-
-    try:
-        library = cache.folder() / f"{part}-{_key(part)}.so"
-        if rebuild or not library.exists():
-            with cache.locked(library.with_suffix(".lock"), on_wait):
-                if rebuild or not library.exists():
-                    _compile_unless_it_just_failed(part, library, quiet, retry)
-        cache.check_private(library)
-    except OSError as error:
-        raise BuildError(f"the cache cannot be used ({error}); set UNCUDA_CACHE_DIR") from None
-    return library
+def library_path(part: str, quiet: bool = False) -> Path:
+    for failure in prepare([part], quiet):
+        raise failure
+    return _ready[part]

@@ -16,6 +16,7 @@ def execute(arguments: argparse.Namespace) -> int:
     loading.import_supported_torch(Backend.SIM)
     from uncuda._build import parts
 
-    for part in parts.PARTS:
-        print(parts.library_path(part, retry=True, rebuild=arguments.force))
+    for failure in parts.prepare(list(parts.PARTS), retry=True, rebuild=arguments.force):
+        raise failure
+    print(*map(parts.library_path, parts.PARTS), sep="\n")
     return 0

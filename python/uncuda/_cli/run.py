@@ -124,7 +124,9 @@ def execute(arguments: argparse.Namespace) -> int:
         record = RECORDS[options.backend]
         if obstacle := detection.obstacle_without_torch(record):
             raise detection.not_found(record, obstacle)
-    settings.switch("AUTO_ACTIVATE")  # Refused here, rather than inside the program.
+    # Refused here, rather than inside the program.
+    settings.switch("AUTO_ACTIVATE")
+    settings.cache_size()
     _check_startup_hook()
     _warn_about_other_python(command)
 

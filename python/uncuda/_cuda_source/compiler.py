@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from pathlib import Path
 from uncuda import _kernels
 from uncuda._base import settings
 from uncuda._base.paths import INCLUDE, LIBRARIES
-from uncuda._build.toolchain import find_compiler
+from uncuda._build import compilers
 from uncuda._tables import cuda_release
 from uncuda.exceptions import BuildError
 
@@ -77,12 +78,6 @@ def library_folders(flags: list[str]) -> list[bytes]:
     return [os.fsencode(folder) for folder in (str(INCLUDE), *theirs)]
 
 
-def _run(
-    flags: list[str], folder: str | None, text: bytes = b""
-) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run([*find_compiler(), *flags], input=text, capture_output=True, cwd=folder)
-
-
 def _messages(result: subprocess.CompletedProcess[bytes]) -> str:
     """Raises them, if the compiler failed."""
     messages = result.stderr.decode(errors="replace")
@@ -132,10 +127,10 @@ def compile_source(
     """`flags` are the host compiler's, and paths start at `folder`. Raises BuildError."""
     flags = [*_with_standard(flags), "-fPIC", *(_FOR_KERNELS if is_cuda else [])]
     if not translate:
-        files = _files_read(_run(["-E", *flags, source], folder).stdout, folder or "")
+        files = _files_read(compilers.run(["-E", *flags, source], folder).stdout, folder or "")
         return Compiled(run([*flags, "-c", source, "-o", output], folder), files)
     ours = [*_OUR_HEADERS, *(_AS_NVCC if is_cuda else [])]
-    preprocessed = _run(["-E", "-dI", *ours, *flags, "-x", "c++", source], folder)
+    preprocessed = compilers.run(["-E", "-dI", *ours, *flags, "-x", "c++", source], folder)
     libraries = library_folders(flags)
     # Even if that failed: the header that is missing may be one that is refused.
     text, refusals, split_kernels = _kernels.translate(
@@ -150,12 +145,21 @@ def compile_source(
         )
     warnings = _messages(preprocessed)
 
-    command = [*_without_preprocessing(flags), "-c", "-x", "c++-cpp-output", "-", "-o", output]
-    result = _run(command, folder, text)
+    result = _compile_translated(text, flags, output, folder)
     if result.returncode != 0 and split_kernels:
         text, _, _ = _kernels.translate(preprocessed.stdout, libraries, "sim", False)
-        result = _run(command, folder, text)
+        result = _compile_translated(text, flags, output, folder)
     return Compiled(warnings + _messages(result), files)
+
+
+def _compile_translated(
+    text: bytes, flags: list[str], output: str, folder: str | None
+) -> subprocess.CompletedProcess[bytes]:
+    with tempfile.NamedTemporaryFile(prefix="uncuda-", suffix=".ii") as file:
+        file.write(text)
+        file.flush()
+        source = ["-c", "-x", "c++-cpp-output", file.name]
+        return compilers.run([*_without_preprocessing(flags), *source, "-o", output], folder)
 
 
 def _without_preprocessing(flags: list[str]) -> list[str]:
@@ -178,4 +182,4 @@ def with_engine(flags: list[str]) -> list[str]:
 
 def run(flags: list[str], folder: str | None = None) -> str:
     """Run the host compiler as it is, and return its warnings."""
-    return _messages(_run(flags, folder))
+    return _messages(compilers.run(flags, folder))

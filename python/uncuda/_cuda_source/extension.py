@@ -5,25 +5,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import json
 import os
 import re
-import shutil
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from uncuda import _core, _kernels
+from uncuda import _kernels
 from uncuda._base import paths
 from uncuda._base.files import write_atomically
-from uncuda._build.toolchain import find_compiler
+from uncuda._build import cache, compilers, stamps
 
 from . import compiler
 
-# Each compiler process takes over 1 GiB with torch's headers.
-_MAX_JOBS = 4
 # 2 January 1980, which a wheel can still record.
 _LONG_AGO = 315619200
 _CONNECTION = paths.INCLUDE / "uncuda/torch/connect.cpp"
@@ -58,46 +52,37 @@ def mentions_cuda(sources: list[str], flags: list[str]) -> bool:
     return False
 
 
-def _state(path: str | Path) -> list[int] | None:
-    with contextlib.suppress(OSError):
-        status = os.stat(path)
-        return [status.st_size, status.st_mtime_ns]
-    return None
-
-
 @functools.cache
-def _toolchain(command: tuple[str, ...]) -> str:
-    """Changes with uncuda, the compiler and the CPU, whose features the macros list."""
-    probe = [*command, "-march=native", "-E", "-dM", "-x", "c++", os.devnull]
-    digest = hashlib.sha256(repr(command).encode())
-    digest.update(b"".join(sorted(subprocess.run(probe, capture_output=True).stdout.splitlines())))
+def _translator() -> list[str]:
+    """Changes with uncuda."""
     driver = sorted(Path(__file__).parent.glob("*.py"))
-    for path in (Path(_kernels.__file__), Path(_core.__file__), *driver):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
+    return [str(paths.PREFIX), *map(stamps.digest, (Path(_kernels.__file__), *driver))]
 
 
-def _is_current(stamp: Path, recipe: object) -> bool:
-    try:
-        recorded, files = json.loads(stamp.read_bytes())
-        return recorded == recipe and all(_state(path) == files[path] for path in files)
-    except (OSError, ValueError, TypeError):
-        return False
-
-
-def _record(stamp: Path, recipe: object, files: list[str]) -> None:
-    write_atomically(stamp, json.dumps([recipe, {path: _state(path) for path in files}]))
+def _deliver(built: Path, target: Path) -> None:
+    """Not in place, since another process may have the target loaded."""
+    if not target.is_file() or stamps.digest(target) != stamps.digest(built):
+        write_atomically(target, built.read_bytes())
+        target.chmod(built.stat().st_mode)
 
 
 class Builder:
-    """Its files go in a folder of their own, so that no other build takes them for its."""
+    """Compiles into the cache, and copies from there.
+
+    The objects go in a folder of their own, so that no other build takes them for its. What has
+    been removed from the build directory is compiled afresh, as whoever removed it expects.
+    """
 
     def __init__(self, build_directory: str, verbose: bool) -> None:
         self._directory = os.path.abspath(build_directory)
-        self.folder = Path(self._directory, "uncuda-objects")
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self._objects = Path(self._directory, "uncuda-objects")
+        self._objects.mkdir(parents=True, exist_ok=True)
+        self._cache = cache.folder()
+        if not os.access(self._cache, os.W_OK):
+            # As in a container whose image brings the virtual GPU.
+            self._cache = self._objects
         self._verbose = verbose
-        self._toolchain = _toolchain(tuple(find_compiler()))
+        self._tools = compilers.identity(), _translator()
 
     def _say(self, text: str) -> None:
         if self._verbose:
@@ -105,25 +90,23 @@ class Builder:
 
     def _compile(self, source: Source) -> str:
         path = os.path.abspath(source.path)
-        place = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
-        output = self.folder / f"{Path(path).name}-{place}.o"
-        stamp = output.with_suffix(".json")
-        # By content, since generated sources are often written again unchanged.
-        content = hashlib.sha256(Path(path).read_bytes()).hexdigest()
-        recipe = [self._toolchain, content, vars(source), compiler.splits_kernels()]
-        if not _is_current(stamp, recipe):
+        is_shared = path == str(_CONNECTION)
+        folder = os.path.dirname(path) if is_shared else self._directory
+
+        def make(output: Path) -> list[str]:
             self._say(f"uncuda: compiling {source.path}\n")
             compiled = compiler.compile_source(
-                path,
-                str(output),
-                source.flags,
-                source.is_cuda,
-                self._directory,
-                source.is_translated,
+                path, str(output), source.flags, source.is_cuda, folder, source.is_translated
             )
             self._say(compiled.warnings)
-            _record(stamp, recipe, [str(output), *set(compiled.dependencies) - {path}])
-        return str(output)
+            return compiled.dependencies
+
+        recipe = self._tools, stamps.digest(path), path, folder, source, compiler.splits_kernels()
+        place = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
+        target = self._objects / f"{Path(path).name}-{place}.o"
+        entry = cache.Entry("object", recipe, self._cache)
+        _deliver(entry.obtain(make, rebuild=not (is_shared or target.exists())), target)
+        return str(target)
 
     def compile(self, sources: list[Source]) -> list[str]:
         """Return the objects. Raises BuildError."""
@@ -131,33 +114,23 @@ class Builder:
             folders = compiler.library_folders(sources[0].flags)
             flags = ["-std=c++20", *(f"-isystem{os.fsdecode(folder)}" for folder in folders)]
             sources = [*sources, Source(str(_CONNECTION), flags, is_translated=False)]
-        limit = os.environ.get("MAX_JOBS", "")
-        jobs = int(limit) if limit.isdigit() else min(os.cpu_count() or 1, _MAX_JOBS)
-        pool = ThreadPoolExecutor(max(jobs, 1))
-        try:
-            # CUDA sources first, since that is where refusals are.
-            order = sorted(sources, key=lambda source: not source.is_cuda)
-            return list(pool.map(self._compile, order))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        # CUDA sources first, since that is where refusals are.
+        order = sorted(sources, key=lambda source: not source.is_cuda)
+        return compilers.in_parallel([functools.partial(self._compile, each) for each in order])
 
     def link(self, objects: list[str], flags: list[str], name: str) -> None:
         """Leave the result as `name` in the build directory."""
-        built, target = self.folder / name, Path(self._directory, name)
-        stamp = self.folder / f"{name}.json"
-        recipe = [objects, flags, target.exists() and _digest(target)]
-        if not _is_current(stamp, recipe):
-            self._say(compiler.run([*objects, *flags, "-o", str(built)], self._directory))
-            # Not in place, since another process may have it loaded.
-            shutil.move(built, target)
-            disown(target)
-            recipe[-1] = _digest(target)
-            named = [os.path.join(self._directory, flag) for flag in flags if flag[:1] != "-"]
-            _record(stamp, recipe, [*objects, *named])
 
+        def make(output: Path) -> list[str]:
+            self._say(compiler.run([*objects, *flags, "-o", str(output)], self._directory))
+            named = (os.path.join(self._directory, flag) for flag in flags if flag[:1] != "-")
+            return list(filter(os.path.isfile, named))
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+        recipe = self._tools, self._directory, list(map(stamps.digest, objects)), flags
+        target = Path(self._directory, name)
+        entry = cache.Entry("extension", recipe, self._cache)
+        _deliver(entry.obtain(make, rebuild=not target.exists()), target)
+        disown(target)
 
 
 def disown(library: str | Path) -> None:

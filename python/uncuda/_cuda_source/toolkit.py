@@ -2,38 +2,35 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import shlex
 import sys
-import tempfile
 from pathlib import Path
 
 from uncuda._base import paths
+from uncuda._base.files import write_atomically
 from uncuda._build import cache
 
 
 def home() -> Path:
-    """Made in the cache, once for each installation."""
+    """Made in the cache for each installation, and mended if it is damaged."""
     script = (
         "#!/bin/sh\n"
         "unset UNCUDA_AUTO_ACTIVATE ASCEND_COMPAT_AUTO_ACTIVATE\n"
-        f'exec {shlex.quote(sys.executable)} -m {__package__} "$@"\n'
+        f'exec {shlex.quote(sys.executable)} -m uncuda nvcc "$@"\n'
     )
     key = hashlib.sha256(os.fsencode(f"{script}{paths.INCLUDE}")).hexdigest()[:20]
     folder = cache.folder() / f"toolkit-{key}"
-    if not folder.is_dir():
-        with tempfile.TemporaryDirectory(dir=folder.parent) as work:
-            made = Path(work, "toolkit")
-            (made / "bin").mkdir(parents=True)
-            (made / "bin/nvcc").write_bytes(os.fsencode(script))
-            (made / "bin/nvcc").chmod(0o755)
-            (made / "include").symlink_to(paths.INCLUDE / "uncuda/cuda")
-            (made / "lib64").symlink_to(paths.LIBRARIES)
-            try:
-                made.rename(folder)
-            except OSError:
-                # Another process may have been first.
-                if not folder.is_dir():
-                    raise
+    nvcc = folder / "bin/nvcc"
+    for place in (folder, nvcc.parent):
+        place.mkdir(mode=0o755, exist_ok=True)
+    if not nvcc.is_file() or nvcc.read_bytes() != os.fsencode(script):
+        write_atomically(nvcc, os.fsencode(script))
+    if not os.access(nvcc, os.X_OK):
+        nvcc.chmod(0o755)
+    for name, target in (("include", paths.INCLUDE / "uncuda/cuda"), ("lib64", paths.LIBRARIES)):
+        with contextlib.suppress(FileExistsError):
+            (folder / name).symlink_to(target)
     return folder

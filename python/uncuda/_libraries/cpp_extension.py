@@ -8,6 +8,7 @@ from __future__ import annotations
 import atexit
 import inspect
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -21,14 +22,18 @@ from uncuda._torch.redirect import routes
 from uncuda.exceptions import BuildError, ValidationError
 
 _MODULE = "torch.utils.cpp_extension"
+_WITH_PATH = re.compile(r"(?:-[LI]|-Wl,-rpath,)?(/.*)", re.DOTALL)
 _Function = Callable[..., Any]
 
 
+def _for_shell(flag: str) -> str:
+    """torch quotes flags for ninja, and then for a shell; but not the folders that it adds."""
+    match = _WITH_PATH.fullmatch(flag)
+    return shlex.quote(flag) if match and os.path.exists(match[1]) else flag.replace("$$", "$")
+
+
 def _words(*groups: list[str] | None) -> list[str]:
-    """torch quotes flags for ninja, and then for a shell."""
-    return shlex.split(
-        " ".join(flag for group in groups for flag in group or []).replace("$$", "$")
-    )
+    return shlex.split(" ".join(_for_shell(flag) for group in groups for flag in group or []))
 
 
 def _sources(plan: dict[str, Any], translate: bool) -> list[extension.Source]:

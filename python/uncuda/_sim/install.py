@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -15,21 +15,22 @@ from uncuda._base.journal import Journal
 from uncuda._torch.redirect import routes
 
 from . import device, inductor, sharing
+from .hardware import Hardware
 
 _gpu: device.VirtualGpu | None = None
 
 
-def load(quiet: bool) -> device.VirtualGpu:
+def load(quiet: bool, alongside: Sequence[str] = ()) -> device.VirtualGpu:
     """Raises BuildError if the device cannot be had."""
     global _gpu
     if _gpu is None:
-        _gpu = device.register("sim", quiet)
+        _gpu = device.register("sim", quiet, alongside)
     return _gpu
 
 
 def switch_on(target: Target, journal: Journal) -> None:
     gpu, options = load(target.options.quiet), target.options
-    hardware = device.Hardware(options.gpus or 1, options.gpu, options.gpu_memory)
+    hardware = Hardware(options.gpus or 1, options.gpu, options.gpu_memory)
 
     def configure(variables: dict[str, str]) -> None:
         listed = variables.get(visible_devices.CUDA_VARIABLE)

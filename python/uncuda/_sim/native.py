@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
+from uncuda._build import parts
 from uncuda._build.library import Library
-from uncuda._torch.cuda.memory import EVENT_STATS, FIELDS, POOLED_STATS, POOLS
 from uncuda.exceptions import BuildError
 
 _UNCLAIMED = "privateuseone"
@@ -19,10 +20,14 @@ _WRAP_GENERATOR = "_Z17THPGenerator_WrapRKN2at9GeneratorE"
 class SimLibrary(Library):
     is_registered = False
 
-    def __init__(self, name: str, quiet: bool) -> None:
-        """Register the device with torch as PrivateUse1, under `name`."""
+    def __init__(self, name: str, quiet: bool, alongside: Sequence[str]) -> None:
+        """Register the device with torch as PrivateUse1, under `name`.
+
+        The parts in `alongside` are compiled at the same time.
+        """
         if (owner := torch._C._get_privateuse1_backend_name()) != _UNCLAIMED:
             raise BuildError(f"torch has one slot for such a device, and '{owner}' has taken it")
+        parts.prepare(["sim", *alongside], quiet)
         super().__init__("sim", quiet)
         self.call("register")
         SimLibrary.is_registered = True
@@ -35,15 +40,12 @@ class SimLibrary(Library):
         self.call("default_generator", device, wrap, ctypes.byref(generator))
         return generator.value
 
-    def memory_stats(self, device: int) -> dict[str, Any]:
-        size = len(POOLED_STATS) * len(POOLS) * len(FIELDS) + len(EVENT_STATS)
-        buffer = (ctypes.c_int64 * size)()
-        self.call("memory_stats", device, buffer)
-        numbers = iter(buffer[:])
-        stats: dict[str, Any] = {
-            name: {pool: {field: next(numbers) for field in FIELDS} for pool in POOLS}
-            for name in POOLED_STATS
-        }
-        stats.update(zip(EVENT_STATS, numbers, strict=True))
-        # No block ever waits for a stream, so what is active is what is allocated.
-        return {**stats, "active": stats["allocation"], "active_bytes": stats["allocated_bytes"]}
+    def memory_stats(self, device: int, prefix: str = "") -> dict[str, int]:
+        """The counters whose names begin with `prefix`, named as in `torch.cuda.memory_stats`."""
+        text = ctypes.c_char_p()
+        self.call("memory_stats", device, prefix.encode(), ctypes.byref(text))
+        words = (text.value or b"").decode().split()
+        return dict(zip(words[::2], map(int, words[1::2]), strict=True))
+
+    def memory_stat(self, device: int, name: str) -> int:
+        return self.memory_stats(device, name)[name]

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from uncuda._torch.cuda.streams import Event
+from uncuda._torch.cuda.streams import InOrder
 
 
 def resolve(device: Any) -> Any:
@@ -22,7 +22,11 @@ def resolve(device: Any) -> Any:
     return torch.device(device_type, min(device, 127))
 
 
-class Stream(torch.Stream):
+def index_of(device: Any = None) -> int:
+    return int(resolve(device).index)
+
+
+class Stream(InOrder, torch.Stream):
     def __new__(cls, device: Any = None, priority: int = 0, **identity: Any) -> Stream:
         if identity:
             stream = super().__new__(cls, **identity)
@@ -30,26 +34,6 @@ class Stream(torch.Stream):
             stream = super().__new__(cls, resolve(device), priority=priority)
         stream.priority = priority
         return stream
-
-    @staticmethod
-    def priority_range() -> tuple[int, int]:
-        return 0, -1
-
-    def record_event(self, event: Any = None) -> Any:
-        event = Event() if event is None else event
-        event.record(self)
-        return event
-
-    def wait_event(self, event: Any) -> None:
-        event.wait(self)
-
-    def wait_stream(self, stream: Any) -> None:
-        """Earlier work always comes first."""
-
-    def __repr__(self) -> str:
-        return (
-            f"<torch.cuda.Stream device=cuda:{self.device_index} cuda_stream={self.stream_id:#x}>"
-        )
 
 
 def _with_id(like: Any, stream_id: int) -> Stream:

@@ -68,7 +68,7 @@ def parse_count(value: int | str) -> int:
     return int(value)
 
 
-def parse_size(value: int | str) -> int:
+def parse_size(value: int | str, what: str = "the GPU's memory") -> int:
     """Bytes, or a number with a unit. Cards are sold in binary units, so GB means GiB."""
     match = re.fullmatch(
         r"([0-9]{1,18}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", str(value).strip().lower()
@@ -76,6 +76,6 @@ def parse_size(value: int | str) -> int:
     size = 0 if match is None else int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
     if not MIB <= size <= 2**48:
         raise ValidationError(
-            f"the GPU's memory must be a size such as 24GiB, from 1MiB to 256TiB, not {value!r}"
+            f"{what} must be a size such as 24GiB, from 1MiB to 256TiB, not {value!r}"
         )
     return size

@@ -13,8 +13,7 @@ from uncuda._backends.target import Target
 
 from .devices import Devices
 
-# All four are in the order of MemoryStats in allocator_model.h, which is read by position.
-POOLED_STATS = (
+_POOLED_STATS = (
     "allocation",
     "segment",
     "inactive_split",
@@ -22,10 +21,18 @@ POOLED_STATS = (
     "reserved_bytes",
     "inactive_split_bytes",
     "requested_bytes",
+    "active",
+    "active_bytes",
 )
-POOLS = ("all", "small_pool", "large_pool")
-FIELDS = ("current", "peak", "allocated", "freed")
-EVENT_STATS = ("num_alloc_retries", "num_ooms", "num_device_alloc", "num_device_free")
+_POOLS = ("all", "small_pool", "large_pool")
+_FIELDS = ("current", "peak", "allocated", "freed")
+_EVENT_STATS = (
+    "num_alloc_retries",
+    "num_ooms",
+    "num_device_alloc",
+    "num_device_free",
+    "num_sync_all_streams",
+)
 
 
 def flatten(stats: dict[str, Any], prefix: str = "") -> OrderedDict[str, int]:
@@ -40,11 +47,10 @@ def flatten(stats: dict[str, Any], prefix: str = "") -> OrderedDict[str, int]:
 
 def empty_stats() -> dict[str, Any]:
     """The keys of CUDA's `memory_stats_as_nested_dict`, all zero."""
-    pooled = (*POOLED_STATS, "active", "active_bytes")
     return {
-        **{name: {pool: dict.fromkeys(FIELDS, 0) for pool in POOLS} for name in pooled},
-        **{f"oversize_{name}": dict.fromkeys(FIELDS, 0) for name in ("allocations", "segments")},
-        **dict.fromkeys((*EVENT_STATS, "num_sync_all_streams"), 0),
+        **{name: {pool: dict.fromkeys(_FIELDS, 0) for pool in _POOLS} for name in _POOLED_STATS},
+        **{f"oversize_{name}": dict.fromkeys(_FIELDS, 0) for name in ("allocations", "segments")},
+        **dict.fromkeys(_EVENT_STATS, 0),
         "max_split_size": -1,
     }
 

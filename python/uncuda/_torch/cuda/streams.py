@@ -17,7 +17,36 @@ def _device(device: Any) -> Any:
     return torch.device("cuda", torch.cuda._get_device_index(device, optional=True))
 
 
-class Stream:
+class InOrder:
+    """What a stream does on a device where earlier work always comes first."""
+
+    device_index: int
+    stream_id: int
+
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, -1
+
+    def wait_event(self, event: Any) -> None:
+        """There is nothing to wait for."""
+
+    def wait_stream(self, stream: Any) -> None:
+        """There is nothing to wait for."""
+
+    def record_event(self, event: Any = None) -> Any:
+        event = Event() if event is None else event
+        event.record(self)
+        return event
+
+    def __repr__(self) -> str:
+        return (
+            f"<torch.cuda.Stream device=cuda:{self.device_index} cuda_stream={self.stream_id:#x}>"
+        )
+
+
+class Stream(InOrder):
+    """For a device of which torch keeps no streams."""
+
     def __init__(self, device: Any = None, priority: int = 0, **kwargs: Any) -> None:
         self.device = _device(device)
         self.device_index = torch.cuda._get_device_index(device, optional=True)
@@ -25,21 +54,6 @@ class Stream:
         self.stream_id = kwargs["stream_id"] if "stream_id" in kwargs else next(_stream_ids)
         self.cuda_stream = self.stream_id
         self._entered: list[Selection] = []
-
-    @staticmethod
-    def priority_range() -> tuple[int, int]:
-        return 0, -1
-
-    def wait_event(self, event: Event) -> None:
-        """Earlier work always comes first."""
-
-    def wait_stream(self, stream: Stream) -> None:
-        """Earlier work always comes first."""
-
-    def record_event(self, event: Event | None = None) -> Event:
-        event = Event() if event is None else event
-        event.record(self)
-        return event
 
     def synchronize(self) -> None:
         torch.cuda.synchronize(self.device_index)
@@ -64,11 +78,6 @@ class Stream:
 
     def _identity(self) -> tuple[int, int]:
         return self.device_index, self.stream_id
-
-    def __repr__(self) -> str:
-        return (
-            f"<torch.cuda.Stream device=cuda:{self.device_index} cuda_stream={self.stream_id:#x}>"
-        )
 
 
 class Event:

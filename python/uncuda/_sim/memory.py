@@ -1,0 +1,61 @@
+"""The memory functions of `torch.sim`."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from uncuda._torch.cuda import memory
+
+from .native import SimLibrary
+from .streams import index_of
+
+
+class Memory:
+    def __init__(self, library: SimLibrary) -> None:
+        self._library = library
+        self._capacity = 0
+        self._fractions: dict[int, float] = {}
+
+    def _reset(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._fractions.clear()
+
+    def memory_stats_as_nested_dict(self, device: Any = None) -> dict[str, Any]:
+        stats = memory.empty_stats()
+        for name, value in self._library.memory_stats(index_of(device)).items():
+            *groups, field = name.split(".")
+            functools.reduce(dict.__getitem__, groups, stats)[field] = value
+        return stats
+
+    def memory_stats(self, device: Any = None) -> dict[str, int]:
+        return memory.flatten(self.memory_stats_as_nested_dict(device))
+
+    def _bytes(self, kind: str, field: str, device: Any = None) -> int:
+        return self._library.memory_stat(index_of(device), f"{kind}_bytes.all.{field}")
+
+    memory_allocated = functools.partialmethod(_bytes, "allocated", "current")
+    max_memory_allocated = functools.partialmethod(_bytes, "allocated", "peak")
+    memory_reserved = functools.partialmethod(_bytes, "reserved", "current")
+    max_memory_reserved = functools.partialmethod(_bytes, "reserved", "peak")
+
+    def mem_get_info(self, device: Any = None) -> tuple[int, int]:
+        total = self._capacity
+        return max(total - self.memory_reserved(device), 0), total
+
+    def reset_peak_memory_stats(self, device: Any = None) -> None:
+        self._library.call("reset_peaks", index_of(device))
+
+    def reset_accumulated_memory_stats(self, device: Any = None) -> None:
+        self._library.call("reset_totals", index_of(device))
+
+    def empty_cache(self) -> None:
+        self._library.call("empty_cache")
+
+    def get_per_process_memory_fraction(self, device: Any = None) -> float:
+        return self._fractions.get(index_of(device), 1.0)
+
+    def set_per_process_memory_fraction(self, fraction: float, device: Any = None) -> None:
+        memory.check_fraction(fraction)
+        self._library.call("set_memory_fraction", index_of(device), float(fraction))
+        self._fractions[index_of(device)] = float(fraction)
