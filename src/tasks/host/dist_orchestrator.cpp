@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "tasks/host/dist_state.h"
 
 namespace uncuda::tasks {
@@ -19,25 +21,25 @@ DistSubmitResult DistOrchestrator::submit_group(
   DistState& state = state_;
   const Turn turn(state);
   state.require_running();
-  Pool& pool = state.pool(type);
+  Pool& pool = state.execution.pool(type);
   pool.check_size(members.size());
-  state.settle();
-  state.poll();
-  state.make_room();
+  state.execution.settle();
+  state.execution.poll();
+  state.execution.make_room();
 
   auto job = std::make_shared<Job>(Job{state.next_slot, callable, config});
   if (type == WorkerType::NEXT_LEVEL) {
     job->chip_callable =
         ChipCallable::find(reinterpret_cast<const void*>(callable));
   }
-  std::vector<Heaps::Lease> fresh = state.describe(pool, *job, members);
+  std::vector<Heaps::Lease> fresh = state.memory.describe(pool, *job, members);
 
-  const List<Access> accesses(state.accesses);
+  const List<Access> accesses(state.memory.accesses);
   const TaskId id =
-      state.capturing != nullptr
-          ? state.capturing->graph.submit_deferred(
+      state.memory.capturing != nullptr
+          ? state.memory.capturing->graph.submit_deferred(
                 accesses, [&pool, job](TaskId own) { pool.push(own, job); })
-          : state.runtime.submit_deferred(
+          : state.execution.runtime.submit_deferred(
                 accesses, [&pool, job = std::move(job)](TaskId own) mutable {
                   pool.push(own, std::move(job));
                 });
@@ -45,10 +47,10 @@ DistSubmitResult DistOrchestrator::submit_group(
   auto buffer = fresh.begin();
   for (TaskArgs* args : members) {
     for (std::size_t index = 0; index < args->tensor_count(); ++index) {
-      state.keep(id, args->owners()[index]);
+      state.memory.keep(id, args->owners()[index]);
       if (args->wants_storage(index) && args->tensor(index).nbytes() != 0) {
         args->give_storage(index, (*buffer)->start);
-        state.scopes.hold(std::move(*buffer++));
+        state.memory.scopes.hold(std::move(*buffer++));
       }
     }
   }
@@ -62,12 +64,12 @@ ContinuousTensor DistOrchestrator::alloc(ContinuousTensor tensor) {
   }
   tensor.data = 0;
   if (const std::uint64_t size = checked_size(tensor); size != 0) {
-    Heaps::Lease lease = state_.allocate(size);
+    Heaps::Lease lease = state_.memory.allocate(size);
     tensor.data = lease->start;
-    if (state_.capturing != nullptr) {
-      state_.capturing->owners.push_back(lease);
+    if (state_.memory.capturing != nullptr) {
+      state_.memory.capturing->owners.push_back(lease);
     }
-    state_.scopes.hold(std::move(lease));
+    state_.memory.scopes.hold(std::move(lease));
   }
   ++state_.next_slot;
   return tensor;
@@ -75,28 +77,28 @@ ContinuousTensor DistOrchestrator::alloc(ContinuousTensor tensor) {
 
 void DistOrchestrator::scope_begin() {
   const Turn turn(state_);
-  state_.scopes.begin();
+  state_.memory.scopes.begin();
 }
 
 void DistOrchestrator::scope_end() {
   const Turn turn(state_);
-  state_.scopes.end();
+  state_.memory.scopes.end();
 }
 
 void DistOrchestrator::drain() {
   const Turn turn(state_);
-  if (state_.capturing != nullptr) {
+  if (state_.memory.capturing != nullptr) {
     throw std::runtime_error("cannot drain during a capture");
   }
   if (state_.phase == DistState::Phase::kRunning) {
-    state_.check_children();
+    state_.execution.check_children();
   }
-  state_.wait_until_idle();
-  if (state_.scopes.depth() == 0) {
+  state_.execution.wait_until_idle();
+  if (state_.memory.scopes.depth() == 0) {
     state_.rewind();
   }
-  state_.wait_and_report();
-  if (state_.scopes.depth() != 0) {
+  state_.execution.wait_and_report();
+  if (state_.memory.scopes.depth() != 0) {
     throw std::runtime_error(
         "a scope is still open: close it before the drain");
   }
@@ -107,12 +109,12 @@ void DistOrchestrator::run(const std::function<void()>& orchestrate) {
   {
     const Turn turn(state);
     state.require_running();
-    if (state.scopes.depth() != 0) {
+    if (state.memory.scopes.depth() != 0) {
       throw std::runtime_error("a run cannot start inside a scope or a run");
     }
-    state.settle();
+    state.execution.settle();
     state.rewind();
-    state.scopes.begin();
+    state.memory.scopes.begin();
   }
   std::exception_ptr error;
   try {
@@ -121,19 +123,19 @@ void DistOrchestrator::run(const std::function<void()>& orchestrate) {
     error = std::current_exception();
   }
   const Turn turn(state);
-  state.scopes.end_down_to(0);
+  state.memory.scopes.end_down_to(0);
   // After a cancellation, whoever interrupted does not want to wait.
-  if (!error || !state.is_cancelled) {
+  if (!error || !state.execution.is_cancelled) {
     try {
-      state.wait_until_idle();
+      state.execution.wait_until_idle();
     } catch (...) {
-      state.cancel();
+      state.execution.cancel();
       throw;
     }
     state.rewind();
     try {
-      state.wait_and_report();
-      state.check_children();
+      state.execution.wait_and_report();
+      state.execution.check_children();
     } catch (...) {
       error = error ? error : std::current_exception();
     }
@@ -146,24 +148,24 @@ void DistOrchestrator::run(const std::function<void()>& orchestrate) {
 std::shared_ptr<DistGraph> DistOrchestrator::capture(
     const std::function<void()>& orchestrate) {
   DistState& state = state_;
-  const std::shared_ptr<DistGraph> graph(new DistGraph{state.heaps});
+  const std::shared_ptr<DistGraph> graph(new DistGraph{state.memory.heaps});
   std::size_t depth = 0;
   std::int64_t slot = 0;
   {
     const Turn turn(state);
     state.require_running();
-    if (state.capturing != nullptr) {
+    if (state.memory.capturing != nullptr) {
       throw std::runtime_error("captures do not nest");
     }
-    depth = state.scopes.depth();
-    state.scopes.begin();
+    depth = state.memory.scopes.depth();
+    state.memory.scopes.begin();
     slot = std::exchange(state.next_slot, 0);
-    state.capturing = graph.get();
+    state.memory.capturing = graph.get();
   }
   const auto end = [&] {
-    state.capturing = nullptr;
+    state.memory.capturing = nullptr;
     state.next_slot = slot;
-    state.scopes.end_down_to(depth);
+    state.memory.scopes.end_down_to(depth);
   };
   try {
     orchestrate();
@@ -179,30 +181,31 @@ void DistOrchestrator::replay(const std::shared_ptr<DistGraph>& graph) {
   DistState& state = state_;
   const Turn turn(state);
   state.require_running();
-  if (!graph || graph->heaps != state.heaps) {
+  if (!graph || graph->heaps != state.memory.heaps) {
     throw std::runtime_error("the graph was captured on another DistWorker");
   }
-  if (state.capturing != nullptr) {
+  if (state.memory.capturing != nullptr) {
     throw std::runtime_error("cannot replay during a capture");
   }
   for (const auto& [key, outside] : graph->outside) {
     outside.pool->check_visible(outside.tensor, outside.index);
   }
-  state.settle();
-  state.wait_and_report();
-  state.keep(state.runtime.next_id() + graph->graph.size(), graph);
-  state.block_or_cancel([&] {
-    state.runtime.launch(graph->graph);
-    state.runtime.help();
-    state.wait_until_idle();
+  state.execution.settle();
+  state.execution.wait_and_report();
+  state.memory.keep(
+      state.execution.runtime.next_id() + graph->graph.size(), graph);
+  state.execution.block_or_cancel([&] {
+    state.execution.runtime.launch(graph->graph);
+    state.execution.runtime.help();
+    state.execution.wait_until_idle();
   });
-  state.wait_and_report();
+  state.execution.wait_and_report();
 }
 
 void DistOrchestrator::cancel() {
   const Turn turn(state_);
-  state_.was_interrupted = true;
-  state_.cancel();
+  state_.execution.was_interrupted = true;
+  state_.execution.cancel();
 }
 
 }  // namespace uncuda::tasks

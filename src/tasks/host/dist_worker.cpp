@@ -1,3 +1,7 @@
+#include <unistd.h>
+
+#include <cstdlib>
+
 #include "tasks/host/dist_state.h"
 
 namespace uncuda::tasks {
@@ -14,7 +18,7 @@ DistWorker::DistWorker(int level, std::uint64_t heap_size, WaitHooks hooks)
 }
 
 DistWorker::~DistWorker() {
-  if (is_running() && getpid() != state_->process) {
+  if (is_running() && getpid() != state_->execution.process) {
     // A forked copy has none of the threads that its state waits for.
     [[maybe_unused]] const DistState* const leaked = state_.release();
     return;
@@ -45,7 +49,7 @@ void DistWorker::add_next_level_worker(ChipWorker& chip) {
 void DistWorker::add_worker(WorkerType type, ThreadWorker worker) {
   const Turn turn(*state_);
   state_->require_new("cannot add a worker");
-  state_->pool(type).add(std::move(worker));
+  state_->execution.pool(type).add(std::move(worker));
 }
 
 void DistWorker::add_process(WorkerType type, ProcessWorker worker) {
@@ -57,17 +61,17 @@ void DistWorker::add_process(WorkerType type, ProcessWorker worker) {
     throw std::invalid_argument(
         "a mailbox is 4096 bytes of mapped memory at a multiple of 8");
   }
-  if (state_->subs.has(worker.mailbox) ||
-      state_->next_level.has(worker.mailbox)) {
+  if (state_->execution.subs.has(worker.mailbox) ||
+      state_->execution.next_level.has(worker.mailbox)) {
     throw std::invalid_argument("each worker needs a mailbox of its own");
   }
-  state_->pool(type).add(std::move(worker));
+  state_->execution.pool(type).add(std::move(worker));
 }
 
 void DistWorker::check(
     WorkerType type, std::uint64_t callable, const TaskArgs& args,
     const ChipCallConfig& config) const {
-  const Pool& pool = state_->pool(type);
+  const Pool& pool = state_->execution.pool(type);
   pool.check_size(1);
   pool.check_member(callable, args, config);
   for (std::size_t index = 0; index < args.tensor_count(); ++index) {
@@ -81,15 +85,15 @@ void DistWorker::init() {
   const Turn turn(*state_);
   state_->require_new("cannot initialize");
   state_->fork_watch.reset();
-  state_->process = getpid();
+  state_->execution.process = getpid();
   state_->phase = DistState::Phase::kRunning;
-  state_->next_level.start();
-  state_->subs.start();
+  state_->execution.next_level.start();
+  state_->execution.subs.start();
 }
 
 void DistWorker::close() {
   DistState& state = *state_;
-  if (is_running() && getpid() != state.process) {
+  if (is_running() && getpid() != state.execution.process) {
     return;
   }
   const Turn turn(state);
@@ -98,19 +102,19 @@ void DistWorker::close() {
       DistState::Phase::kRunning) {
     return;
   }
-  if (!state.is_idle()) {
-    state.runtime.cancel(
+  if (!state.execution.is_idle()) {
+    state.execution.runtime.cancel(
         std::make_exception_ptr(
             std::runtime_error("the DistWorker was closed before the drain")));
   }
-  state.cancel();
+  state.execution.cancel();
   std::exception_ptr interruption;
-  state.block([&] {
-    interruption = state.wait_for_running();
-    state.next_level.stop();
-    state.subs.stop();
+  state.execution.block([&] {
+    interruption = state.execution.wait_for_running();
+    state.execution.next_level.stop();
+    state.execution.subs.stop();
   });
-  state.owners.clear();
+  state.execution.owners.clear();
   if (interruption) {
     std::rethrow_exception(interruption);
   }
