@@ -106,3 +106,11 @@ class Options(NamedTuple):
             "UNCUDA_GPU": self.gpu.key if self.gpu else "",
             "UNCUDA_GPU_MEMORY": str(self.gpu_memory or ""),
         }
+
+
+def parse_redirect(value: str) -> str:
+    if value not in ("auto", "rebinding", "function-mode"):
+        raise ValidationError(
+            f"UNCUDA_REDIRECT must be auto, rebinding or function-mode, not {value!r}"
+        )
+    return value

@@ -74,9 +74,9 @@ def run_doctor(
         _probe.run_doctor, installed.context(), installed.time_limit(), *options, required
     )
     if full:
-        from . import torch_import
+        from .full import add_checks
 
-        torch_import.check(result)
+        add_checks(result)
     return result
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from typing import Any
+from collections.abc import Iterator
 
 from uncuda._backends import installed
 from uncuda._base import settings
@@ -32,15 +32,8 @@ def _failure() -> str | None:
     return (last_line or f"it exited with {attempt.returncode}") if attempt.returncode else None
 
 
-def check(result: dict[str, Any]) -> None:
-    if not result["torch"]["available"]:
-        return
-    failure = _failure()
-    detail = f"`import torch` fails: {failure}" if failure else "`import torch` works"
-    fix = "Reinstall torch, and its vendor adapter if you have one." if failure else ""
-    status = "error" if failure else "ok"
-    checks = result["installation"]["checks"]
-    checks.append({"topic": "torch import", "status": status, "detail": detail, "fix": fix})
-    if failure:
-        finding = {"level": "error", "code": "torch-broken", "message": detail, "fix": fix}
-        result["findings"].insert(0, finding)
+def problems() -> Iterator[tuple[str, str]]:
+    """Yield what is wrong, and its fix."""
+    if failure := _failure():
+        fix = "Reinstall torch, and its vendor adapter if you have one."
+        yield f"`import torch` fails: {failure}", fix

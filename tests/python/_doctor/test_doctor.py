@@ -88,9 +88,11 @@ def test_bad_options_are_refused(flags):
     assert (result.returncode, result.stdout) == (2, "") and "Traceback" not in result.stderr
 
 
-def test_the_report_for_people():
+def test_the_report_for_people(tmp_path):
+    # The real torch would take seconds to import.
+    write(tmp_path / "torch" / "__init__.py", "")
     flags = ("-v", "--full", "--probe", "--estimate-mb", 9000)
-    text = uncuda("doctor", *flags, **nvidia_gpu(16303, 10000)).stdout
+    text = uncuda("doctor", *flags, PYTHONPATH=tmp_path, **nvidia_gpu(16303, 10000)).stdout
     for expected in ("[OK]  NVIDIA A100", "10000 MB free", "870 MB is safe", "high: 9000 of 10000"):
         assert expected in text
 

@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 import sys
 
 import pytest
 
-from support import uncuda, write
+from support import ROOT, uncuda, write
+from uncuda._base import log
+from uncuda._doctor import variables as own_variables
 
 
 def program(path, script="exit 0"):
@@ -43,7 +46,8 @@ class Machine:
 
     def examine(self, **variables):
         """The checks that did not pass, as {topic: status}."""
-        self.result = uncuda("doctor", "--full", "--json", **{**self.variables, **variables})
+        variables = {**self.variables, **variables}
+        self.result = uncuda("doctor", "--full", "--json", "--no-mpi", **variables)
         self.report = json.loads(self.result.stdout)
         self.facts = self.report["installation"]
         found = {(item["level"], item["message"]) for item in self.report["findings"]}
@@ -69,7 +73,7 @@ def test_without_ascend_its_checks_are_skipped_and_the_real_compiler_passes(mach
 
 def test_a_whole_installation_passes(machine):
     machine.install()
-    assert machine.examine() == {}
+    assert machine.examine(UNCUDA_BACKEND="NPU", UNCUDA_GPU="T4", UNCUDA_QUIET="on") == {}
     assert machine.facts["cann_home"] == str(machine.cann)
     assert machine.facts["versions"]["cann"] == "8.5.0"
     assert machine.facts["versions"]["ascend_driver"] == "25.2.0"
@@ -148,6 +152,36 @@ def test_variables_are_checked_and_secrets_are_not_printed(machine):
     assert machine.examine(**troubles, ASCEND_TOKEN="hunter2")["variables"] == "warning"
     assert all(name in machine.details("variables") for name in troubles)
     assert "hunter2" not in machine.result.stdout
+
+
+def test_settings_that_stop_a_run_are_errors(machine):
+    bad = {"UNCUDA_BACKEND": "n\udcffu", "UNCUDA_GPU": "t5", "ASCEND_COMPAT_AUTO_ACTIVATE": "maybe"}
+    assert machine.examine(**bad)["settings"] == "error" and machine.result.returncode == 1
+    assert sorted(line.split()[0] for line in machine.details("settings").splitlines()) == sorted(
+        bad
+    )
+
+
+@pytest.mark.parametrize(
+    ("backend", "words"), [("npu", "torch_npu, which is not installed"), ("rocm", "not built")]
+)
+def test_a_back_end_that_is_not_installed_is_an_error(machine, backend, words):
+    assert machine.examine(UNCUDA_BACKEND=backend)["settings"] == "error"
+    assert words in machine.details("settings")
+    assert "settings" not in machine.examine(UNCUDA_BACKEND=backend, UNCUDA_NO_PATCH=1)
+
+
+def test_every_setting_that_the_code_reads_is_checked(monkeypatch):
+    reading = r'(?:\bvariable\(|\bswitch\(|_given\(\w+, )"((?!TORCH_)[A-Z_]+)"'
+    source = "".join(path.read_text() for path in (ROOT / "python").rglob("*.py"))
+    # Any text names a folder, and the doctor refuses a bad time limit outright.
+    names = set(re.findall(reading, source)) - {"CACHE_DIR", "PROBE_TIMEOUT"}
+    assert {"BACKEND", "REDIRECT", "NO_PATCH"} <= names
+    monkeypatch.setattr(log, "_configured", False)
+    for name in names:
+        monkeypatch.setenv(f"UNCUDA_{name}", "nonsense")
+    refused = {detail.split()[0] for detail, _ in own_variables.problems()}
+    assert refused == {f"UNCUDA_{name}" for name in names}
 
 
 def test_a_cache_that_cannot_be_used(machine):
