@@ -53,7 +53,7 @@ std::string innermost_blamed_line() {
 std::uint32_t current_site() {
   // A thread that Python does not know has no frames to ask.
   if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) {
-    return 0;
+    return recording->ledger.unknown_site();
   }
   const PyGILState_STATE gil = PyGILState_Ensure();
   const std::uint32_t site = recording->ledger.site(innermost_blamed_line());
@@ -70,10 +70,12 @@ void record(const sim::MemoryEvent* event) {
 
 constexpr sim::MemoryObserver kObserver{current_site, record};
 
-// Returns the address of the observer that the virtual device is to call.
+// Returns the address of the observer that the virtual device is to call. A
+// forked process calls this again.
 std::uintptr_t start_recording(
     const std::string& path, const std::vector<std::string>& machinery) {
-  recording = new Recording{report::Ledger(path)};
+  recording = new Recording{report::Ledger(
+      path, recording != nullptr ? &recording->ledger : nullptr)};
   for (const auto& module : machinery) {
     recording->blamed.set(module, View::kTruth);
   }
@@ -97,6 +99,8 @@ nb::list read_ledger(const std::string& path) {
     device["peak_reserved_bytes"] = summary.peak_reserved;
     device["out_of_memory_errors"] = summary.refusals;
     device["refused_demand_bytes"] = summary.largest_demand;
+    device["need"] =
+        nb::make_tuple(summary.need.allocated, summary.need.reserved);
     device["timeline"] = timeline;
     device["held_at_peak"] = held;
     devices.append(device);

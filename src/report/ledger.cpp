@@ -15,16 +15,6 @@ namespace {
 
 constexpr std::size_t kNameSize = 512;
 
-struct Level {
-  std::int64_t allocated;
-  std::int64_t reserved;
-
-  void raise_to(Level other) {
-    allocated = std::max(allocated, other.allocated);
-    reserved = std::max(reserved, other.reserved);
-  }
-};
-
 // Intervals start at a microsecond, and double whenever the table is full.
 struct Timeline {
   int doublings;
@@ -57,7 +47,12 @@ struct Timeline {
 };
 
 struct DeviceRecord {
+  bool is_used() const {
+    return peak.reserved != 0 || refusals != 0;
+  }
+
   Level peak;
+  Level need;
   std::int64_t refusals;
   std::int64_t largest_demand;
   // While true, `held` is the state at the peak and `held_at_peak` is stale.
@@ -76,7 +71,11 @@ struct Ledger::File {
   std::array<DeviceRecord, kDevices> devices;
 };
 
-Ledger::Ledger(const std::string& path) {
+Ledger::Ledger(const std::string& path, const Ledger* parent) {
+  if (parent != nullptr) {
+    first_site_ = parent->first_site_ + kSites;
+    inherited_ = latest_ = parent->latest_;
+  }
   const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   void* memory = MAP_FAILED;
   if (descriptor >= 0 && ftruncate(descriptor, sizeof(File)) == 0) {
@@ -104,17 +103,30 @@ std::uint32_t Ledger::site(const std::string& name) {
   }
   const std::uint32_t next = file_->last_site + 1;
   if (next >= kSites) {
-    return 0;
+    return unknown_site();
   }
   // The end of a long path says more than its start.
   const std::size_t length = std::min(name.size(), kNameSize - 1);
   name.copy(file_->names[next].data(), length, name.size() - length);
   file_->last_site = next;
-  return sites_[name] = next;
+  return sites_[name] = first_site_ + next;
 }
 
 void Ledger::record(const sim::MemoryEvent& event, std::int64_t microseconds) {
   DeviceRecord& device = file_->devices.at(event.device);
+  const Level total{event.allocated, event.reserved};
+  latest_[event.device] = total;
+  Level& inherited = inherited_[event.device];
+  const bool is_own = event.site >= first_site_;
+  inherited.allocated += is_own ? 0 : event.change;
+  inherited.reserved = std::min(inherited.reserved, total.reserved);
+  if (!is_own && !device.is_used()) {
+    return;
+  }
+  // A block may have been cut from an inherited segment.
+  const std::int64_t allocated = total.allocated - inherited.allocated;
+  const Level own{
+      allocated, std::max(allocated, total.reserved - inherited.reserved)};
   if (event.refused > 0) {
     ++device.refusals;
     device.largest_demand =
@@ -125,17 +137,20 @@ void Ledger::record(const sim::MemoryEvent& event, std::int64_t microseconds) {
         device.held.begin(), file_->last_site + 1, device.held_at_peak.begin());
     device.at_peak = false;
   }
-  device.held.at(event.site) += event.change;
-  device.at_peak = device.at_peak || event.allocated > device.peak.allocated;
-  device.peak.raise_to({event.allocated, event.reserved});
-  device.timeline.add({event.allocated, event.reserved}, microseconds);
+  if (is_own) {
+    device.held.at(event.site - first_site_) += event.change;
+  }
+  device.at_peak = device.at_peak || own.allocated > device.peak.allocated;
+  device.peak.raise_to(own);
+  device.need.raise_to(total);
+  device.timeline.add(own, microseconds);
 }
 
 std::vector<DeviceSummary> Ledger::summarise() const {
   std::vector<DeviceSummary> summaries;
   for (int index = 0; index < kDevices; ++index) {
     const DeviceRecord& device = file_->devices[index];
-    if (device.peak.reserved == 0 && device.refusals == 0) {
+    if (!device.is_used()) {
       continue;
     }
     DeviceSummary& summary = summaries.emplace_back(
@@ -145,6 +160,7 @@ std::vector<DeviceSummary> Ledger::summarise() const {
             device.peak.reserved,
             device.refusals,
             device.largest_demand,
+            device.need,
             {},
             {}});
     const Timeline& timeline = device.timeline;

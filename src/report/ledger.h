@@ -3,6 +3,8 @@
 // and `record` may run at the same time.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -19,6 +21,18 @@ struct Sample {
   std::int64_t reserved;
 };
 
+struct Level {
+  std::int64_t allocated;
+  std::int64_t reserved;
+
+  void raise_to(Level other) {
+    allocated = std::max(allocated, other.allocated);
+    reserved = std::max(reserved, other.reserved);
+  }
+};
+
+// Of a forked process, the peaks, the timeline and the sites leave out what it
+// inherited.
 struct DeviceSummary {
   int index;
   std::int64_t peak_allocated;
@@ -26,6 +40,8 @@ struct DeviceSummary {
   std::int64_t refusals;
   // The most that would have been allocated, had a refused request been met.
   std::int64_t largest_demand;
+  // What a card must hold: the peak with what was inherited.
+  Level need;
   // The highest values within each of at most kSamples equal intervals.
   std::vector<Sample> timeline;
   // Bytes by site name. The empty name stands for unknown sites.
@@ -38,17 +54,22 @@ class Ledger {
   static constexpr std::uint32_t kSites = 4096;
   static constexpr std::size_t kSamples = 1024;
 
-  // Creates the file, or opens it as it is. Throws std::system_error.
-  explicit Ledger(const std::string& path);
+  // Creates the file, or opens it as it is. Throws std::system_error. A forked
+  // process passes its copy of its parent's ledger.
+  explicit Ledger(const std::string& path, const Ledger* parent = nullptr);
   ~Ledger();
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
 
-  // A number for the name, or 0 once kSites are in use.
+  // A number for the name, or `unknown_site` once kSites are in use. No
+  // ancestor has used it, so a release tells whose block it was.
   std::uint32_t site(const std::string& name);
+  std::uint32_t unknown_site() const {
+    return first_site_;
+  }
   void record(const sim::MemoryEvent& event, std::int64_t microseconds);
 
-  // The devices that were used.
+  // The devices on which this process asked for memory.
   std::vector<DeviceSummary> summarise() const;
 
  private:
@@ -56,6 +77,10 @@ class Ledger {
 
   File* file_;
   std::unordered_map<std::string, std::uint32_t> sites_;
+  std::uint32_t first_site_ = 0;
+  // Not in the file, so that a fork gets them as they were at that moment.
+  std::array<Level, kDevices> latest_{};
+  std::array<Level, kDevices> inherited_{};
 };
 
 }  // namespace uncuda::report

@@ -67,3 +67,28 @@ TEST_CASE("sites past the limit are lumped together") {
   }
   CHECK(ledger.site("one more") == 0);
 }
+
+TEST_CASE("a fork's ledger leaves out what it inherited") {
+  const ScratchFile file;
+  const ScratchFile forks_file{file.path + "-fork"};
+  Ledger parent(file.path);
+  const auto inherited = parent.site("a.py:1");
+  parent.record({0, inherited, 900, 0, 900, 2000}, 0);
+  parent.record({0, parent.unknown_site(), 100, 0, 1000, 2000}, 1);
+
+  Ledger fork(forks_file.path, &parent);
+  fork.record({0, parent.unknown_site(), -100, 0, 900, 2000}, 0);
+  CHECK(fork.summarise().empty());
+
+  const auto own = fork.site("a.py:2");
+  fork.record({0, own, 50, 0, 950, 2000}, 1);
+  fork.record({0, inherited, -900, 0, 50, 2000}, 2);
+  fork.record({0, fork.unknown_site(), 20, 0, 70, 2500}, 3);
+  const auto device = fork.summarise().at(0);
+  CHECK(device.peak_allocated == 70);
+  CHECK(device.peak_reserved == 500);
+  CHECK(device.need.allocated == 950);
+  CHECK(
+      device.held_at_peak ==
+      decltype(device.held_at_peak){{"", 20}, {"a.py:2", 50}});
+}

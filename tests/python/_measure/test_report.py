@@ -32,6 +32,10 @@ def test_report_has_peaks_lines_cards_and_calls(tmp_path):
     assert succeeded(result) == "" and "does not fit: rtx3060, t4" in result.stderr
     assert (report["format"], report["version"], report["backend"]) == ("uncuda-report", 1, "sim")
     (device,) = report["devices"]
+    assert set(device) == {
+        *("pid", "index", "peak_allocated_bytes", "peak_reserved_bytes", "out_of_memory_errors"),
+        *("refused_demand_bytes", "timeline", "lines_at_peak"),
+    }
     assert device["peak_allocated_bytes"] == (20 * 1024 + 4) * MIB
     assert max(sample[1] for sample in device["timeline"]) == device["peak_allocated_bytes"]
     held = [(line["line"], line["bytes"], line["source"][:7]) for line in device["lines_at_peak"]]
@@ -48,11 +52,12 @@ def test_report_after_running_out_of_memory(tmp_path):
     assert (verdicts(report)["rtx5080"], verdicts(report)["h100"]) == ("no", "unknown")
 
 
-@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGKILL])
-def test_report_after_a_hard_crash(tmp_path, number):
-    result, report = report_of(tmp_path, f"{PROGRAM}os.kill(os.getpid(), {number:d})", "--gpu=l4")
-    assert result.returncode == report["exit_status"] == -number
+def test_report_after_a_hard_crash(tmp_path):
+    result, report = report_of(tmp_path, f"{PROGRAM}os.kill(os.getpid(), 9)", "--gpu=l4")
+    assert result.returncode == report["exit_status"] == -signal.SIGKILL
     assert report["devices"][0]["lines_at_peak"][0]["line"] == 2 and report["calls"]
+    result, report = report_of(tmp_path, "import os; os.kill(os.getpid(), 11)")
+    assert result.returncode == report["exit_status"] == -signal.SIGSEGV
 
 
 def test_termination_reaches_the_program(tmp_path):
@@ -65,20 +70,35 @@ def test_termination_reaches_the_program(tmp_path):
     assert json.loads((tmp_path / "r.json").read_text())["exit_status"] == -signal.SIGTERM
 
 
-def test_report_covers_child_processes(tmp_path):
+def test_report_has_what_each_child_process_allocated(tmp_path):
     source = """
         import multiprocessing, torch
-        def work(index):
-            torch.ones(2**20, device=index)
+        def allocate(count, index):
+            torch.empty(count, dtype=torch.uint8, device=index)
+        def drop():
+            held.pop().cpu()
+            torch.cuda.empty_cache()
+        def drop_and_allocate():
+            held.pop()
+            allocate(2**32, 0)
         if __name__ == "__main__":
-            for index, method in enumerate(("fork", "spawn")):
-                child = multiprocessing.get_context(method).Process(target=work, args=(index,))
+            held = [torch.empty(n, dtype=torch.uint8, device=0) for n in (10 * 2**30, 512)]
+            for method, work, *args in [
+                ("fork", drop), ("fork", drop_and_allocate), ("spawn", allocate, 2**22, 1)
+            ]:
+                child = multiprocessing.get_context(method).Process(target=work, args=args)
                 child.start()
                 child.join()
+                assert child.exitcode == 0
         """
-    _, report = report_of(tmp_path, source, "--gpus", "2")
+    result, report = report_of(tmp_path, source, "--gpus", "2", "--gpu", "h100")
+    succeeded(result)
     peaks = [(device["index"], device["peak_allocated_bytes"]) for device in report["devices"]]
-    assert peaks == [(0, 4 * MIB), (1, 4 * MIB)]
+    assert peaks == [(0, 10 * 2**30 + 512), (0, 2**32), (1, 4 * MIB)]
+    fork = report["devices"][1]
+    assert [(line["line"], line["bytes"]) for line in fork["lines_at_peak"]] == [(4, 2**32)]
+    # The fork's card also holds what it inherited.
+    assert (verdicts(report)["rtx3060"], verdicts(report)["t4"]) == ("no", "yes")
 
 
 def test_report_on_a_vendors_device_lists_cpu_fallbacks(tmp_path):
@@ -88,14 +108,14 @@ def test_report_on_a_vendors_device_lists_cpu_fallbacks(tmp_path):
     assert report["devices"][0]["peak_allocated_bytes"] == 8 * MIB
 
 
-@pytest.mark.parametrize(
-    "saved", [PROGRAM.encode("utf-8-sig"), f"#coding:latin-1\r\n#é\r\n{PROGRAM}".encode("latin-1")]
-)
-def test_page_is_self_contained_and_keeps_text_as_text(tmp_path, saved):
-    (tmp_path / "<b> é.py").write_bytes(saved)
+def test_page_is_self_contained_and_keeps_text_as_text(tmp_path):
+    (tmp_path / "<b> é.py").write_bytes(f"import old\n{PROGRAM}".encode("utf-8-sig"))
+    old = "#coding:latin-1\r\nimport torch\r\nkept = torch.ones(1).cuda()  # déjà\r\n"
+    (tmp_path / "old.py").write_bytes(old.encode("latin-1"))
     succeeded(uncuda("run", "--gpu=l4", "--report=r.html", "<b> é.py", "<i>", cwd=tmp_path))
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<svg" in page and "&lt;script&gt;" in page and "&lt;b&gt; é.py" in page
+    assert "déjà" in page
     assert not any(text in page for text in ("<script", "<b>", "<i>", "http", "src="))
 
 

@@ -59,6 +59,7 @@ def _devices_of(record: Path) -> list[dict[str, Any]]:
             "peak_reserved_bytes": reserved,
             "out_of_memory_errors": 0,
             "refused_demand_bytes": 0,
+            "need": (allocated, reserved),
             "timeline": [],
             "lines_at_peak": [],
         }
@@ -70,11 +71,14 @@ def _devices_of(record: Path) -> list[dict[str, Any]]:
 
 
 def _fits(devices: list[dict[str, Any]], finished: bool) -> list[dict[str, Any]]:
-    """Under pressure the allocator gives up its cache, so the need lies between the two peaks."""
+    """Under pressure the allocator gives up its cache, so the need lies between the two peaks.
+
+    `need` has them with what a forked process inherited, and is no part of the report.
+    """
     if not devices:
         return []
-    least = max(max(d["peak_allocated_bytes"], d["refused_demand_bytes"]) for d in devices)
-    most = max(device["peak_reserved_bytes"] for device in devices)
+    least = max(max(d["need"][0], d["refused_demand_bytes"]) for d in devices)
+    most = max(device["need"][1] for device in devices)
     saw_it_all = finished and not any(device["out_of_memory_errors"] for device in devices)
 
     def verdict(memory: int) -> str:
@@ -109,6 +113,9 @@ def collect(folder: Path, program: list[str], status: int, fallbacks: list[str])
         first = first or process
         devices += [{"pid": process["pid"], **device} for device in _devices_of(record)]
         calls += Counter(_core.read_counters_from(str(record.with_suffix(".counters"))))
+    profiles = _fits(devices, finished=status == 0)
+    for device in devices:
+        del device["need"]
     return {
         "format": "uncuda-report",
         "version": FORMAT_VERSION,
@@ -117,7 +124,7 @@ def collect(folder: Path, program: list[str], status: int, fallbacks: list[str])
         "program": program,
         "exit_status": status,
         "devices": sorted(devices, key=lambda device: device["index"]),
-        "profiles": _fits(devices, finished=status == 0),
+        "profiles": profiles,
         "calls": [
             {"name": name, "count": count, "outcome": _outcome(name)}
             for name, count in calls.most_common()
