@@ -153,6 +153,28 @@ TEST_CASE("a DistWorker's failed task cancels its dependents, and no others") {
   CHECK_NOTHROW(orch.drain());
 }
 
+TEST_CASE("a DistWorker's submitter drops the last copy of every owner") {
+  std::atomic<int> dropped_here = 0;
+  const auto drop = [&, submitter = std::this_thread::get_id()](void*) {
+    dropped_here += std::this_thread::get_id() == submitter ? 1 : 0;
+  };
+  DistWorker worker(3, 1024);
+  start(worker, [](auto, const TaskArgs& args, const auto&) {
+    if (!args.owners()[0]) {
+      throw std::logic_error("the task got no owner");
+    }
+  });
+  DistOrchestrator& orch = worker.get_orchestrator();
+  Memory memory{};
+  for (int count = 0; count < 1000; ++count) {
+    TaskArgs args;
+    args.add_tensor(bytes(&memory, 8), TensorArgType::INPUT, {&memory, drop});
+    orch.submit(WorkerType::SUB, 0, args);
+  }
+  orch.drain();
+  CHECK(dropped_here == 1000);
+}
+
 TEST_CASE("closing a DistWorker in mid-run ends it") {
   for (unsigned seed = 0; seed < 100; ++seed) {
     Memory memory{};

@@ -57,10 +57,20 @@ constexpr const char* arg_direction_name(ArgDirection direction) {
 
 // Describes a dense array.
 struct ContinuousTensor {
+  // Not one bit, because binaries that know no `protection` leave anything
+  // there.
+  static constexpr std::uint32_t kReadOnly = 0x594C4E4F;
+
   std::uint64_t data = 0;
   std::array<std::uint32_t, kMaxDims> shapes{};
   std::uint32_t ndims = 0;
   DataType dtype = DataType::FLOAT32;
+  // With kReadOnly, a task that is declared to write it is refused.
+  std::uint32_t protection = 0;
+
+  constexpr bool is_read_only() const {
+    return protection == kReadOnly;
+  }
 
   // The largest value, if the size does not fit.
   constexpr std::uint64_t nbytes() const {

@@ -143,8 +143,12 @@ void serve_mailbox(
 // False if the child is busy, and will not notice.
 bool shut_down_mailbox(void* mailbox);
 
-// Throws unless `callable` is the `buffer_ptr` of a ChipCallable, and a chip
-// can take this many arguments.
+// Keeps the heaps that hold `address` mapped, but none of their buffers
+// allocated. Null if it lies in no DistWorker's heaps.
+Owner heaps_at(std::uint64_t address);
+
+// Throws unless `callable` is the `buffer_ptr` of a ChipCallable that can take
+// these arguments.
 const void* checked_chip_callable(std::uint64_t callable, const TaskArgs& args);
 
 }  // namespace uncuda::tasks

@@ -63,6 +63,9 @@ class TaskArgs {
   std::span<const Owner> owners() const {
     return owners_;
   }
+  Owner& owner(std::size_t index) {
+    return owners_.at(index);
+  }
 
   // An OUTPUT without data gets storage from a submit, and new storage from the
   // next one.

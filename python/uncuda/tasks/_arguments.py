@@ -51,7 +51,7 @@ def _describe_tensor(tensor: Any) -> ContinuousTensor:
         raise ValueError("the tensor must be dense and contiguous; pass a contiguous copy")
     # The storage too, since a tensor can be given another.
     owner = (tensor, tensor.untyped_storage())
-    return ContinuousTensor._make_owning(tensor.data_ptr(), tensor.shape, dtype, owner)
+    return ContinuousTensor._make_owning(tensor.data_ptr(), tensor.shape, dtype, owner, False)
 
 
 def _describe_array(array: Any) -> ContinuousTensor:
@@ -60,13 +60,15 @@ def _describe_array(array: Any) -> ContinuousTensor:
         raise ValueError(f"Unsupported array dtype for ContinuousTensor: {array.dtype}")
     if not array.flags.c_contiguous or not array.flags.aligned:
         raise ValueError("the array must be C-contiguous and aligned; pass a contiguous copy")
-    return ContinuousTensor._make_owning(array.ctypes.data, array.shape, dtype, array)
+    is_read_only = not array.flags.writeable
+    return ContinuousTensor._make_owning(array.ctypes.data, array.shape, dtype, array, is_read_only)
 
 
 def make_tensor_arg(tensor: Any) -> ContinuousTensor:
     """Describe a contiguous CPU or `sim` tensor, or a NumPy array, without copying it.
 
     The descriptor keeps it alive, and so does every list of arguments that it is added to.
+    That of a read-only array is read-only.
     """
     if isinstance(tensor, getattr(sys.modules.get("torch"), "Tensor", ())):
         return _describe_tensor(tensor)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 import mmap
 from collections.abc import Sequence
 from typing import Any
 
-from uncuda._tasks import ContinuousTensor, DataType
+from uncuda._tasks import ContinuousTensor, DataType, _TensorBytes
 
 
 def shared_array(shape: int | Sequence[int], dtype: Any = "float32") -> Any:
@@ -21,11 +20,9 @@ def shared_array(shape: int | Sequence[int], dtype: Any = "float32") -> Any:
 
 
 def as_array(tensor: ContinuousTensor) -> Any:
-    """View a descriptor's memory, which must outlive the view. BFLOAT16 shows as its bits."""
+    """View a descriptor's memory, and keep alive what it does. BFLOAT16 shows as its bits."""
     import numpy
 
-    if tensor.data == 0 and tensor.nbytes() != 0:
-        raise ValueError("the tensor has no data")
     dtype = "uint16" if tensor.dtype is DataType.BFLOAT16 else tensor.dtype.name.lower()
-    memory: Any = (ctypes.c_char * tensor.nbytes()).from_address(tensor.data or 1)
+    memory: Any = _TensorBytes(tensor)
     return numpy.frombuffer(memory, dtype).reshape(tensor.shapes)

@@ -90,7 +90,7 @@ class WorkerPool:
         self._sub_workers = sub_workers
         self._device_ids = list(device_ids)
         self._runtime = tuple(runtime)
-        self._pages: mmap.mmap | None = None
+        self._was_entered = False
         self._mailboxes: dict[int, int] = {}
 
     @property
@@ -99,12 +99,14 @@ class WorkerPool:
         return list(self._mailboxes)
 
     def __enter__(self) -> WorkerPool:
-        if self._pages is not None:
+        if self._was_entered:
             raise RuntimeError("a WorkerPool can be entered only once")
+        self._was_entered = True
         size = _tasks.DIST_MAILBOX_SIZE
         count = self._sub_workers + len(self._device_ids)
-        self._pages = mmap.mmap(-1, size * max(count, 1))
-        start = ctypes.addressof(ctypes.c_char.from_buffer(self._pages))
+        memory = mmap.mmap(-1, size * max(count, 1))
+        self.worker._keep_mailboxes(memory)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
         devices = [None] * self._sub_workers + self._device_ids
         try:
             for index, device_id in enumerate(devices):

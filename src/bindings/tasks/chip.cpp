@@ -2,6 +2,7 @@
 #include <uncuda/tasks/chip_worker.h>
 
 #include "bindings/tasks/parts.h"
+#include "bindings/tasks/python_calls.h"
 #include "bindings/tasks/types.h"
 
 namespace uncuda::bindings {
@@ -16,13 +17,6 @@ struct Captured {
   ChipGraph graph;
   std::vector<Owner> owners;
 };
-
-void check_signals() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) {
-    throw nb::python_error();
-  }
-}
 
 const void* pointer(std::uintptr_t address, const char* name) {
   if (address == 0) {

@@ -1,13 +1,11 @@
-#include <nanobind/stl/vector.h>
 #include <uncuda/tasks/dist_worker.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <set>
 
 #include "bindings/tasks/parts.h"
-#include "bindings/tasks/types.h"
+#include "bindings/tasks/python_calls.h"
 #include "tasks/spin.h"
 
 namespace uncuda::bindings {
@@ -16,55 +14,6 @@ namespace {
 namespace nb = nanobind;
 using namespace nb::literals;
 using namespace tasks;
-
-// Submitters that are waiting, and so do not hold the GIL.
-std::atomic<int> waiting_submitters = 0;
-
-void without_gil(const std::function<void()>& wait) {
-  if (PyGILState_Check() == 0) {
-    wait();
-    return;
-  }
-  const nb::gil_scoped_release released;
-  ++waiting_submitters;
-  try {
-    wait();
-  } catch (...) {
-    --waiting_submitters;
-    throw;
-  }
-  --waiting_submitters;
-}
-
-void check_signals() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) {
-    throw nb::python_error();
-  }
-}
-
-// Keeps one Python thread state for all the tasks of a thread.
-void attend_with_thread_state(const std::function<void()>& serve) {
-  const nb::gil_scoped_acquire gil;
-  const nb::gil_scoped_release released;
-  serve();
-}
-
-// A Python exception leaves as its traceback, which needs no GIL.
-template <typename Call>
-void call_python(const Call& call) {
-  const nb::gil_scoped_acquire gil;
-  try {
-    call();
-  } catch (const nb::python_error& error) {
-    const nb::object lines = nb::module_::import_("traceback")
-                                 .attr("format_exception")(error.value());
-    const nb::bytes text(
-        nb::str("").attr("join")(lines).attr("rstrip")().attr("encode")(
-            "utf-8", "backslashreplace"));
-    throw std::runtime_error(text.c_str());
-  }
-}
 
 // Python's DistGraph.
 struct HostGraph {
@@ -117,9 +66,9 @@ struct Host {
       // To wait for the GIL is to sleep, and the submitter may be about to
       // drain.
       spin_until(std::chrono::microseconds(10), [&] {
-        return waiting_submitters != 0 || is_child;
+        return is_a_submitter_waiting() || is_child;
       });
-      call_python([&] { function(id)(TaskArgs(args)); });
+      call_python([&] { refuse_lazy_result(function(id)(TaskArgs(args))); });
     };
   }
 
@@ -129,10 +78,13 @@ struct Host {
     return [=, this] {
       DistOrchestrator& orchestrator = worker.get_orchestrator();
       try {
-        fn(nb::cast(
-               orchestrator, nb::rv_policy::reference_internal, nb::find(this)),
-           args,
-           config.is_none() ? nb::cast(ChipCallConfig{}) : nb::borrow(config));
+        refuse_lazy_result(
+            fn(nb::cast(
+                   orchestrator, nb::rv_policy::reference_internal,
+                   nb::find(this)),
+               args,
+               config.is_none() ? nb::cast(ChipCallConfig{})
+                                : nb::borrow(config)));
       } catch (const nb::python_error& error) {
         if (error.matches(PyExc_KeyboardInterrupt)) {
           orchestrator.cancel();
@@ -210,6 +162,7 @@ struct Host {
   // Before `worker`, whose threads use them until it is destroyed.
   std::vector<nb::object> functions;
   std::vector<nb::object> lower;
+  nb::object mailboxes;
   bool is_child = false;
   DistWorker worker;
 };
@@ -218,64 +171,14 @@ void* pointer(std::uintptr_t address) {
   return reinterpret_cast<void*>(address);
 }
 
-DistSubmitResult submit_group(
-    DistOrchestrator& self, WorkerType type, std::uint64_t callable,
-    const std::vector<TaskArgs*>& members, const ChipCallConfig& config) {
-  if (std::ranges::count(members, nullptr) != 0) {
-    throw nb::type_error("args_list holds TaskArgs, not None");
-  }
-  return self.submit_group(type, callable, members, config);
-}
-
-void bind_orchestrator(nb::module_& module) {
-  using Members = std::vector<TaskArgs*>;
-  using Self = DistOrchestrator;
-  nb::class_<DistSubmitResult>(module, "DistSubmitResult")
-      .def_ro("task_slot", &DistSubmitResult::task_slot);
-  nb::class_<Self>(module, "DistOrchestrator")
-      .def(
-          "submit_next_level",
-          [](Self& self, std::uint64_t callable, TaskArgs& args,
-             const ChipCallConfig& config) {
-            return self.submit(WorkerType::NEXT_LEVEL, callable, args, config);
-          },
-          "callable"_a, "args"_a, "config"_a)
-      .def(
-          "submit_sub",
-          [](Self& self, std::int32_t id, TaskArgs& args) {
-            return self.submit(WorkerType::SUB, id, args);
-          },
-          "callable_id"_a, "args"_a)
-      .def(
-          "submit_next_level_group",
-          [](Self& self, std::uint64_t callable, const Members& members,
-             const ChipCallConfig& config) {
-            return submit_group(
-                self, WorkerType::NEXT_LEVEL, callable, members, config);
-          },
-          "callable"_a, "args_list"_a, "config"_a)
-      .def(
-          "submit_sub_group",
-          [](Self& self, std::int32_t id, const Members& members) {
-            return submit_group(self, WorkerType::SUB, id, members, {});
-          },
-          "callable_id"_a, "args_list"_a)
-      .def(
-          "alloc",
-          [](Self& self, nb::handle shape, DataType dtype) {
-            return TensorHandle{self.alloc(tensor_of_shape(shape, dtype))};
-          },
-          "shape"_a, "dtype"_a)
-      .def("scope_begin", &Self::scope_begin)
-      .def("scope_end", &Self::scope_end)
-      .def("_scope_begin", &Self::scope_begin)
-      .def("_scope_end", &Self::scope_end)
-      .def("_drain", &Self::drain);
-}
-
 // What WorkerPool is made of.
 void bind_own_children(nb::module_& module, nb::class_<Host>& host) {
   host.def(
+          "_keep_mailboxes",
+          [](Host& self, nb::object memory) {
+            self.mailboxes = std::move(memory);
+          })
+      .def(
           "_add_sub_child",
           [](Host& self, std::uintptr_t mailbox, int pid) {
             self.worker.add_process(
@@ -363,6 +266,7 @@ void bind_host(nb::module_& module) {
               throw std::runtime_error(
                   "functions are registered before init()");
             }
+            refuse_lazy_function(fn);
             self.functions.push_back(std::move(fn));
             return self.functions.size() - 1;
           },

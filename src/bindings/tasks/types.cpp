@@ -20,24 +20,6 @@ std::size_t checked(std::int64_t index, std::size_t count, const char* what) {
   return index;
 }
 
-Owner owner_of(nb::handle object) {
-  return {object.inc_ref().ptr(), [](PyObject* dropped) {
-            if (nb::is_alive() && Py_IsInitialized() != 0) {
-              const nb::gil_scoped_acquire gil;
-              Py_DECREF(dropped);
-            }
-          }};
-}
-
-nb::tuple shape_of(TensorHandle& self) {
-  const ContinuousTensor& tensor = self.get();
-  nb::list shape;
-  for (std::uint32_t dim = 0; dim < tensor.ndims; ++dim) {
-    shape.append(tensor.shapes.at(dim));
-  }
-  return nb::tuple(shape);
-}
-
 void bind_enums(nb::module_& module) {
   nb::enum_<DataType> dtypes(module, "DataType");
   for (auto dtype = DataType::FLOAT32; get_element_size(dtype) != 0;
@@ -60,73 +42,18 @@ void bind_enums(nb::module_& module) {
   module.def("arg_direction_name", &arg_direction_name, "direction"_a);
 }
 
-void bind_tensor(nb::module_& module) {
-  module.attr("CONTINUOUS_TENSOR_MAX_DIMS") = kMaxDims;
-  const auto make = [](std::uint64_t data, nb::handle shapes, DataType dtype) {
-    TensorHandle made{tensor_of_shape(shapes, dtype)};
-    made.value.data = data;
-    return made;
-  };
-  nb::class_<TensorHandle>(module, "ContinuousTensor")
-      .def(nb::init<>())
-      .def_static("make", make, "data"_a, "shapes"_a, "dtype"_a)
-      .def_static(
-          "_make_owning",
-          [make](
-              std::uint64_t data, nb::handle shapes, DataType dtype,
-              nb::handle owner) {
-            TensorHandle made = make(data, shapes, dtype);
-            made.owner = owner_of(owner);
-            return made;
-          })
-      .def_prop_rw(
-          "data", [](TensorHandle& self) { return self.get().data; },
-          [](TensorHandle& self, std::uint64_t data) {
-            self.get().data = data;
-          })
-      .def_prop_rw(
-          "shapes", &shape_of,
-          [](TensorHandle& self, nb::handle shapes) {
-            const ContinuousTensor shaped = tensor_of_shape(shapes, {});
-            self.get().shapes = shaped.shapes;
-            self.get().ndims = shaped.ndims;
-          })
-      .def_prop_rw(
-          "ndims", [](TensorHandle& self) { return self.get().ndims; },
-          [](TensorHandle& self, std::int64_t ndims) {
-            if (ndims < 0 || ndims > kMaxDims) {
-              throw nb::value_error(
-                  "ndims must be 0 to CONTINUOUS_TENSOR_MAX_DIMS (5)");
-            }
-            self.get().ndims = ndims;
-          })
-      .def_prop_rw(
-          "dtype", [](TensorHandle& self) { return self.get().dtype; },
-          [](TensorHandle& self, DataType dtype) { self.get().dtype = dtype; })
-      .def("nbytes", [](TensorHandle& self) { return self.get().nbytes(); })
-      .def("__repr__", [](TensorHandle& self) {
-        nb::list sizes;
-        for (const nb::handle size : shape_of(self)) {
-          sizes.append(nb::str(size));
-        }
-        return nb::str("ContinuousTensor(data={:#x}, shapes=({}), dtype={})")
-            .format(
-                self.get().data, nb::str(", ").attr("join")(sizes),
-                get_dtype_name(self.get().dtype));
-      });
-}
-
 // What the two lists of arguments share. `contents` gives the C++ list.
-template <typename List, typename Contents, typename Owners>
+template <typename List, typename Contents>
 nb::class_<List> bind_list(
-    nb::module_& module, const char* name, Contents contents, Owners owners) {
+    nb::module_& module, const char* name, Contents contents) {
   return nb::class_<List>(module, name)
       .def(nb::init<>())
       .def(
           "tensor",
           [=](List& self, std::int64_t i) {
-            const std::size_t index = checked(i, owners(self).size(), "tensor");
-            return TensorHandle{{}, owners(self)[index], nb::find(self), index};
+            const std::size_t index =
+                checked(i, contents(self).tensor_count(), "tensor");
+            return TensorHandle{{}, {}, nb::find(self), index};
           },
           "i"_a)
       .def(
@@ -149,12 +76,12 @@ nb::class_<List> bind_list(
 
 void bind_arguments(nb::module_& module) {
   bind_list<TaskArgs>(
-      module, "TaskArgs", [](TaskArgs& self) -> auto& { return self; },
-      [](TaskArgs& self) { return self.owners(); })
+      module, "TaskArgs", [](TaskArgs& self) -> auto& { return self; })
       .def(
           "add_tensor",
           [](TaskArgs& self, TensorHandle& t, TensorArgType tag) {
-            self.add_tensor(t.get(), tag, t.owner);
+            const ContinuousTensor tensor = t.get();
+            self.add_tensor(tensor, tag, t.owner());
           },
           "t"_a, "tag"_a = TensorArgType::INPUT)
       .def("add_scalar", &TaskArgs::add_scalar, "s"_a)
@@ -174,13 +101,12 @@ void bind_arguments(nb::module_& module) {
 
   bind_list<ChipArgs>(
       module, "ChipStorageTaskArgs",
-      [](ChipArgs& self) -> auto& { return self.storage; },
-      [](ChipArgs& self) { return std::span(self.owners); })
+      [](ChipArgs& self) -> auto& { return self.storage; })
       .def(
           "add_tensor",
           [](ChipArgs& self, TensorHandle& t) {
             add_tensor(self.storage, t.get());
-            self.owners.push_back(t.owner);
+            self.owners.push_back(t.owner());
           },
           "t"_a)
       .def(
@@ -310,34 +236,6 @@ void bind_callables(nb::module_& module) {
 }
 
 }  // namespace
-
-ContinuousTensor& TensorHandle::get() {
-  if (!list.is_valid()) {
-    return value;
-  }
-  if (nb::isinstance<TaskArgs>(list)) {
-    auto& args = nb::cast<TaskArgs&>(list);
-    return args.tensor(checked(
-        static_cast<std::int64_t>(index), args.tensor_count(), "tensor"));
-  }
-  return nb::cast<ChipArgs&>(list).storage.tensors[index];
-}
-
-ContinuousTensor tensor_of_shape(nb::handle shape, DataType dtype) {
-  ContinuousTensor tensor{.dtype = dtype};
-  for (const nb::handle item : shape) {
-    if (tensor.ndims == kMaxDims) {
-      throw nb::value_error("the shape exceeds CONTINUOUS_TENSOR_MAX_DIMS (5)");
-    }
-    if (PyIndex_Check(item.ptr()) == 0) {
-      throw nb::type_error("a shape holds integers");
-    }
-    if (!nb::try_cast(item, tensor.shapes[tensor.ndims++])) {
-      throw nb::value_error("a dimension must be 0 to 2**32 - 1");
-    }
-  }
-  return tensor;
-}
 
 void bind_task_types(nb::module_& module) {
   bind_enums(module);

@@ -10,9 +10,10 @@ namespace uncuda::bindings {
 // Python's ContinuousTensor: a descriptor, or a live reference into a list.
 struct TensorHandle {
   tasks::ContinuousTensor& get();
+  tasks::Owner& owner();
 
   tasks::ContinuousTensor value = {};
-  tasks::Owner owner = {};
+  tasks::Owner value_owner = {};
   // By index, because a list moves its descriptors as it grows.
   nanobind::object list = {};
   std::size_t index = 0;

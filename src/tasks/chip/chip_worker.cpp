@@ -2,12 +2,15 @@
 #include <uncuda/tasks/chip_worker.h>
 #include <uncuda/tasks/host_runtime.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <mutex>
 #include <stdexcept>
+
+#include "tasks/types/read_only.h"
 
 namespace uncuda::tasks {
 namespace {
@@ -48,6 +51,15 @@ std::vector<std::uint8_t> read_executor(const std::string& path) {
         "cannot read " + path + ": " + std::strerror(error));
   }
   return bytes;
+}
+
+// A null callable is for the library to refuse.
+void check_arguments(const void* callable, const ChipStorageTaskArgs& args) {
+  if (callable != nullptr) {
+    check_signature(
+        callable, std::span(args.tensors)
+                      .first(std::clamp(args.tensor_count(), 0, kMaxTensors)));
+  }
 }
 
 // A loaded host runtime library.
@@ -309,6 +321,7 @@ void ChipWorker::run(
   State& state = *state_;
   const State::Turn turn(state);
   state.require_device();
+  check_arguments(callable, args);
   state.execute("run_runtime", check_interruption, [&] {
     return state.library->run_runtime(
         state.context, state.scratch.data(), callable, &args, config.block_dim,
@@ -325,6 +338,7 @@ ChipGraph ChipWorker::capture(
   State& state = *state_;
   const State::Turn turn(state);
   state.require_device();
+  check_arguments(callable, args);
   const Library& library = *state.library;
   if (library.uncuda_capture == nullptr || library.uncuda_replay == nullptr ||
       library.uncuda_destroy_graph == nullptr) {

@@ -1,8 +1,10 @@
 #include "tasks/cpu_runtime/orchestrator.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "tasks/cpu_runtime/rows.h"
+#include "tasks/types/read_only.h"
 
 namespace uncuda::tasks::cpu {
 namespace {
@@ -92,6 +94,11 @@ void Orchestrator::orchestrate(
     Program& program, const ChipStorageTaskArgs& args, const Settings& settings,
     Graph* graph) {
   program_ = &program;
+  guarded_ = std::span(args.tensors)
+                 .first(std::clamp(args.tensor_count(), 0, kMaxTensors));
+  if (std::ranges::none_of(guarded_, &ContinuousTensor::is_read_only)) {
+    guarded_ = {};
+  }
   settings_ = settings;
   is_capturing_ = graph != nullptr;
   submitter_ =
@@ -176,9 +183,35 @@ void Orchestrator::check(const Tensor& tensor) const {
   }
 }
 
+// Memory that was also passed as writable may be written: an array and a
+// read-only view of it can be a run's output and input.
+void Orchestrator::check_writable(const Tensor& tensor) const {
+  const std::uint64_t start = tensor.buffer.addr;
+  const std::uint64_t end = start + tensor.buffer.size;
+  const auto forbids = [&](const ContinuousTensor& given) {
+    return given.is_read_only() &&
+           std::max(start, given.data) <
+               std::min(end, given.data + given.nbytes());
+  };
+  const auto allows = [&](const ContinuousTensor& given) {
+    return !given.is_read_only() && given.data <= start &&
+           end <= given.data + given.nbytes();
+  };
+  const auto found = std::ranges::find_if(guarded_, forbids);
+  if (found != guarded_.end() && std::ranges::none_of(guarded_, allows)) {
+    throw Fatal(
+        kBadArguments,
+        read_only_refusal(
+            found - guarded_.begin(), "the orchestration writes it"));
+  }
+}
+
 void Orchestrator::declare(const TaggedTensor& argument) {
   const Tensor& tensor = argument.tensor;
   check(tensor);
+  if (!guarded_.empty() && is_written(argument.tag)) {
+    check_writable(tensor);
+  }
   if (tensor.creator != 0) {
     after_.push_back(tensor.creator);
   }
@@ -268,6 +301,7 @@ std::uint64_t Orchestrator::get(const Tensor& element) {
 
 void Orchestrator::set(const Tensor& element, std::uint64_t bits) {
   check(element);
+  check_writable(element);
   char* const data = element.data<char>();
   const std::size_t size = get_element_size(element.dtype);
   const auto store = [=] { std::memcpy(data, &bits, size); };

@@ -32,12 +32,15 @@ class Orchestrator {
   void declare(const TaggedTensor& argument);
   TaskId enqueue(Launch launch);
   void check(const Tensor& tensor) const;
+  void check_writable(const Tensor& tensor) const;
   void wait_for(const Tensor& element, bool is_write);
   std::uint64_t get(const Tensor& element);
   void set(const Tensor& element, std::uint64_t bits);
 
   Scopes scopes_;
   Program* program_ = nullptr;
+  // The run's arguments, or none if all of them are writable.
+  std::span<const ContinuousTensor> guarded_;
   Settings settings_{};
   Submitter* submitter_ = nullptr;
   bool is_capturing_ = false;

@@ -50,6 +50,7 @@ DistSubmitResult DistOrchestrator::submit_group(
       state.memory.keep(id, args->owners()[index]);
       if (args->wants_storage(index) && args->tensor(index).nbytes() != 0) {
         args->give_storage(index, (*buffer)->start);
+        args->owner(index) = state.memory.heaps;
         state.memory.scopes.hold(std::move(*buffer++));
       }
     }

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "tasks/host/dist_state.h"
+#include "tasks/types/read_only.h"
 
 namespace uncuda::tasks {
 
@@ -120,6 +121,10 @@ void DistWorker::close() {
   }
 }
 
+Owner heaps_at(std::uint64_t address) {
+  return Heaps::at(address);
+}
+
 const void* checked_chip_callable(
     std::uint64_t callable, const TaskArgs& args) {
   const auto* const buffer = reinterpret_cast<const void*>(callable);
@@ -131,6 +136,7 @@ const void* checked_chip_callable(
     throw std::runtime_error(
         "a chip run takes at most 16 tensors and 128 scalars");
   }
+  check_signature(buffer, args.tensors());
   return buffer;
 }
 

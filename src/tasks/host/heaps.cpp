@@ -2,8 +2,11 @@
 
 #include <sys/mman.h>
 
+#include <set>
 #include <stdexcept>
 #include <string>
+
+#include "tasks/fork_safe_mutex.h"
 
 namespace uncuda::tasks {
 namespace {
@@ -13,6 +16,12 @@ constexpr std::uint64_t kLargestHeap = std::uint64_t{1} << 56;
 
 std::uint64_t rounded(std::uint64_t size) {
   return (size + Heaps::kGranule - 1) / Heaps::kGranule * Heaps::kGranule;
+}
+
+// Never destroyed, since heaps may outlive static objects.
+std::set<Heaps*>& living() {
+  static auto* const instance = new std::set<Heaps*>;
+  return *instance;
 }
 
 }  // namespace
@@ -42,12 +51,29 @@ Heaps::Heaps(std::uint64_t size_of_each) : size_(rounded(size_of_each)) {
   for (std::size_t heap = 0; heap < kCount; ++heap) {
     gaps_[heap].emplace(base_ + heap * size_, size_);
   }
+  const std::lock_guard lock(fork_safe_mutex<Heaps>());
+  living().insert(this);
 }
 
 Heaps::~Heaps() {
-  if (base_ != 0) {
-    munmap(reinterpret_cast<void*>(base_), kCount * size_);
+  if (base_ == 0) {
+    return;
   }
+  {
+    const std::lock_guard lock(fork_safe_mutex<Heaps>());
+    living().erase(this);
+  }
+  munmap(reinterpret_cast<void*>(base_), kCount * size_);
+}
+
+std::shared_ptr<Heaps> Heaps::at(std::uint64_t address) {
+  const std::lock_guard lock(fork_safe_mutex<Heaps>());
+  for (Heaps* heaps : living()) {
+    if (heaps->contains(address)) {
+      return heaps->weak_from_this().lock();
+    }
+  }
+  return nullptr;
 }
 
 Heaps::Lease Heaps::try_allocate(std::size_t heap, std::uint64_t size) {

@@ -33,6 +33,9 @@ class Heaps : public std::enable_shared_from_this<Heaps> {
   explicit Heaps(std::uint64_t size_of_each);
   ~Heaps();
 
+  // The living ones that contain the address, or null.
+  static std::shared_ptr<Heaps> at(std::uint64_t address);
+
   std::uint64_t size_of_each() const {
     return size_;
   }

@@ -1,5 +1,7 @@
 #include "tasks/host/task_memory.h"
 
+#include "tasks/types/read_only.h"
+
 namespace uncuda::tasks {
 namespace {
 
@@ -92,7 +94,8 @@ std::vector<Heaps::Lease> TaskMemory::describe(
     TaskArgs& copy = job.members.emplace_back();
     for (std::size_t index = 0; index < args->tensor_count(); ++index) {
       const ContinuousTensor& tensor = args->tensor(index);
-      copy.add_tensor(tensor);
+      check_tag(tensor, args->tag(index), index);
+      copy.add_tensor(tensor, TensorArgType::INPUT, args->owners()[index]);
       if (checked_size(tensor) != 0 && tensor.data != 0 &&
           !args->wants_storage(index)) {
         use(target, job, tensor, index);
@@ -113,6 +116,7 @@ std::vector<Heaps::Lease> TaskMemory::describe(
       const std::uint64_t size = tensor.nbytes();
       if (size != 0 && members[member]->wants_storage(index)) {
         tensor.data = fresh.emplace_back(allocate(size))->start;
+        copy.owner(index) = heaps;
         use(target, job, tensor, index);
       }
       if (tensor.data != 0 && tag != TensorArgType::NO_DEP) {

@@ -38,8 +38,9 @@ struct TaskMemory {
   void use(
       Pool& target, Job& job, const ContinuousTensor& tensor,
       std::size_t index);
-  // Fills `job.members` without tags and owners, and `accesses`. Returns the
-  // buffers of the automatic outputs.
+  // Fills `job.members` without tags, and `accesses`. Returns the buffers of
+  // the automatic outputs. The submitter must `keep` the owners, so that no
+  // worker's thread drops the last copy.
   std::vector<Heaps::Lease> describe(
       Pool& target, Job& job, std::span<TaskArgs* const> members);
   // Until that task has ended or, in a capture, for the life of the graph.

@@ -16,7 +16,7 @@ import pytest
 import support
 from uncuda import tasks
 from uncuda.exceptions import BuildError
-from uncuda.tasks import ChipCallable, ChipWorker, CoreCallable
+from uncuda.tasks import ArgDirection, ChipCallable, ChipWorker, CoreCallable
 
 SOURCES = Path(__file__).parent / "task_sources"
 EXAMPLES = support.ROOT / "examples/tasks"
@@ -26,9 +26,9 @@ def binary_of(kernel):
     return ctypes.string_at(kernel.buffer_ptr(), kernel.buffer_size())[128:]
 
 
-def scene(name, config_name=""):
+def scene(name, config_name="", signature=()):
     kernel = tasks.compile_kernel(SOURCES / "scenes.cpp")
-    return ChipCallable.build([], name, binary_of(kernel), [(0, kernel)], config_name)
+    return ChipCallable.build(signature, name, binary_of(kernel), [(0, kernel)], config_name)
 
 
 def arguments(*values):
@@ -209,6 +209,26 @@ def test_a_fault_cancels_what_follows_and_leaves_the_worker_usable(worker, grid,
         worker.run(scene("faults"), arguments(grid, fault))
     worker.run(scene("increment"), arguments(grid, 2))
     assert grid.sum() == 2
+
+
+def test_read_only_tensors_are_read_and_never_written(worker, grid):
+    frozen = grid.view()
+    frozen.flags.writeable = False
+    declared = scene("increment", signature=[ArgDirection.SCALAR, ArgDirection.OUT])
+    for call in (worker.run, worker.capture):
+        for callable, reason in [
+            (declared, "signature"),
+            (scene("increment"), "orchestration writes"),
+            (scene("set_element"), "orchestration writes"),
+        ]:
+            with pytest.raises(RuntimeError, match=f"tensor 0 is read-only.*{reason}"):
+                call(callable, arguments(frozen, 1))
+    assert not grid.any()
+    plan = np.frombuffer(struct.pack("8i", 1, 1, 0, 0, 1, 1, 0, 0), np.int32).reshape(1, 8)
+    signature = [ArgDirection.INOUT, ArgDirection.IN]
+    worker.run(scene("rectangles", signature=signature), arguments(grid, plan))
+    worker.run(scene("increment"), arguments(grid, frozen, 1))
+    assert grid[0, 0] == 2
 
 
 def test_impossible_runs_are_refused(worker, grid):

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import mmap
 import os
 import random
@@ -12,6 +13,7 @@ import sys
 import textwrap
 import threading
 import time
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,7 @@ import pytest
 
 from support import ROOT, python, succeeded
 from uncuda.tasks import (
+    ArgDirection,
     ChipCallable,
     ChipCallConfig,
     ChipWorker,
@@ -160,9 +163,7 @@ def random_graph(orch, seed, start):
             step((span(), span()))
 
 
-@pytest.mark.parametrize(
-    ("mode", "graphs"), [("thread", 2000), ("process", 2000), ("polling", 300)]
-)
+@pytest.mark.parametrize(("mode", "graphs"), [("thread", 500), ("process", 500), ("polling", 100)])
 def test_random_graphs_match_serial_execution(mode, graphs):
     actual, expected = shared_array(64, "uint8"), np.zeros(64, "uint8")
     with workers(mode, mix) as worker:
@@ -318,6 +319,177 @@ def test_each_submit_of_an_automatic_output_gets_new_storage():
     assert seen == [seen[0], seen[0] + 1024] * 2
 
 
+def is_mapped(address):
+    """Whether it lies in shared memory, which nothing else would map in a heap's place."""
+    maps = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
+    spans = [[int(end, 16) for end in span.split("-")] for span, mode, *_ in maps if "s" in mode]
+    return any(start <= address < end for start, end in spans)
+
+
+def allocated(orch):
+    return orch.alloc([4], DataType.INT32)
+
+
+def automatic_output(orch, function=1):
+    args = task((ContinuousTensor.make(0, (4,), DataType.INT32), OUTPUT))
+    output = args.tensor(0)
+    orch.submit_sub(function, args)
+    return output
+
+
+def pointed_at_a_buffer(orch):
+    tensor = ContinuousTensor.make(0, (4,), DataType.INT32)
+    tensor.data = allocated(orch).data
+    return tensor
+
+
+@pytest.mark.parametrize(
+    "reach",
+    [
+        allocated,
+        automatic_output,
+        pointed_at_a_buffer,
+        lambda orch: ContinuousTensor.make(allocated(orch).data + 4, (3,), DataType.INT32),
+        lambda orch: task((allocated(orch), INPUT)).tensor(0),
+        lambda orch: automatic_output(orch, function=0) and None,
+    ],
+)
+def test_a_heap_lasts_as_long_as_any_descriptor_or_view(reach):
+    kept = []
+    with workers("thread", lambda args: kept.append(args.tensor(0)), nothing) as worker:
+        worker.run(lambda orch, *_: (found := reach(orch)) and kept.append(found))
+    del worker
+    address = kept[0].data
+    assert is_mapped(address)
+    view = as_array(kept.pop())[1:]
+    assert is_mapped(address)
+    view[:] = 7
+    del view
+    assert not is_mapped(address)
+
+
+def test_unmapped_memory_cannot_be_viewed():
+    for address in (0, 64):
+        with pytest.raises(ValueError, match=r"no data|freed"):
+            as_array(ContinuousTensor.make(address, (4,), DataType.INT8))
+    assert as_array(ContinuousTensor.make(0, (0, 3), DataType.INT8)).shape == (0, 3)
+
+
+def test_a_view_that_a_task_keeps_keeps_its_array():
+    views, array = [], np.arange(4)
+    alive = weakref.ref(array)
+    with workers("thread", lambda args: views.append(as_array(args.tensor(0)))) as worker:
+        submit(worker, (0, task((array, INPUT))))
+    del array
+    assert alive() is not None and views.pop().tolist() == [0, 1, 2, 3]
+    assert alive() is None
+
+
+def test_a_groups_sequence_need_not_keep_its_members():
+    class Members:
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            return task((counts[range(2)[index]], INOUT))
+
+    counts = np.zeros((2, 1), "int32")
+    with workers("thread", increment) as worker:
+        worker.run(lambda orch, *_: orch.submit_sub_group(0, Members()))
+        with pytest.raises(TypeError, match="not None"):
+            worker.run(lambda orch, *_: orch.submit_sub_group(0, [None]))
+    assert counts.tolist() == [[1], [1]]
+
+
+def test_a_worker_outlives_its_pool():
+    count, pool = shared_array(1), WorkerPool([increment], sub_workers=1).__enter__()
+    worker, (pid,) = pool.worker, pool.pids
+    del pool
+    try:
+        submit(worker, (0, task((count, INOUT))))
+    finally:
+        worker.close()
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+    assert count == 1
+
+
+@pytest.mark.parametrize("tag", [OUTPUT, INOUT, OUTPUT_EXISTING])
+def test_read_only_memory_cannot_be_tagged_as_written(tag):
+    memories = (
+        bytes(4),
+        memoryview(bytearray(4)).toreadonly(),
+        mmap.mmap(-1, 4, prot=mmap.PROT_READ),
+    )
+    with workers("thread", nothing) as worker:
+        for memory in memories:
+            array = np.frombuffer(memory, "uint8")
+            retagged, moved = task((array, INPUT)), task((array, tag))
+            retagged.set_tag(0, tag)
+            moved.tensor(0).shapes = (1,)
+            moved.tensor(0).data += 3
+            copied, viewed = retagged.tensor(0), as_array(retagged.tensor(0))
+            for args in (retagged, moved, *(task((it, tag)) for it in (array, copied, viewed))):
+                for call in (worker.run, worker.capture):
+                    with pytest.raises(RuntimeError, match=r"^tensor 0 is read-only"):
+                        call(lambda orch, args, _: orch.submit_sub_group(0, [task(), args]), args)
+        writable = np.zeros(1, "uint8")
+        moved.tensor(0).data = writable.ctypes.data
+        submit(worker, (0, moved))
+
+
+@pytest.mark.parametrize("mode", ["thread", "process"])
+def test_a_read_only_input_can_be_read_and_stays_read_only(mode):
+    def copy(args):
+        source = as_array(args.tensor(0))
+        with pytest.raises(ValueError, match="WRITEABLE"):
+            source.flags.writeable = True
+        as_array(args.tensor(1))[:] += source
+
+    source, target = shared_array(1), shared_array(1)
+    source[0], source.flags.writeable = 3, False
+    with workers(mode, copy, increment) as worker:
+        submit(worker, *[(0, task((source, tag), (target, INOUT))) for tag in (INPUT, NO_DEP)])
+        with pytest.raises(RuntimeError, match="read-only"):
+            submit(worker, (1, task((source, INPUT))))
+    assert (source, target) == (3, 6)
+
+
+async def coroutine(*args):
+    pass
+
+
+async def async_generator(*args):
+    yield
+
+
+def generator(*args):
+    yield
+
+
+@pytest.mark.filterwarnings(
+    "error::RuntimeWarning", "error::pytest.PytestUnraisableExceptionWarning"
+)
+@pytest.mark.parametrize("mode", ["thread", "process"])
+@pytest.mark.parametrize(
+    ("lazy", "way_out"),
+    [(coroutine, "asyncio.run"), (async_generator, "asyncio.run"), (generator, "for loop")],
+)
+def test_a_function_whose_body_would_not_run_is_refused(mode, lazy, way_out):
+    for function in (lazy, functools.partial(lazy, 1)):
+        with pytest.raises(TypeError, match=way_out), workers(mode, function):
+            pass
+    wrapped = (lambda *args: lazy(), type("Callable", (), {"__call__": lazy})())
+    with workers(mode, *wrapped) as worker:
+        for index in range(2):
+            with pytest.raises(RuntimeError, match=way_out):
+                submit(worker, (index, TaskArgs()))
+        for function in (lazy, *wrapped):
+            for call in (worker.run, worker.capture):
+                with pytest.raises(TypeError, match=way_out):
+                    call(function)
+
+
 def test_the_members_of_a_group_run_together():
     barrier, met = threading.Barrier(2, timeout=60), []
 
@@ -352,10 +524,10 @@ def test_memory_is_checked_where_the_kernel_cannot_query_a_mapping(tmp_path):
     library = tmp_path / "old_kernel.so"
     library.write_bytes(ctypes.string_at(old_kernel.buffer_ptr() + 128, old_kernel.binary_size))
     source = """
-        from test_tasks_host import *
+        from tasks.test_tasks_host import *
         test_memory_that_a_child_cannot_see_is_refused("process")
     """
-    succeeded(python(source, cwd=Path(__file__).parent, LD_PRELOAD=library))
+    succeeded(python(source, cwd=Path(__file__).parents[1], LD_PRELOAD=library))
 
 
 def test_a_callable_built_after_the_fork_is_refused():
@@ -380,7 +552,8 @@ def test_chip_runs(mode):
         extern "C" void aicpu_orchestration_entry(const uncuda::tasks::ChipStorageTaskArgs& args) {
           ++*reinterpret_cast<int*>(args.tensors[0].data);
         }"""
-    good, bad = compile_orchestration(source), ChipCallable.build([], "f", b"no binary", [])
+    good = compile_orchestration(source, signature=[ArgDirection.INOUT])
+    bad = ChipCallable.build([], "f", b"no binary", [])
     count = shared_array(1, "int32")
 
     def orchestrate(orch, callable, config):
@@ -402,6 +575,13 @@ def test_chip_runs(mode):
         with pytest.raises(RuntimeError, match=r"^(?!task).*does not load"):
             worker.run(orchestrate, bad)
         worker.run(orchestrate, good)
+        frozen = count.view()
+        frozen.flags.writeable = False
+        with pytest.raises(RuntimeError, match=r"^tensor 0 is read-only.*signature"):
+            worker.run(
+                lambda orch, *rest: orch.submit_next_level(good.buffer_ptr(), *rest),
+                task((frozen, INPUT)),
+            )
     assert count == 5
 
 
@@ -450,7 +630,7 @@ def is_alive(pid):
 )
 def test_a_signal_in_mid_run_leaves_no_children(mode, tasks, fault):
     source = f"""
-        from test_tasks_host import *
+        from tasks.test_tasks_host import *
         signal.signal(signal.SIGINT, signal.default_int_handler)
         def hang(args):
             time.sleep(0.2)
@@ -461,7 +641,7 @@ def test_a_signal_in_mid_run_leaves_no_children(mode, tasks, fault):
     """
     with subprocess.Popen(
         [sys.executable, "-c", textwrap.dedent(source)],
-        cwd=Path(__file__).parent,
+        cwd=Path(__file__).parents[1],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -148,6 +148,10 @@ void elements(const ChipStorageTaskArgs& args) {
   log_message("read %d", get_tensor_data<int>(all, {0, 1}));
 }
 
+void set_element(const ChipStorageTaskArgs& args) {
+  set_tensor_data(first(args), {0, 0}, 100);
+}
+
 void stall(const ChipStorageTaskArgs& args) {
   submit_aiv_task(0, task(first(args), first(args), kStall));
   while (args.scalar(0) != 0) {
