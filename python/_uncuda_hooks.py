@@ -44,6 +44,31 @@ class ImportHook:
         return None
 
 
+class PackageOffer(ImportHook):
+    """Stands for the finder of one package, which is made when that is first looked for."""
+
+    def __init__(self, package: str, make_finder: Callable[[ImportHook], Any]) -> None:
+        self._package = package
+        self._make_finder = make_finder
+        self._finder: Any = None
+        super().__init__()
+
+    def finder(self) -> Any:
+        self._finder = self._finder or self._make_finder(self)
+        return self._finder
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return self.finder().find_spec(name) if name.partition(".")[0] == self._package else None
+
+    def find_distributions(self, context: Any = None) -> Any:
+        """Not for a search of given folders, such as pip's: nothing is installed in those."""
+        name = getattr(context, "name", None) or self._package
+        is_named = name.lower().replace("-", "_").replace(".", "_") == self._package
+        if is_named and getattr(context, "path", sys.path) is sys.path:
+            return self.finder().find_distributions()
+        return ()
+
+
 class AliasLoader:
     """Gives a module a second name. It keeps its own, and there is one copy of it."""
 

@@ -8,13 +8,11 @@ from __future__ import annotations
 
 import sys
 
-from _uncuda_hooks import ImportHook, ImportWatcher, after_uncaught_errors
+from _uncuda_hooks import ImportHook, ImportWatcher, PackageOffer, after_uncaught_errors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from importlib.machinery import ModuleSpec
-    from typing import Any
 
 
 def _explain(error: Exception) -> None:
@@ -23,20 +21,10 @@ def _explain(error: Exception) -> None:
     explain(error)
 
 
-class _EarlyFlashAttn(ImportHook):
-    """Offers flash_attn until activation does. Loads nothing until it is asked."""
+def _early_flash_attn(hook: ImportHook) -> object:
+    from uncuda._libraries.flash_attn_import import EarlyFinder
 
-    def _finder(self) -> Any:
-        from uncuda._libraries.flash_attn_import import EarlyFinder
-
-        return EarlyFinder(self)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return self._finder().find_spec(name, path, target) if name == "flash_attn" else None
-
-    def find_distributions(self, context: Any = None) -> Any:
-        name = getattr(context, "name", None) or "flash"
-        return self._finder().find_distributions(context) if name[:5].lower() == "flash" else ()
+    return EarlyFinder(hook)
 
 
 # A vendor adapter imports torch before it has registered its device, so activation waits
@@ -77,7 +65,7 @@ def activate_with_torch() -> None:
             __import__("torch")
         execute()
 
-    flash_attn = _EarlyFlashAttn()
+    flash_attn = PackageOffer("flash_attn", _early_flash_attn)
     watcher = ImportWatcher(ENTRY_MODULES, around)
     early_watcher = ImportWatcher(NEED_ACTIVATION, torch_first)
     after_uncaught_errors(_explain)

@@ -5,23 +5,10 @@ Importing this package neither imports nor changes torch; `activate()` does.
 
 from typing import TYPE_CHECKING, Any
 
-from ._activation.switch import activate, deactivate, translate_device_string
-from ._backends.detection import (
-    detect_backends,
-    has_cuda,
-    has_mlu,
-    has_npu,
-    has_rocm,
-    has_xpu,
-    preferred_backend,
-)
-from ._backends.session import is_activated
+from ._base import log as _log
 from ._base import settings as _settings
 from ._base.former_names import FormerNames as _FormerNames
-from ._base.log import set_log_level
-from ._base.stats import get_all_patch_stats, get_patch_stats, reset_patch_stats
 from ._base.version import __version__
-from ._tables.backends import Backend
 from .exceptions import (
     ActivationError,
     BackendNotFoundError,
@@ -34,6 +21,19 @@ from .exceptions import (
 )
 
 if TYPE_CHECKING:
+    from ._activation.switch import activate, deactivate, translate_device_string
+    from ._backends.detection import (
+        detect_backends,
+        has_cuda,
+        has_mlu,
+        has_npu,
+        has_rocm,
+        has_xpu,
+        preferred_backend,
+    )
+    from ._backends.session import is_activated
+    from ._base.log import set_log_level
+    from ._base.stats import get_all_patch_stats, get_patch_stats, reset_patch_stats
     from ._doctor.api import (
         collect_fingerprint,
         compare_vramcards,
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
         save_vramcard,
         validate_vramcard,
     )
+    from ._tables.backends import Backend
 
 __all__ = [
     "ActivationError",
@@ -81,16 +82,35 @@ __all__ = [
     "validate_vramcard",
 ]
 
+# Each loads on first use, so that `uncuda run` and its programs pay for no more than they need.
+_HOMES = {
+    "_activation.switch": "activate deactivate translate_device_string",
+    "_backends.detection": "detect_backends preferred_backend has_cuda "
+    "has_mlu has_npu has_rocm has_xpu",
+    "_backends.session": "is_activated",
+    "_base.log": "set_log_level",
+    "_base.stats": "get_all_patch_stats get_patch_stats reset_patch_stats",
+    "_doctor.api": "collect_fingerprint compare_vramcards create_vramcard estimate_oom_risk "
+    "load_vramcard run_doctor save_vramcard validate_vramcard",
+    "_tables.backends": "Backend",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """The doctor loads on first use, so that programs under `run` do not pay for it."""
-    if name not in __all__:
-        raise AttributeError(f"module 'uncuda' has no attribute {name!r}")
-    from ._doctor import api
+    for home, names in _HOMES.items():
+        if name in names.split():
+            globals()[name] = getattr(__import__(f"uncuda.{home}", fromlist=[name]), name)
+            return globals()[name]
+    raise AttributeError(f"module 'uncuda' has no attribute {name!r}")
 
-    return getattr(api, name)
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 _FormerNames()
-if _settings.auto_activation_wanted():
-    activate()
+if not _settings.is_our_command():
+    # Now, so that what the program sets on the logger stays.
+    _log.logger()
+    if _settings.auto_activation_wanted():
+        __getattr__("activate")()

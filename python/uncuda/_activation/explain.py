@@ -5,19 +5,14 @@ from __future__ import annotations
 import re
 import traceback
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from _uncuda_hooks import after_uncaught_errors
 from uncuda._backends import guess
 from uncuda._backends.session import active_target
 from uncuda._base import log, settings
 from uncuda._tables.backends import Backend
 from uncuda._tables.obstacles import Obstacle, obstacle_for
 from uncuda.exceptions import UncudaError
-
-if TYPE_CHECKING:
-    from uncuda._backends.target import Target
-    from uncuda._base.journal import Journal
 
 # How uncuda itself refuses what CUDA would. These errors give their own reasons.
 _IMITATIONS = (
@@ -118,7 +113,3 @@ def explain(error: BaseException) -> None:
         if line := explain_obstacle(link) or _explain_code(link):
             log.say(line)
             return
-
-
-def install(target: Target, journal: Journal) -> None:
-    journal.on_undo(after_uncaught_errors(explain))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from uncuda._backends import loading
 from uncuda._base import log, settings
@@ -14,6 +16,25 @@ from uncuda.exceptions import UncudaError
 from .switch import activate
 
 
+@contextlib.contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """Almost all that torch's import makes is there to stay. Searching it for garbage, again and
+    again, takes longer than activation does, and activation would set off one more full search.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            if gc.get_freeze_count() == 0:
+                # Moves everything to the oldest generation, unsearched.
+                gc.freeze()
+                gc.unfreeze()
+            gc.enable()
+
+
+@_collecting_no_garbage()
 def import_and_activate(execute: Callable[[], None]) -> bool:
     """Run the import of torch or of an adapter, then activate. False if torch is not in yet."""
     try:

@@ -5,18 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
+from _uncuda_hooks import after_uncaught_errors
 from uncuda._backends import visible_devices
 from uncuda._backends.target import Target
 from uncuda._base import settings
 from uncuda._base.journal import Journal
-from uncuda._libraries import flash_attn_import, registry
+from uncuda._libraries import registry
 from uncuda._tables.backends import Backend
 from uncuda._torch import dynamo, fast_half
 from uncuda._torch.cuda import amp, comm, flags, host, profiler, serialization, surface, tensors
 from uncuda._torch.redirect import devices, views
 from uncuda.exceptions import BuildError
-
-from . import explain
 
 Step = Callable[[Target, Journal], None]
 
@@ -28,6 +27,16 @@ def _pass_on_to_children(target: Target, journal: Journal) -> None:
 
 def _follow_visible_devices(target: Target, journal: Journal) -> None:
     visible_devices.follow(target.record, journal)
+
+
+def _explain(error: Exception) -> None:
+    from .explain import explain
+
+    explain(error)
+
+
+def _explain_uncaught_errors(target: Target, journal: Journal) -> None:
+    journal.on_undo(after_uncaught_errors(_explain))
 
 
 def load_virtual_gpu(options: settings.Options) -> str | None:
@@ -65,8 +74,8 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
             ("torch.compile", dynamo.install),
             ("libraries", registry.install),
         ]
-    steps.append(("flash_attn", flash_attn_import.install))
-    steps.append(("uncaught errors", explain.install))
+    steps.append(("flash_attn", registry.offer_flash_attn))
+    steps.append(("uncaught errors", _explain_uncaught_errors))
     if settings.REPORT_FOLDER in os.environ:
         from . import recording
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import logging
+import functools
 import sys
+from typing import TYPE_CHECKING
 
-from uncuda import _core
 from uncuda.exceptions import ValidationError
 
 from . import settings
 
-logger = logging.getLogger("uncuda")
+if TYPE_CHECKING:
+    from logging import Logger
+
 _NOT_THE_PROGRAM = frozenset({"torch", "uncuda", "typing_extensions", *sys.stdlib_module_names})
 _said: set[str] = set()
 _configured = False
@@ -24,27 +26,33 @@ def say(text: str) -> None:
         sys.stderr.flush()
 
 
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(f"{record.levelname.lower()}: {record.getMessage()}")
+@functools.cache
+def logger() -> Logger:
+    """A function, so that `uncuda run` need not wait for `logging` to load."""
+    import logging
 
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(f"{record.levelname.lower()}: {record.getMessage()}")
 
-logger.addHandler(_Handler())
-logger.propagate = False
-logger.setLevel(logging.WARNING)
+    ours = logging.getLogger("uncuda")
+    ours.addHandler(Handler())
+    ours.propagate = False
+    ours.setLevel(logging.WARNING)
+    return ours
 
 
 def warn_once(text: str) -> None:
     if text not in _said:
         _said.add(text)
-        logger.warning(text)
+        logger().warning(text)
 
 
 def _trace(what: str) -> None:
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _NOT_THE_PROGRAM:
         frame = frame.f_back
-    logger.debug("%s:%s: translated %s", frame.f_code.co_filename, frame.f_lineno, what)
+    logger().debug("%s:%s: translated %s", frame.f_code.co_filename, frame.f_lineno, what)
 
 
 def set_log_level(level: int | str | None = None) -> None:
@@ -52,18 +60,22 @@ def set_log_level(level: int | str | None = None) -> None:
 
     DEBUG shows each translation with the caller's file and line.
     """
+    from logging import DEBUG
+
+    from uncuda import _core
+
     global _configured
     if level is None:
         level = settings.variable("LOG_LEVEL") or "WARNING"
     if isinstance(level, str):
         level = int(level) if level.isdecimal() else level.upper()
     try:
-        logger.setLevel(level)
+        logger().setLevel(level)
     except (TypeError, ValueError):
         raise ValidationError(
             f"the log level must be DEBUG, INFO, WARNING, ERROR or CRITICAL, not {level!r}"
         ) from None
-    _core.set_tracer(_trace if logger.isEnabledFor(logging.DEBUG) else None)
+    _core.set_tracer(_trace if logger().isEnabledFor(DEBUG) else None)
     _configured = True
 
 

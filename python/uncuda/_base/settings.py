@@ -19,6 +19,7 @@ ANNOUNCED = "_UNCUDA_ANNOUNCED"
 REPORT_FOLDER = "_UNCUDA_REPORT_FOLDER"
 
 _Value = TypeVar("_Value")
+_OUR_COMMANDS = ("uncuda", "cuda-morph", "ascend-compat", "ascend_compat", "uncuda._cuda_source")
 _WITH_TWINS = ("AUTO_ACTIVATE", "NO_PATCH", "LOG_LEVEL")
 
 
@@ -46,13 +47,19 @@ def cache_size() -> int:
     return parse_size(variable("CACHE_SIZE") or "1GiB", "UNCUDA_CACHE_SIZE")
 
 
-def auto_activation_wanted() -> bool:
-    """Our own command and the import hook both import the package, and activate later."""
-    startup = sys.modules.get("_uncuda_startup")
-    if startup is not None and startup.importing:
-        return False
+def is_our_command() -> bool:
+    """Whether this process is `uncuda` itself, rather than a program that imports it."""
     command = os.path.basename(sys.argv[0]) if sys.argv else ""
-    return command not in ("uncuda", "cuda-morph", "ascend-compat") and switch("AUTO_ACTIVATE")
+    if command == "-m":
+        # Python is still looking for the module.
+        command = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
+    return command in _OUR_COMMANDS
+
+
+def auto_activation_wanted() -> bool:
+    """The import hook imports the package too, and activates later."""
+    startup = sys.modules.get("_uncuda_startup")
+    return not (startup is not None and startup.importing) and switch("AUTO_ACTIVATE")
 
 
 def _given(value: Any, name: str, parse: Callable[[Any], _Value]) -> _Value | None:

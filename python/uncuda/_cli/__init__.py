@@ -61,7 +61,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = words[:1] if words and words[0] in _COMMANDS else _COMMANDS
     arguments = _parser(commands).parse_args(words, argparse.Namespace(program=program))
     try:
-        log.configure_from_environment()
+        # The doctor reports a bad variable among its findings.
+        if arguments.command != "doctor":
+            log.configure_from_environment()
         status: int = _module(arguments.command).execute(arguments)
         sys.stdout.flush()
     except ValidationError as error:

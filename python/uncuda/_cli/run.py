@@ -9,9 +9,8 @@ import signal
 import site
 import sys
 
-from uncuda._backends import detection
 from uncuda._base import log, settings
-from uncuda._tables.backends import RECORDS
+from uncuda._tables.backends import RECORDS, Record
 from uncuda.exceptions import ActivationError, ValidationError
 
 from .options import add_backend_option, add_virtual_gpu_options
@@ -88,6 +87,14 @@ def _command_line(program: list[str]) -> list[str]:
     raise ValidationError(f"no such file or command: {name}")
 
 
+def _check_adapter(record: Record) -> None:
+    if record.adapter:
+        from uncuda._backends import detection
+
+        if obstacle := detection.obstacle_without_torch(record):
+            raise detection.not_found(record, obstacle)
+
+
 def _check_startup_hook() -> None:
     folders = [*site.getsitepackages(), site.getusersitepackages()]
     if not any(os.path.exists(os.path.join(folder, "uncuda.pth")) for folder in folders):
@@ -121,9 +128,7 @@ def execute(arguments: argparse.Namespace) -> int:
     )
     command = _command_line(arguments.program)
     if options.backend is not None and not settings.switch("NO_PATCH"):
-        record = RECORDS[options.backend]
-        if obstacle := detection.obstacle_without_torch(record):
-            raise detection.not_found(record, obstacle)
+        _check_adapter(RECORDS[options.backend])
     # Refused here, rather than inside the program.
     settings.switch("AUTO_ACTIVATE")
     settings.cache_size()

@@ -16,11 +16,7 @@ from uncuda._build import cache
 
 def home() -> Path:
     """Made in the cache for each installation, and mended if it is damaged."""
-    script = (
-        "#!/bin/sh\n"
-        "unset UNCUDA_AUTO_ACTIVATE ASCEND_COMPAT_AUTO_ACTIVATE\n"
-        f'exec {shlex.quote(sys.executable)} -m uncuda nvcc "$@"\n'
-    )
+    script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m uncuda nvcc "$@"\n'
     key = hashlib.sha256(os.fsencode(f"{script}{paths.INCLUDE}")).hexdigest()[:20]
     folder = cache.folder() / f"toolkit-{key}"
     nvcc = folder / "bin/nvcc"

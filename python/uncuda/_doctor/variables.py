@@ -19,6 +19,7 @@ def _switch(value: str) -> bool:
 _PARSERS: dict[str, Callable[[str], object]] = {
     "AUTO_ACTIVATE": _switch,
     "BACKEND": parse_backend,
+    "CACHE_SIZE": lambda _: settings.cache_size(),
     "FAST_HALF": _switch,
     "GPU": parse_profile,
     "GPUS": parse_count,

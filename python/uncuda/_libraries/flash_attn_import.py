@@ -19,11 +19,11 @@ from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from _uncuda_hooks import AliasLoader, ImportHook
+from uncuda._backends.session import is_activated
 from uncuda._base import settings
 from uncuda._tables.flash_attn import FOLDER, PACKAGE, VERSION, describe_missing
 
 if TYPE_CHECKING:
-    from uncuda._backends.target import Target
     from uncuda._base.journal import Journal
 
 _NAME = "flash_attn"
@@ -86,13 +86,6 @@ def _our_distribution() -> Any:
     return Ours()
 
 
-def _asks_for_ours(context: Any) -> bool:
-    """Not a search of given folders, such as pip's: nothing is installed in any of them."""
-    name = getattr(context, "name", None)
-    is_named = name is None or re.sub(r"[-_.]+", "_", name).lower() == _NAME
-    return is_named and getattr(context, "path", sys.path) is sys.path
-
-
 def _installed_behind(hook: ImportHook) -> ModuleSpec | None:
     """What `import flash_attn` would find without uncuda."""
     return hook.find_behind(_NAME, hooked=False)
@@ -103,7 +96,7 @@ class _ActivatingLoader(AliasLoader):
         """Importing torch activates, which puts the finder that decides in place."""
         del sys.modules[_NAME]
         importlib.import_module("torch")
-        if any(isinstance(finder, Finder) for finder in sys.meta_path):
+        if is_activated():
             importlib.import_module(_NAME)
         else:
             super().exec_module(module)
@@ -126,64 +119,64 @@ def _is_ours(module: object) -> bool:
     return f"{getattr(module, '__name__', '')}.".startswith(f"{PACKAGE}.")
 
 
-class Finder(ImportHook):
-    def __init__(self, has_cuda: bool) -> None:
-        self._has_cuda = has_cuda
-        super().__init__()
+def _loaded() -> list[str]:
+    return [name for name in list(sys.modules) if name.partition(".")[0] == _NAME]
 
-    def replaces(self, installed: ModuleSpec | None) -> bool:
+
+def _forget_ours() -> None:
+    for name in _loaded():
+        if _is_ours(sys.modules[name]):
+            del sys.modules[name]
+
+
+class Finder:
+    """Answers during an activation."""
+
+    def __init__(self, hook: ImportHook, has_cuda: bool, journal: Journal) -> None:
+        self._hook = hook
+        self._has_cuda = has_cuda
+        # The real one imports without a GPU, and fails only when it is called.
+        imported = getattr(sys.modules.get(_NAME), "__spec__", None)
+        if imported is not None and self._replaces(imported):
+            journal.on_undo(sys.modules.update, {name: sys.modules.pop(name) for name in _loaded()})
+        journal.on_undo(_forget_ours)
+
+    def _replaces(self, installed: ModuleSpec | None) -> bool:
         return installed is None or (not self._has_cuda and _needs_cuda(installed))
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str) -> ModuleSpec | None:
         if name == _NAME:
-            return _spec(name) if self.replaces(_installed_behind(self)) else None
-        if not name.startswith(f"{_NAME}.") or not _is_ours(sys.modules.get(_NAME)):
+            return _spec(name) if self._replaces(_installed_behind(self._hook)) else None
+        if not _is_ours(sys.modules.get(_NAME)):
             return None
         spec = _spec(name)
         if spec is None and _is_being_imported():
             raise ModuleNotFoundError(describe_missing(name), name=name)
         return spec
 
-    def find_distributions(self, context: Any = None) -> Iterable[Any]:
-        is_offered = _asks_for_ours(context) and self.replaces(_installed_behind(self))
-        return [_our_distribution()] if is_offered else []
+    def find_distributions(self) -> Iterable[Any]:
+        return [_our_distribution()] if self._replaces(_installed_behind(self._hook)) else []
 
 
 class EarlyFinder:
     """Answers under `uncuda run` until torch is imported, so before the back end is known."""
 
     def __init__(self, hook: ImportHook) -> None:
-        self._installed = _installed_behind(hook)
-        self._will_activate = not settings.switch("NO_PATCH") and (
-            "torch" in sys.modules or PathFinder.find_spec("torch") is not None
+        self._hook = hook
+
+    def _will_activate(self) -> bool:
+        has_torch = "torch" in sys.modules or PathFinder.find_spec("torch") is not None
+        return has_torch and not settings.switch("NO_PATCH")
+
+    def find_spec(self, name: str) -> ModuleSpec | None:
+        if name != _NAME or not self._will_activate():
+            return None
+        installed = _installed_behind(self._hook)
+        return (
+            _spec(name, _ActivatingLoader) if installed is None or _needs_cuda(installed) else None
         )
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if self._will_activate and (self._installed is None or _needs_cuda(self._installed)):
-            return _spec(name, _ActivatingLoader)
-        return None
-
-    def find_distributions(self, context: Any = None) -> Iterable[Any]:
+    def find_distributions(self) -> Iterable[Any]:
         """An installed package speaks for itself meanwhile."""
-        is_offered = self._will_activate and self._installed is None and _asks_for_ours(context)
+        is_offered = self._will_activate() and _installed_behind(self._hook) is None
         return [_our_distribution()] if is_offered else []
-
-
-def _loaded() -> list[str]:
-    return [name for name in list(sys.modules) if name.partition(".")[0] == _NAME]
-
-
-def install(target: Target, journal: Journal) -> None:
-    finder = Finder(target.record.answers_to_cuda)
-    journal.on_undo(finder.remove)
-    # The real one imports without a GPU, and fails only when it is called.
-    imported = getattr(sys.modules.get(_NAME), "__spec__", None)
-    if imported is not None and finder.replaces(imported):
-        journal.on_undo(sys.modules.update, {name: sys.modules.pop(name) for name in _loaded()})
-
-    def forget_ours() -> None:
-        for name in _loaded():
-            if _is_ours(sys.modules[name]):
-                del sys.modules[name]
-
-    journal.on_undo(forget_ours)

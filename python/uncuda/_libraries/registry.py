@@ -9,7 +9,10 @@ from __future__ import annotations
 
 import functools
 import importlib
+import sys
 from typing import TYPE_CHECKING
+
+from _uncuda_hooks import ImportHook, PackageOffer
 
 if TYPE_CHECKING:
     from uncuda._backends.target import Target
@@ -34,3 +37,15 @@ def _apply(module: str, target: Target, journal: Journal) -> None:
 def install(target: Target, journal: Journal) -> None:
     for library, module in _INTEGRATIONS.items():
         journal.before_import(library, functools.partial(_apply, module, target, journal))
+
+
+def offer_flash_attn(target: Target, journal: Journal) -> None:
+    def make_finder(hook: ImportHook) -> object:
+        from .flash_attn_import import Finder
+
+        return Finder(hook, target.record.answers_to_cuda, journal)
+
+    offer = PackageOffer("flash_attn", make_finder)
+    journal.on_undo(offer.remove)
+    if "flash_attn" in sys.modules:
+        offer.finder()

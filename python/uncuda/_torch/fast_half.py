@@ -28,7 +28,7 @@ def install(target: Target, journal: Journal) -> None:
     except BuildError as error:
         # The plain CPU is what users without a compiler get, and they have been told so.
         level = logging.INFO if target.is_host else logging.WARNING
-        log.logger.log(level, "half precision runs on torch's own, slower kernels: %s", error)
+        log.logger().log(level, "half precision runs on torch's own, slower kernels: %s", error)
         return
     journal.on_undo(_library.call, "switch", False, False, False)
     _library.call("switch", True, _lacks_instructions("fp16"), _lacks_instructions("bf16"))

@@ -11,7 +11,7 @@ import pytest
 import uncuda
 from support import ROOT, python, run, stand_in, succeeded, write
 from uncuda._base.journal import Journal
-from uncuda._libraries import flash_attn_import
+from uncuda._libraries import registry
 from uncuda.ecosystem import flash_attn as ours
 
 CUDA_BUILD = "import flash_attn_2_cuda as flash_attn_gpu"
@@ -90,7 +90,7 @@ def test_an_installed_package_wins_if_it_can_run(
     monkeypatch.syspath_prepend(tmp_path)
     installed = importlib.import_module("flash_attn")
     target = types.SimpleNamespace(record=types.SimpleNamespace(answers_to_cuda=has_cuda))
-    flash_attn_import.install(target, journal := Journal())
+    registry.offer_flash_attn(target, journal := Journal())
     try:
         assert importlib.import_module("flash_attn").__version__ == version
         assert importlib.metadata.version("flash-attn") == version

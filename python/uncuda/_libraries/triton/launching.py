@@ -70,7 +70,7 @@ def _launching(target: Target, journal: Journal, execute: Callable[..., Any]) ->
         warn_if_untested("triton", journal)
         if _NOTICE_GIVEN not in os.environ and os.environ.get("RANK", "0") == "0":
             journal.set_variable(_NOTICE_GIVEN, "1")
-            log.logger.warning(
+            log.logger().warning(
                 f"Triton has no compiler for the {target.record.backend.value} back end, so its "
                 "kernels run through its interpreter, which is very slow"
             )

@@ -8,7 +8,7 @@ from uncuda import _core
 from uncuda._backends.target import Target
 from uncuda._base import log, settings
 from uncuda._base.journal import Journal
-from uncuda.exceptions import PatchError, ValidationError
+from uncuda.exceptions import PatchError
 
 from . import function_mode
 
@@ -22,18 +22,14 @@ def _rebind(journal: Journal, required: bool) -> bool:
     except RuntimeError as error:
         if required:
             raise PatchError(f"UNCUDA_REDIRECT=rebinding cannot be used: {error}") from None
-        log.logger.info("using the slower %s redirect: %s", FUNCTION_MODE, error)
+        log.logger().info("using the slower %s redirect: %s", FUNCTION_MODE, error)
         return False
     journal.on_undo(_core.detach_hooks)
     return True
 
 
 def install(target: Target, journal: Journal) -> None:
-    wanted = settings.variable("REDIRECT") or "auto"
-    if wanted not in ("auto", REBINDING, FUNCTION_MODE):
-        raise ValidationError(
-            f"UNCUDA_REDIRECT must be auto, {REBINDING} or {FUNCTION_MODE}, not {wanted!r}"
-        )
+    wanted = settings.parse_redirect(settings.variable("REDIRECT") or "auto")
     # Its answer for "cuda" is cached, and changes with the target.
     torch.get_device_module.cache_clear()
     journal.on_undo(torch.get_device_module.cache_clear)
