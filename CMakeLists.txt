@@ -10,7 +10,11 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(UNCUDA_WARNINGS -Wall -Wextra)
+# Each target is one translation unit, since most of a file's time goes on the same headers.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target as one unit")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# GCC takes the files of a unit for headers, and so warns of their private types.
+set(UNCUDA_WARNINGS -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 if(UNCUDA_SANITIZE)
   add_compile_options(-fsanitize=${UNCUDA_SANITIZE} -fno-sanitize-recover=all -g1)

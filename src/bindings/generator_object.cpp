@@ -8,10 +8,11 @@ namespace uncuda::bindings {
 namespace {
 
 newfunc original_construct = nullptr;
-nb::handle device_class;
+nb::handle class_of_devices;
 
 // Passes the one argument through torch.device, which translates it.
-PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
+PyObject* construct_generator(
+    PyTypeObject* type, PyObject* args, PyObject* kwargs) {
   return guarded([&] {
     const Py_ssize_t named = kwargs != nullptr ? PyDict_Size(kwargs) : 0;
     PyObject* device = nullptr;
@@ -23,7 +24,7 @@ PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
       return nb::steal(original_construct(type, args, kwargs));
     }
     const nb::tuple translated =
-        nb::make_tuple(device_class(nb::handle(device)));
+        nb::make_tuple(class_of_devices(nb::handle(device)));
     return nb::steal(original_construct(type, translated.ptr(), nullptr));
   });
 }
@@ -40,12 +41,12 @@ void bind_generator_object(nb::module_& module) {
       [](const nb::type_object& generator, const nb::type_object& device) {
         if (original_construct == nullptr) {
           original_construct = constructor_of(generator);
-          device_class = device.inc_ref();
+          class_of_devices = device.inc_ref();
         }
-        constructor_of(generator) = construct;
+        constructor_of(generator) = construct_generator;
       });
   module.def("restore_generator_class", [](const nb::type_object& generator) {
-    if (constructor_of(generator) == construct) {
+    if (constructor_of(generator) == construct_generator) {
       constructor_of(generator) = original_construct;
     }
   });

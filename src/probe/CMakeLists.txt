@@ -27,12 +27,9 @@ target_include_directories(uncuda_probe PUBLIC
 target_include_directories(uncuda_probe SYSTEM PUBLIC $<BUILD_INTERFACE:${json_include}>)
 target_compile_features(uncuda_probe PUBLIC cxx_std_20)
 set_target_properties(uncuda_probe PROPERTIES EXPORT_NAME probe)
-# Each file would instantiate the same JSON templates again. clang-tidy needs them apart.
-if(NOT UNCUDA_TORCH_INCLUDE)
-  set_target_properties(uncuda_probe PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  file(GLOB without_json errors/*.cpp)
-  set_source_files_properties(${without_json} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-endif()
+# These name their rows alike, and are quick to compile.
+file(GLOB tables errors/*_codes.cpp)
+set_source_files_properties(${tables} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(uncuda::probe ALIAS uncuda_probe)
 add_dependencies(uncuda_probe uncuda-probe)
 

@@ -22,6 +22,7 @@ add_executable(unit_tests main.cpp ${tests})
 target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(unit_tests PRIVATE ${libraries} caller_lazy caller_now Threads::Threads)
+set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME unit_tests COMMAND unit_tests)
 
 if(TARGET uncuda_cpu_runtime)
@@ -29,13 +30,13 @@ if(TARGET uncuda_cpu_runtime)
   target_include_directories(task_scenes PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(task_scenes PRIVATE ${UNCUDA_WARNINGS})
   add_dependencies(unit_tests task_scenes uncuda_cpu_runtime)
-  set_source_files_properties(chip_worker_tests.cpp PROPERTIES
-    COMPILE_DEFINITIONS TASK_SCENES="$<TARGET_FILE:task_scenes>")
+  target_compile_definitions(unit_tests PRIVATE TASK_SCENES="$<TARGET_FILE:task_scenes>")
 endif()
 
 # Never built here: it gives clang-tidy the flags for sources that others compile.
 file(GLOB_RECURSE others ../stand_ins/*.cpp ../fuzz/*.cpp ../python/tasks/task_sources/vendor_runtime.cpp
   ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL ${others})
+set_target_properties(compiled_elsewhere PROPERTIES UNITY_BUILD OFF)
 target_include_directories(compiled_elsewhere PRIVATE
   ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

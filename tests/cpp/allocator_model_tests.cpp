@@ -9,7 +9,7 @@
 namespace {
 
 using namespace uncuda::sim;
-using Block = AllocatorModel::Block;
+using ModelBlock = AllocatorModel::Block;
 
 std::size_t reserved(const AllocatorModel& model) {
   return model.stats().reserved_bytes[0].current;
@@ -20,7 +20,7 @@ std::size_t allocated(const AllocatorModel& model) {
 }
 
 // No two free or two unmapped ranges are neighbours, and there are no gaps.
-void check_segment_of(const Block* block) {
+void check_segment_of(const ModelBlock* block) {
   while (block->previous != nullptr) {
     block = block->previous;
   }
@@ -28,7 +28,7 @@ void check_segment_of(const Block* block) {
     REQUIRE(block->address + block->size == block->next->address);
     REQUIRE(block->pool == block->next->pool);
     REQUIRE(
-        (block->state == Block::State::kUsed ||
+        (block->state == ModelBlock::State::kUsed ||
          block->state != block->next->state));
   }
 }
@@ -39,7 +39,7 @@ void run_random_program(const char* settings, unsigned seed) {
   AllocatorModel model;
   model.configure(kLimit, config);
   std::mt19937 random(seed);
-  std::vector<Block*> live;
+  std::vector<ModelBlock*> live;
   std::size_t total = 0;
   std::size_t peak = 0;
   for (int step = 0; step < 600; ++step) {
@@ -53,7 +53,7 @@ void run_random_program(const char* settings, unsigned seed) {
     } else {
       const std::size_t size =
           1 + random() % (std::size_t{1} << (8 + random() % 20));
-      Block* block =
+      ModelBlock* block =
           model.allocate(size, static_cast<std::int64_t>(random() % 2));
       if (block == nullptr) {
         REQUIRE(reserved(model) + config.round(size) + 40 * kMiB > kLimit);
@@ -77,11 +77,13 @@ void run_random_program(const char* settings, unsigned seed) {
     REQUIRE(reserved(model) % (2 * kMiB) == 0);
   }
   CHECK(model.stats().allocated_bytes[0].peak == peak);
-  std::ranges::sort(live, {}, &Block::address);
-  CHECK(std::ranges::adjacent_find(live, [](const Block* a, const Block* b) {
-          return a->address + a->size > b->address;
-        }) == live.end());
-  for (Block* block : live) {
+  std::ranges::sort(live, {}, &ModelBlock::address);
+  CHECK(
+      std::ranges::adjacent_find(
+          live, [](const ModelBlock* a, const ModelBlock* b) {
+            return a->address + a->size > b->address;
+          }) == live.end());
+  for (ModelBlock* block : live) {
     model.free(block);
   }
   model.empty_cache();
@@ -113,8 +115,8 @@ TEST_CASE("a first request reserves the segment that PyTorch would") {
 
 TEST_CASE("the smallest free block that fits is taken, within one stream") {
   AllocatorModel model;
-  Block* larger = model.allocate(40 * kMiB, 0);
-  Block* smaller = model.allocate(30 * kMiB, 0);
+  ModelBlock* larger = model.allocate(40 * kMiB, 0);
+  ModelBlock* smaller = model.allocate(30 * kMiB, 0);
   const auto address = smaller->address;
   model.free(larger);
   model.free(smaller);

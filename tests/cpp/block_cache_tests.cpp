@@ -20,6 +20,20 @@ TEST_CASE("a freed block is reused for a request of about its size") {
   CHECK(cache.cached_bytes() == 0);
 }
 
+// Unmapping part of a page takes the whole page, with whatever else lives in
+// it.
+TEST_CASE("blocks share no page, even where pages have 64 KiB") {
+  constexpr std::ptrdiff_t kLargePage = 1 << 16;
+  BlockCache cache;
+  auto* const range = static_cast<char*>(cache.allocate(8 << 20));
+  cache.release(range);
+  for (const std::size_t size : {(2 << 20) + 4096, 1, 300'000, 16'385}) {
+    auto* const block = static_cast<char*>(cache.allocate(size));
+    CHECK((block - range) % kLargePage == 0);
+    CHECK(cache.cached_bytes() % kLargePage == 0);
+  }
+}
+
 TEST_CASE("ever-growing requests do not pile up in the cache") {
   BlockCache cache;
   for (std::size_t size = 1 << 20; size < (1 << 26); size += size / 4) {

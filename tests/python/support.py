@@ -76,9 +76,7 @@ def as_module(name, expression, **scope):
 
 def build_example(source, folder):
     """Build a CMake project against the installed package."""
-    from uncuda import _core
-
-    prefix = Path(_core.__file__).resolve().parent
+    prefix = succeeded(uncuda("info", "--cmake-prefix"))
     succeeded(execute("cmake", "-S", source, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}"))
     succeeded(execute("cmake", "--build", folder))
     return folder

@@ -19,7 +19,7 @@ std::uint64_t rounded(std::uint64_t size) {
 }
 
 // Never destroyed, since heaps may outlive static objects.
-std::set<Heaps*>& living() {
+std::set<Heaps*>& living_heaps() {
   static auto* const instance = new std::set<Heaps*>;
   return *instance;
 }
@@ -52,7 +52,7 @@ Heaps::Heaps(std::uint64_t size_of_each) : size_(rounded(size_of_each)) {
     gaps_[heap].emplace(base_ + heap * size_, size_);
   }
   const std::lock_guard lock(fork_safe_mutex<Heaps>());
-  living().insert(this);
+  living_heaps().insert(this);
 }
 
 Heaps::~Heaps() {
@@ -61,14 +61,14 @@ Heaps::~Heaps() {
   }
   {
     const std::lock_guard lock(fork_safe_mutex<Heaps>());
-    living().erase(this);
+    living_heaps().erase(this);
   }
   munmap(reinterpret_cast<void*>(base_), kCount * size_);
 }
 
 std::shared_ptr<Heaps> Heaps::at(std::uint64_t address) {
   const std::lock_guard lock(fork_safe_mutex<Heaps>());
-  for (Heaps* heaps : living()) {
+  for (Heaps* heaps : living_heaps()) {
     if (heaps->contains(address)) {
       return heaps->weak_from_this().lock();
     }

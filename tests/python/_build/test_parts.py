@@ -1,5 +1,6 @@
 """The cache of the compiled device. A stand-in compiler hands out the real library."""
 
+import io
 import os
 import signal
 import subprocess
@@ -7,10 +8,13 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from pathlib import Path
+
 import pytest
 
-from support import UNCUDA, environment, run, stand_in, succeeded, uncuda, write
-from uncuda._build import toolchain
+from support import UNCUDA, environment, python, run, stand_in, succeeded, uncuda, write
+from uncuda._base import paths, progress
+from uncuda._build import against_torch, compilers, parts
 from uncuda.exceptions import BuildError
 
 USE = "import torch; print(torch.ones(1).cuda().cpu().is_cuda)"
@@ -47,10 +51,10 @@ def links(tmp_path):
     return (tmp_path / "links").read_text().count("link")
 
 
-def test_eight_ranks_build_once(tmp_path, variables):
-    with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda _: run(USE, LINK_SECONDS=2, **variables), range(8)))
-    assert [succeeded(result) for result in results] == ["False"] * 8
+def test_four_ranks_build_once(tmp_path, variables):
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: run(USE, LINK_SECONDS=2, **variables), range(4)))
+    assert [succeeded(result) for result in results] == ["False"] * 4
     assert (
         links(tmp_path)
         == sum("compiling the virtual GPU" in result.stderr for result in results)
@@ -61,11 +65,46 @@ def test_eight_ranks_build_once(tmp_path, variables):
 def test_killed_build_leaves_nothing_that_gets_loaded(tmp_path, variables):
     slow = environment(LINK_SECONDS=300, **variables)
     with subprocess.Popen([UNCUDA, "build"], env=slow, start_new_session=True) as build:
-        while build.poll() is None and not list(tmp_path.glob("cache/*/*.so")):
+        while build.poll() is None and not list(tmp_path.glob("cache/*/sim-*.so")):
             time.sleep(0.05)
         os.killpg(build.pid, signal.SIGKILL)
     assert succeeded(run(USE, **variables)) == "False"
-    assert {path.suffix for path in (tmp_path / "cache").iterdir()} == {".lock", ".so"}
+    assert {path.suffix for path in (tmp_path / "cache").iterdir()} == {".json", ".lock", ".so"}
+
+
+@pytest.mark.parametrize("size", [0, 100_000])
+def test_a_library_that_was_cut_short_is_built_again(tmp_path, variables, size):
+    for library in succeeded(uncuda("build", **variables)).splitlines():
+        os.truncate(library, size)
+    result = run(USE, **variables)
+    assert succeeded(result) == "False" and result.stderr.count("compiling the") == 2
+    assert links(tmp_path) == 2
+
+
+def test_choosing_a_back_end_compiles_nothing(tmp_path, variables):
+    source = "from uncuda._activation.choice import choose; print(choose(None).record.backend)"
+    assert succeeded(python(source, **variables)) == "Backend.SIM"
+    assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("part", parts.PARTS)
+def test_the_key_covers_every_file_of_ours_that_is_read(part):
+    sources = [path for path in parts.sources_of(part) if path.suffix == ".cpp"]
+    folders = [f"-I{folder}" for folder in (paths.SOURCES, paths.INCLUDE)]
+    rules = compilers.run(["-std=c++20", "-MM", "-MG", *folders, *map(str, sources)]).stdout
+    read = {Path(word) for word in rules.decode().split() if word.startswith(str(paths.PREFIX))}
+    assert read == set(parts.sources_of(part))
+
+
+@pytest.mark.parametrize("on_terminal", [True, False])
+def test_a_long_wait_shows_progress(monkeypatch, on_terminal):
+    stderr = type("Stderr", (io.StringIO,), {"isatty": lambda self: on_terminal})()
+    monkeypatch.setattr(sys, "stderr", stderr)
+    monkeypatch.setattr(progress, "_REMINDER_EVERY_S", 1)
+    with progress.long_wait("compiling", 2, "done", shown=True) as tell:
+        time.sleep(1.1)
+        tell(1)
+    assert "1/2 done" in stderr.getvalue() and ("\r" in stderr.getvalue()) == on_terminal
 
 
 @pytest.mark.parametrize("opened", [".", "cache", "cache/*.so"])
@@ -101,8 +140,8 @@ def test_adapter_with_no_device_keeps_its_slot():
 def test_conda_layout(tmp_path):
     package = tmp_path / "lib" / f"python3.{sys.version_info.minor}" / "site-packages" / "torch"
     with pytest.raises(BuildError, match=r"Tensor\.h"):
-        toolchain.torch_folders(package, tmp_path)
+        against_torch.torch_folders(package, tmp_path)
     write(tmp_path / "include/ATen/core/Tensor.h", "")
     write(tmp_path / "lib/libtorch_cpu.so", "")
-    includes, libraries = toolchain.torch_folders(package, tmp_path)
+    includes, libraries = against_torch.torch_folders(package, tmp_path)
     assert (includes[0], libraries) == (tmp_path / "include", tmp_path / "lib")

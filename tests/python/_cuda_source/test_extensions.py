@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import torch
 import support
 import uncuda
 from support import execute, succeeded, write
-from uncuda._cuda_source import arguments, compiler, extension
+from uncuda._build import compilers
+from uncuda._cuda_source import arguments, extension, toolkit
 from uncuda.exceptions import UnsupportedError, ValidationError
 
 SOURCES = Path(__file__).parent / "extension_sources"
@@ -30,7 +32,7 @@ PROGRAM = """\
 
 
 def nvcc(*words, **options):
-    return execute(sys.executable, "-m", "uncuda._cuda_source", *words, **options)
+    return support.uncuda("nvcc", *words, **options)
 
 
 def test_a_program_is_built_with_nvccs_flags(tmp_path):
@@ -104,7 +106,12 @@ def test_only_what_has_changed_is_built_again(tmp_path, monkeypatch, capsys):
     header.write_text("bool is_cuda();")
     assert extension.mentions_cuda([str(source)], [])
     assert [compiles(), compiles()] == [True, False]
-    monkeypatch.setenv("CXX", " ".join([*compiler.find_compiler(), "-fwrapv"]))
+    shutil.rmtree(tmp_path / "uncuda-objects")
+    assert [compiles(), compiles()] == [True, False]
+    (built,) = (tmp_path / "uncuda-objects").iterdir()
+    built.write_bytes(b"")
+    assert not compiles() and built.stat().st_size > 0
+    monkeypatch.setenv("CXX", " ".join([*compilers.find(), "-fwrapv"]))
     assert compiles()
 
 
@@ -124,6 +131,41 @@ def test_load_inline_means_the_virtual_gpu(tmp_path):
     again = support.uncuda(*command)
     assert succeeded(again) == "passed"
     assert "uncuda: compiling" not in again.stderr
+
+
+def test_paths_may_have_spaces_and_quotes(tmp_path):
+    cache, build, headers = (tmp_path / f"O'Hara's $ {name}" for name in ("cache", "b", "h"))
+    cache.mkdir(mode=0o700)
+    for library in map(Path, succeeded(support.uncuda("build")).splitlines()):
+        for path in (library, library.with_suffix(".json")):
+            shutil.copy(path, cache)
+    write(headers / "factor.h", "#define FACTOR 5")
+    source = write(
+        headers / "k.cu", "#include <factor.h>\n__global__ void k(int* x) { *x = FACTOR; }"
+    )
+    program = f"""
+        import os
+        from torch.utils.cpp_extension import load
+        os.mkdir(build := {str(build)!r})
+        options = dict(extra_include_paths=[{str(headers)!r}], build_directory=build)
+        print(load("k", [{str(source)!r}], is_python_module=False, **options))
+        """
+    result = support.run(program, UNCUDA_CACHE_DIR=cache)
+    assert succeeded(result) == str(build / "k.so") and "compiling" not in result.stderr
+
+
+def test_a_damaged_toolkit_is_mended(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNCUDA_CACHE_DIR", str(tmp_path / "my cache"))
+    home = toolkit.home()
+    (home / "bin/nvcc").write_text("")
+    (home / "include").unlink()
+    assert toolkit.home() == home and (home / "include/cuda_runtime.h").exists()
+    assert "release 12.8" in succeeded(execute(home / "bin/nvcc", "--version"))
+
+
+def test_the_older_spelling_still_works():
+    result = execute(sys.executable, "-m", "uncuda._cuda_source", "-V", UNCUDA_AUTO_ACTIVATE=1)
+    assert (succeeded(result), result.stderr) == (succeeded(nvcc("-V")), "")
 
 
 def test_a_package_is_installed_with_its_operators(tmp_path):

@@ -28,7 +28,7 @@ def call(request, tmp_path_factory):
         library = folder / f"{name}.so"
         flags = ["-shared", SOURCES / f"{name}.cu", "-o", library]
         environment = {**os.environ, "UNCUDA_SPLIT_KERNELS": request.param}
-        command = [sys.executable, "-m", "uncuda._cuda_source", *flags]
+        command = [sys.executable, "-m", "uncuda", "nvcc", *flags]
         subprocess.run(command, env=environment, check=True)
         return ctypes.CDLL(str(library))
 

@@ -288,7 +288,7 @@ def test_the_cache_notices_a_changed_header(tmp_path, monkeypatch):
 
     def build():
         kernel = tasks.compile_kernel('#include "text.h"', flags=[f"-I{header.parent}"])
-        (entry,) = (tmp_path / "cache").iterdir()
+        (entry,) = (tmp_path / "cache").glob("*.so")
         return binary_of(kernel), entry.stat().st_ino
 
     assert build() == build()
