@@ -14,13 +14,6 @@ from typing import Any, BinaryIO
 from uncuda.exceptions import ValidationError
 
 _PIECE_SIZE = 1 << 20
-# UTF-32 comes first, since its mark starts with UTF-16's.
-_ENCODINGS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _COMPRESSED = {b"\x1f\x8b\x08": "zcat", b"\xfd7zXZ": "xzcat", b"\x28\xb5\x2f\xfd": "zstdcat"}
 # As in a log that was copied from a web page.
 _NO_BREAK_SPACE = b"\xc2\xa0"
@@ -46,14 +39,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _pieces(log: BinaryIO) -> Iterator[bytes]:
     """The log in an encoding that extends ASCII."""
+    from charset_normalizer.utils import identify_sig_or_bom
+
     first = log.read(_PIECE_SIZE)
     for magic, program in _COMPRESSED.items():
         if first.startswith(magic):
             raise ValidationError(f"the log is compressed; use `{program} LOG | uncuda error`")
     pieces = itertools.chain([first], iter(lambda: log.read(_PIECE_SIZE), b""))
-    for mark, encoding in _ENCODINGS.items():
-        if first.startswith(mark):
-            return (text.encode() for text in codecs.iterdecode(pieces, encoding, "replace"))
+    # A log is streamed and may hold any junk, so only its mark is trusted.
+    encoding, _ = identify_sig_or_bom(first)
+    if encoding in ("utf_16", "utf_32"):
+        return (text.encode() for text in codecs.iterdecode(pieces, encoding, "replace"))
     # This also reads UTF-16 without a mark, and UTF-16 that was appended to UTF-8.
     return (piece.replace(b"\0", b"").removeprefix(codecs.BOM_UTF8) for piece in pieces)
 

@@ -7,6 +7,7 @@ import math
 import os
 from typing import Any
 
+from uncuda._base.text import decode
 from uncuda.exceptions import ValidationError
 
 MAX_DEPTH = 32
@@ -33,11 +34,8 @@ def check_depth(value: Any) -> None:
 
 def _decode(content: bytes) -> str:
     encoding = json.detect_encoding(content)
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError:
-        # Windows editors' "ANSI", or a character that was cut in two.
-        return content.decode("cp1252" if encoding == "utf-8" else encoding, "replace")
+    # Windows editors' "ANSI" passes for UTF-8. In the others, a file may be cut inside a character.
+    return decode(content)[0] if encoding == "utf-8" else content.decode(encoding, "replace")
 
 
 def _parse(text: str) -> Any:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import subprocess
 import sys
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import uncuda as api
 from support import succeeded, uncuda
+from uncuda._cli import main
 
 # The fields that vramsuite writes after a probe with its default limits.
 VRAMSUITE_CARD = {
@@ -40,6 +42,17 @@ VRAMSUITE_CARD = {
     "meta": {"created_by": "VRAM Suite"},
 }
 TEXT = json.dumps(VRAMSUITE_CARD, indent=2, ensure_ascii=False)
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `uncuda` in this process."""
+
+    def run(*words):
+        status = main(list(map(str, words)))
+        return subprocess.CompletedProcess(words, status, *capsys.readouterr())
+
+    return run
 
 
 def changed(path, value):
@@ -79,10 +92,10 @@ def test_a_card_loads_however_it_was_saved(tmp_path, encoding):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_faulty_card_gets_its_fault_named(tmp_path, content, fault):
+def test_a_faulty_card_gets_its_fault_named(command, tmp_path, content, fault):
     path = tmp_path / "card"
     path.write_bytes(content)
-    validated, compared = uncuda("card", "validate", path), uncuda("card", "compare", path, path)
+    validated, compared = command("card", "validate", path), command("card", "compare", path, path)
     assert validated.returncode == 1 and fault in validated.stdout and not validated.stderr
     assert compared.returncode == 2 and fault in compared.stderr
     assert "Traceback" not in compared.stderr
@@ -134,15 +147,15 @@ def test_any_value_anywhere_is_judged_and_compared(path, value):
     assert not api.compare_vramcards(card, card)["changed"]
 
 
-def test_comparison(tmp_path):
+def test_comparison(command, tmp_path):
     right = changed("memory.driver_free_at_scan_mb", 14000)
     right["environment"]["is_wsl"] = True
     paths = saved(tmp_path, VRAMSUITE_CARD, "left"), saved(tmp_path, right, "right")
-    result = json.loads(succeeded(uncuda("card", "compare", "--json", *paths)))
+    result = json.loads(succeeded(command("card", "compare", "--json", *paths)))
     assert (result["changed"], result["total_rows"], result["changed_rows"]) == (True, 30, 2)
     rows = [(row["field"], row["delta"]) for row in result["rows"] if row["changed"]]
     assert rows == [("WSL", None), ("Driver Free at Scan MB", -52)]
-    assert "2 of 30 fields differ" in succeeded(uncuda("card", "compare", *paths))
+    assert "2 of 30 fields differ" in succeeded(command("card", "compare", *paths))
 
 
 def test_this_machines_card_is_valid_and_covers_its_devices(tmp_path):
@@ -197,9 +210,9 @@ def report_of(allocated_mb, reserved_mb, status=0):
         (report_of(14100, 15000, status=1), "critical", 1),
     ],
 )
-def test_fit_on_a_card_whose_probe_stopped_early(tmp_path, report, level, status):
+def test_fit_on_a_card_whose_probe_stopped_early(command, tmp_path, report, level, status):
     card = saved(tmp_path, VRAMSUITE_CARD, "card")
-    result = uncuda("fit", saved(tmp_path, report), "--card", card, "--json")
+    result = command("fit", saved(tmp_path, report), "--card", card, "--json")
     assert (json.loads(result.stdout)["risk_level"], result.returncode) == (level, status)
 
 
@@ -212,8 +225,8 @@ def test_fit_on_a_card_whose_probe_stopped_early(tmp_path, report, level, status
         ({**report_of(1, 1), "devices": [{}]}, "peak_allocated_bytes must be a number"),
     ],
 )
-def test_fit_refuses_what_it_cannot_rate(tmp_path, report, fault):
-    result = uncuda("fit", saved(tmp_path, report), "--gpu", "t4")
+def test_fit_refuses_what_it_cannot_rate(command, tmp_path, report, fault):
+    result = command("fit", saved(tmp_path, report), "--gpu", "t4")
     assert result.returncode == 2 and fault in result.stderr
 
 
@@ -245,14 +258,14 @@ def test_a_mistyped_budget_is_refused(memory):
         api.estimate_oom_risk(1, memory)
 
 
-def test_cards_that_cannot_be_right_are_refused(tmp_path):
+def test_cards_that_cannot_be_right_are_refused(command, tmp_path):
     with pytest.raises(api.ValidationError, match="not str"):
         api.compare_vramcards("left.json", "right.json")
     (issue,) = api.validate_vramcard({**VRAMSUITE_CARD, "devices": [{}] * 1025})["issues"]
     assert issue["field"] == "devices"
     memory = {"driver_total_mb": 16303, "driver_free_at_scan_mb": 99999}
     card = api.save_vramcard(tmp_path / "card", {**VRAMSUITE_CARD, "memory": memory})
-    result = uncuda("fit", card, "--card", card)
+    result = command("fit", card, "--card", card)
     assert result.returncode == 2 and "exceeds memory.driver_total_mb" in result.stderr
 
 

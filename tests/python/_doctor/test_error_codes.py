@@ -2,6 +2,7 @@
 
 import ctypes
 import gzip
+import io
 import json
 import re
 import subprocess
@@ -9,9 +10,10 @@ import sys
 
 import pytest
 
-from support import ROOT, UNCUDA, execute, run, succeeded, uncuda
+from support import ROOT, execute, run, succeeded, uncuda
 from uncuda import _probe
 from uncuda._activation import explain
+from uncuda._cli import main
 
 CUDA = ROOT / ".venv/vendor/nvidia/cu13"
 LOG = """\
@@ -29,8 +31,16 @@ def names(codes):
     return [code["name"] for code in codes]
 
 
-def read_log(data):
-    return subprocess.run([UNCUDA, "error", "--json"], input=data, capture_output=True)
+@pytest.fixture
+def error(monkeypatch, capsys):
+    """Runs `uncuda error` in this process."""
+
+    def command(*words, log=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(log)))
+        status = main(["error", *map(str, words)])
+        return subprocess.CompletedProcess(words, status, *capsys.readouterr())
+
+    return command
 
 
 @pytest.mark.parametrize(
@@ -145,31 +155,32 @@ def test_a_log_may_be_cut_anywhere_and_have_endless_lines():
     [
         LOG.replace(" ", "\xa0").encode("utf-8-sig"),
         LOG.replace("\n", "\r\n").encode("utf-16"),
+        ("\ufeff" + LOG).encode("utf-32-be") + b"\0",
         LOG.replace("\u4e0a", "").encode("utf-16-be"),
         bytes(range(11, 256)) + b"\0" + LOG.encode("gbk"),
     ],
-    ids=["bom", "powershell", "unmarked", "junk"],
+    ids=["bom", "powershell", "cut", "unmarked", "junk"],
 )
-def test_a_log_is_read_however_it_was_saved(data):
-    matches = json.loads(read_log(data).stdout)["matches"]
+def test_a_log_is_read_however_it_was_saved(error, data):
+    matches = json.loads(error("--json", log=data).stdout)["matches"]
     found = [(match["number"], match["first_line"], match["line_count"]) for match in matches]
     assert found == [(710, 2, 2), (507018, 3, 1)]
     assert matches[0]["excerpt"] == "RuntimeError: CUDA error: device-side assert triggered"
 
 
-def test_the_command_says_when_a_number_is_ambiguous():
-    printed = succeeded(uncuda("error", 3))
+def test_the_command_says_when_a_number_is_ambiguous(error):
+    printed = succeeded(error(3))
     assert "ambiguous" in printed and "cuBLAS 3 (CUBLAS_STATUS_ALLOC_FAILED)" in printed
-    assert not json.loads(uncuda("error", 700, "--json").stdout)["ambiguous"]
+    assert not json.loads(error(700, "--json").stdout)["ambiguous"]
 
 
-def test_the_command_fails_when_it_has_no_answer():
-    for result in (uncuda("error", 123456), uncuda("error", stdin="all is well")):
+def test_the_command_fails_when_it_has_no_answer(error):
+    for result in (error(123456), uncuda("error", stdin="all is well")):
         assert result.returncode == 1 and "uncuda doctor --full" in result.stdout
-    result = uncuda("error", __file__)
+    result = error(__file__)
     assert result.returncode == 2 and "uncuda error <" in result.stderr
-    result = read_log(gzip.compress(LOG.encode()))
-    assert result.returncode == 2 and b"zcat" in result.stderr
+    result = error(log=gzip.compress(LOG.encode()))
+    assert result.returncode == 2 and "zcat" in result.stderr
 
 
 def test_an_uncaught_error_gets_one_line_for_its_most_telling_code():
