@@ -24,9 +24,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def execute(arguments: argparse.Namespace) -> int:
+def _print_json(document: object) -> None:
+    """Piece by piece, since the pieces of a long report take many times its size."""
     import json
 
+    json.dump(document, sys.stdout, indent=2)
+    print()
+
+
+def execute(arguments: argparse.Namespace) -> int:
     from uncuda._backends import guess
     from uncuda._source.check import project, report, sarif, text
 
@@ -34,15 +40,14 @@ def execute(arguments: argparse.Namespace) -> int:
     backend, paths = record.backend.value, arguments.paths
     reports = project.check(paths, record)
     if arguments.format == "sarif":
-        output = json.dumps(sarif.document(reports), indent=2)
+        _print_json(sarif.document(reports))
     elif arguments.format != "json":
-        output = text.render(reports, backend)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.render(reports, backend).encode(encoding, "backslashreplace").decode(encoding))
     elif len(paths) == 1 and not os.path.isdir(paths[0]):
-        output = json.dumps(reports[0].to_dict(), indent=2)
+        _print_json(reports[0].to_dict())
     else:
         files = [each.to_dict() for each in reports]
-        output = json.dumps({**report.totals(reports, backend), "files": files}, indent=2)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(output.encode(encoding, "backslashreplace").decode(encoding))
+        _print_json({**report.totals(reports, backend), "files": files})
     fails = report.counts(reports)[report.UNSUPPORTED] or any(each.problems for each in reports)
     return 1 if arguments.strict and fails else 0

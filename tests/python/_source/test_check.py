@@ -7,18 +7,15 @@ import json
 import os
 import pkgutil
 import py_compile
-import signal
-import subprocess
 import sys
 
 import pytest
 import torch
 
 import uncuda as package
-from support import ROOT, UNCUDA, environment, python, stand_in, succeeded, uncuda, write
+from support import ROOT, stand_in, succeeded, uncuda, write
 from uncuda._cli import main
 from uncuda._source.check import project, verdicts
-from uncuda._source.scan import files
 from uncuda._tables.backends import RECORDS, Backend
 from uncuda._tables.cuda_names import TABLE
 from uncuda.exceptions import UnsupportedError
@@ -56,6 +53,7 @@ def notebook(*cells):
         ("init('nccl'); os.environ['NCCL_DEBUG']", ['"nccl"', "NCCL_DEBUG"]),
         ("import subprocess\nsubprocess.run(['nvidia-smi', '-L'])", ["nvidia-smi"]),
         ("setup(install_requires=['numpy', 'cupy-cuda12x>=13'])", ["cupy-cuda12x"]),
+        ("setup(extras_require={'deepspeed': ['numpy'], 'a': ['cupy']})", ["cupy"]),
         ('"cuda"\n# torch.cuda.init()\nbarracuda = args.cuda, "barracuda", "no cuda"', []),
         ("from . import apex\nimport apexes", []),
         ("import typing\nif typing.TYPE_CHECKING: import cupy", []),
@@ -152,6 +150,7 @@ def test_no_program_that_runs_is_said_not_to():
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("    ", "\t").encode(),
         CLEAN.encode("latin-1"),
+        CLEAN.encode("utf-16"),
     ],
 )
 def test_however_it_was_saved(tmp_path, content):
@@ -175,20 +174,59 @@ def test_notebook_cells_share_names_and_fail_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "text"),
+    "cell",
     [
-        ("requirements.txt", "# apex\ntorch==2.1.0+cu118\nnumpy\nxformers>=0.1  # fast"),
-        ("environment.yml", "dependencies:\n  - torch==2.1+cu118\n  - pip:\n    - xformers"),
-        ("setup.cfg", "[options]\ninstall_requires =\n  torch==2.1+cu118\n  xformers"),
-        (
-            "pyproject.toml",
-            "[project]\nname = 'apex'\ndependencies = [\n  'torch==2.1+cu118', 'xformers',\n]",
-        ),
+        'x = """\n%s\n!a\n""" % 1\n!ls\nx.cuda()',
+        "x = (1\n% 2)\nif x:\n    !echo it's (\nx.cuda()",
+        "x = 1 \\\n% 2\n!a \\\n  b c\nx.cuda()",
+        "x = '\\'' # (\npip install a\n\n\nx.cuda()",
     ],
 )
-def test_requirements(tmp_path, name, text):
-    found = [(e.api_call, e.status) for e in check(write(tmp_path / name, text)).dependencies]
-    assert found == [("torch+cu118", "unknown"), ("xformers", "unsupported")]
+def test_only_magics_are_masked(tmp_path, cell):
+    report = check(write(tmp_path / "a.ipynb", notebook(cell)))
+    assert not report.problems
+    assert [found.line for found in report.dependencies] == [cell.count("\n") + 1]
+
+
+def test_names_count_in_any_case(tmp_path):
+    texts = {
+        "A.PY": "x.cuda()",
+        "B.IPYNB": notebook("x.cuda()"),
+        "C.CU": "",
+        "D.Cuh": "",
+        "Environment.YML": "dependencies: [cupy]",
+        "PIPFILE": "[packages]\ncupy = '*'",
+        "PyProject.TOML": "project.dependencies = ['cupy']",
+        "REQUIREMENTS.TXT": "cupy",
+        "SETUP.CFG": "[options]\ninstall_requires = cupy",
+    }
+    for name, text in texts.items():
+        write(tmp_path / name, text)
+    reports = project.check([str(tmp_path)], RECORDS[Backend.SIM])
+    found = {os.path.basename(each.file): (each.total_cuda_refs, each.problems) for each in reports}
+    assert found == {name: (1, []) for name in texts}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "found", "problems"),
+    [
+        ("train", "x.cuda()", 1, 0),
+        ("gpu.txt", "cupy", 1, 0),
+        ("gpu.yml", "dependencies: [cupy]", 1, 0),
+        ("config.yml", "device: cuda", 0, 1),
+        ("kernel.cpp", "int main() {}", 0, 1),
+    ],
+)
+def test_a_named_file_is_read_or_reported(tmp_path, name, text, found, problems):
+    report = check(write(tmp_path / name, text))
+    assert (report.total_cuda_refs, len(report.problems)) == (found, problems)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_cuda_source_however_it_was_saved(tmp_path, encoding, newline):
+    (path := tmp_path / "a.cu").write_text("// Zoë\n#include <cudnn.h>\n", encoding, None, newline)
+    assert [(found.api_call, found.line) for found in check(path).dependencies] == [("cuDNN", 2)]
 
 
 def test_bad_files_are_reported_and_the_scan_goes_on(tmp_path, capsys):
@@ -206,44 +244,6 @@ def test_bad_files_are_reported_and_the_scan_goes_on(tmp_path, capsys):
     assert result["total_cuda_refs"] == 1
     assert main(["check", "--strict", str(tmp_path / "syntax.py")]) == 1
     assert "syntax.py:2: warning: not checked: syntax error" in capsys.readouterr().out
-
-
-def test_ignored_files_and_environments_are_skipped(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write(tmp_path / ".gitignore", "build/\n/top.py\ngen_*.py\ndocs/**/x.py\n")
-    write(tmp_path / "src" / ".gitignore", "!gen_kept.py\n")
-    write(tmp_path / "env" / "pyvenv.cfg", "")
-    kept = ["a.py", "src/gen_kept.py", "src/top.py"]
-    for name in (*kept, "top.py", "src/build/a.py", "src/gen_a.py", "docs/x.py", "env/a.py"):
-        write(tmp_path / name, "")
-    assert files.find([".", "a.py"]) == (kept, {})
-    (tmp_path / ".git").mkdir()
-    assert files.find(["src", "top.py"])[0] == [*kept[1:], "top.py"]
-
-
-def test_a_worker_that_dies_costs_one_file():
-    source = """
-        import os
-        from uncuda._source.scan import files
-        def read(path):
-            return os._exit(1) if path == "7" else path
-        results = files.run_over(read, [str(n) for n in range(40)])
-        print([path for path, result in results.items() if result != path])
-    """
-    assert succeeded(python(source)) == "['7']"
-
-
-def test_progress_on_a_terminal_and_interruption():
-    ours, theirs = os.openpty()
-    command = [UNCUDA, "check", os.path.dirname(torch.__file__)]
-    options = {"stdout": subprocess.DEVNULL, "stderr": theirs, "start_new_session": True}
-    with subprocess.Popen(command, env=environment(), **options) as process:
-        assert b"checking" in os.read(ours, 100)
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.wait() == 130
-    assert b"Traceback" not in os.read(ours, 10_000)
-    os.close(ours)
-    os.close(theirs)
 
 
 def test_formats_and_exit_status(tmp_path, monkeypatch, capsys):

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 
 from uncuda import _kernels
+from uncuda._base.text import decode
 
 from ..scan.code import Code
 from .verdicts import Use
@@ -21,8 +22,10 @@ def _refusals(source: bytes) -> Iterator[tuple[int, Use]]:
 
 def in_file(path: str, source: bytes) -> list[_Found]:
     """The file itself, if nothing in it is refused."""
-    code = Code(source.decode(errors="replace"))
-    found = [(code, max(1, min(line, len(code.lines))), 1, use) for line, use in _refusals(source)]
+    text = decode(source)[0].removeprefix("\ufeff")
+    code = Code(text.replace("\r\n", "\n").replace("\r", "\n"))
+    refused = _refusals(code.text.encode())
+    found = [(code, max(1, min(line, len(code.lines))), 1, use) for line, use in refused]
     return found or [(Code(""), 1, 1, Use("extension", os.path.basename(path)))]
 
 

@@ -12,20 +12,23 @@ from pathlib import Path
 
 from uncuda._tables.backends import Record
 
-from ..scan import files
+from ..scan import files, kinds
 from ..scan.code import Code, Unreadable
+from ..scan.kinds import Kind
+from ..scan.pool import run_over
 from ..scan.source import Source, Text, read_bytes
 from . import cuda_sources, requirements, uses
 from .report import CheckReport, CudaDependency, Problem
 from .verdicts import Use, judge
 
-_CUDA_SOURCES = (".cu", ".cuh")
 _EXCERPT_WIDTH = 160
 _NO_FEATURE = "nothing_but_parsing"
 
 
 def _is_wanted(path: str) -> bool:
-    return files.is_python(path) or path.endswith(_CUDA_SOURCES) or requirements.is_list(path)
+    return (
+        kinds.is_python(path) or kinds.kind_of(path) is Kind.CUDA or kinds.is_requirement_list(path)
+    )
 
 
 def _parses(code: Code) -> bool:
@@ -59,12 +62,17 @@ def _is_beside(script: str, module: str) -> bool:
     return (folder / f"{module}.py").exists() and not (folder / "__init__.py").exists()
 
 
-def _in_python(report: CheckReport, codes: Sequence[Code]) -> list[tuple[Code, int, int, Use]]:
+def _in_python(report: CheckReport, source: Source) -> list[tuple[Code, int, int, Use]]:
+    codes = source.codes
     report.lines = sum(code.text.count("\n") for code in codes)
     lines = {code: uses.telling_lines(code) for code in codes}
     is_own = functools.partial(_is_beside, report.file)
-    if not any(lines.values()) and (_has_current_bytecode(report.file) or all(map(_parses, codes))):
+    # With nothing to find, a parse could only show a syntax error.
+    if not any(lines.values()) and (
+        _has_current_bytecode(report.file) or source.is_too_long or all(map(_parses, codes))
+    ):
         return []
+    source.refuse_if_too_long()
     for code in codes:
         try:
             code.tree  # noqa: B018
@@ -89,13 +97,13 @@ def _describe(record: Record, code: Code, line: int, column: int, use: Use) -> C
 
 def _check(record: Record, path: str) -> CheckReport:
     report = CheckReport(path, record.backend.value)
-    if path.endswith(_CUDA_SOURCES):
+    kind = kinds.kind_of(path)
+    if kind in (Kind.PYTHON, Kind.NOTEBOOK):
+        found = _in_python(report, Source(path))
+    elif kind is Kind.CUDA:
         found = cuda_sources.in_file(path, read_bytes(path))
-    elif requirements.is_list(path):
-        code = Code(Text(read_bytes(path)).text)
-        found = [(code, *each) for each in requirements.find(path, code.lines)]
     else:
-        found = _in_python(report, Source(path).codes)
+        found = requirements.find(path, Text(path).text, report.problems)
     report.dependencies = [_describe(record, *each) for each in found]
     return report
 
@@ -103,7 +111,7 @@ def _check(record: Record, path: str) -> CheckReport:
 def check(paths: Sequence[str], record: Record) -> list[CheckReport]:
     """Raises ValidationError for a path that does not exist."""
     found, problems = files.find(paths, _is_wanted)
-    results = {**files.run_over(functools.partial(_check, record), found), **problems}
+    results = {**run_over(functools.partial(_check, record), found), **problems}
     return [
         CheckReport(path, record.backend.value, problems=[Problem(*result.args)])
         if isinstance(result, Unreadable)

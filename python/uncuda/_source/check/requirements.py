@@ -1,66 +1,73 @@
-"""CUDA-only requirements, in pip's and conda's lists, pyproject.toml and setup.cfg."""
+"""The CUDA-only requirements of a file, each with its line and column."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any
 
-from .verdicts import Use, module_of
+from ..scan.code import Code, Unreadable
+from ..scan.kinds import Kind, is_requirement_list, kind_of
+from . import requirement_tables
+from .report import Problem
+from .specifiers import Requirement, of_conda, of_pip
+from .verdicts import Use
 
-_FILE = re.compile(
-    r"(.*requirements.*|constraints.*)\.(txt|in)|(environment|conda).*\.ya?ml"
-    r"|pyproject\.toml|setup\.cfg"
-)
-_NAME = re.compile(r"(?:[\w-]+::)?([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~;@(\\])")
-_FROM_GIT = re.compile(r"#egg=([\w.-]+)|git\+\S*/([\w-]+)(?:\.git)?(?:@\S*)?$")
-_CUDA_BUILD = re.compile(r"\+cu\d+")
-_KEY = re.compile(r"""["']?([\w.-]+)["']?\s*=(?!=)""")
-_LISTS = re.compile(r"dependenc|requires?\b")
-_OPTIONAL = re.compile(r"optional|extras|group|dev")
-
-
-def is_list(path: str) -> bool:
-    folder, name = os.path.split(path.lower())
-    in_folder = os.path.basename(folder) == "requirements" and name.endswith((".txt", ".in"))
-    return in_folder or _FILE.fullmatch(name) is not None
+_Found = tuple[int, Requirement]
+# A backslash continues a line, but not a comment.
+_PIP_LINE = re.compile(r"#.*|\S(?:.*\\\n)*.*")
 
 
-def use_in(requirement: str, optional: bool) -> Use | None:
-    if match := _FROM_GIT.search(requirement) or _NAME.match(requirement):
-        name = match[match.lastindex or 1]
-        if module_of(name) is None and (build := _CUDA_BUILD.search(requirement)):
-            name += build[0]
-        if module_of(name) is not None:
-            return Use("requirement", name, optional or ";" in requirement)
-    return None
+def _in_pip(code: Code, problems: list[Problem]) -> Iterator[_Found]:
+    for line in _PIP_LINE.finditer(code.text):
+        if requirement := of_pip(line[0].replace("\\\n", "").removesuffix("\\")):
+            yield line.start(), requirement
+        elif not problems:
+            number, _ = code.position(line.start())
+            problems.append(Problem(f"{line[0]!r:.60} is no requirement", number))
 
 
-def _candidates(path: str, lines: Sequence[str]) -> Iterator[tuple[int, int, str, bool]]:
-    has_sections = path.endswith((".toml", ".cfg"))
-    section = key = ""
-    for number, whole in enumerate(lines, 1):
-        line = re.split(r"(?:^|\s)#", whole, maxsplit=1)[0].rstrip()
-        start = len(line) - len(line.lstrip(" \t-" if path.endswith("ml") else " \t"))
-        if has_sections:
-            if line.startswith("["):
-                section, key = line, ""
-                continue
-            if assigned := _KEY.match(line):
-                key, start = assigned[1], len(line) - len(line[assigned.end() :].lstrip())
-            if not _LISTS.search(f"{section} {key}"):
-                continue
-        optional = _OPTIONAL.search(section) is not None
-        if not path.endswith(".toml"):
-            yield number, start, line[start:], optional
-        elif "poetry" in section:
-            yield number, 0, key if _KEY.match(line) else "", optional or "optional" in line
-        else:
-            for quoted in re.finditer(r""""[^"]*"|'[^']*'""", line):
-                yield number, quoted.start() + 1, quoted[0][1:-1], optional
+def _in_conda(text: str) -> Iterator[_Found]:
+    import yaml
+
+    def listed(mapping: Any, name: str) -> Iterator[Any]:
+        for key, value in mapping.value if isinstance(mapping, yaml.MappingNode) else ():
+            if key.value == name and isinstance(value, yaml.SequenceNode):
+                yield from value.value
+            elif key.value == name and value.value:
+                raise Unreadable(f"{name} must be a list", key.start_mark.line + 1)
+
+    def start(node: yaml.ScalarNode) -> int:
+        return node.start_mark.index + (node.style in ("'", '"'))
+
+    try:
+        # Nodes have positions, and their aliases are not expanded.
+        documents = list(yaml.compose_all(text, yaml.SafeLoader))
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise Unreadable(f"not valid YAML: {cause}", mark.line + 1 if mark else None) from None
+    for item in dict.fromkeys(item for each in documents for item in listed(each, "dependencies")):
+        if isinstance(item, yaml.ScalarNode):
+            yield start(item), of_conda(item.value)
+        for line in listed(item, "pip"):
+            if not (isinstance(line, yaml.ScalarNode) and (requirement := of_pip(line.value))):
+                raise Unreadable("this is no requirement of pip's", line.start_mark.line + 1)
+            yield start(line), requirement
 
 
-def find(path: str, lines: Sequence[str]) -> Iterator[tuple[int, int, Use]]:
-    for line, start, text, optional in _candidates(path, lines):
-        if use := use_in(text, optional):
-            yield line, start + 1, use
+def find(path: str, text: str, problems: list[Problem]) -> list[tuple[Code, int, int, Use]]:
+    """Raises Unreadable for a malformed file. Of pip's lines, the first bad one is a problem."""
+    code, kind = Code(text.replace("\r\n", "\n").replace("\r", "\n")), kind_of(path)
+    if kind is Kind.PIP:
+        found = _in_pip(code, problems)
+    elif kind is Kind.CONDA:
+        found = _in_conda(code.text)
+    elif kind is Kind.TOML:
+        found = iter(requirement_tables.in_toml(path, code.text))
+    else:
+        found = iter(requirement_tables.in_setup_cfg(code.text))
+    uses = sorted((offset, use) for offset, requirement in found if (use := requirement.use()))
+    if not (uses or kind is Kind.PIP or is_requirement_list(path)):
+        raise Unreadable("by its name, it is no source file or list of requirements")
+    return [(code, *code.position(offset), use) for offset, use in uses]

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ast
+import collections
+import functools
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
 
 from uncuda import _core
 from uncuda._tables.obstacles import OBSTACLES, obstacle_for
 
 from ..scan.code import Code
 from ..scan.names import Place, walk
-from . import requirements
+from .specifiers import of_pip
 from .verdicts import ADAPTED, Use, flash_attn_has
 
 _LIBRARIES = {*ADAPTED, *(name for obstacle in OBSTACLES for name in obstacle.modules)}
@@ -34,6 +37,8 @@ _CATCHES |= {"FileNotFoundError"}
 _REQUIREMENT_LISTS = ("install_requires", "setup_requires", "extras_require")
 # Each round follows aliases one step further.
 _MAX_ROUNDS = 8
+# With more, walking every line is quicker than searching for each.
+_MAX_SOUGHT_ALIASES = 100
 
 _Found = tuple[ast.expr | ast.alias, Use]
 
@@ -42,60 +47,76 @@ def telling_lines(code: Code, aliases: Collection[str] = ()) -> Sequence[int]:
     text = code.python.encode(errors="replace")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if "*" in aliases:
+    if "*" in aliases or len(aliases) > _MAX_SOUGHT_ALIASES:
         return range(1, text.count(b"\n") + 2)
     offsets = _core.find_any(text.lower(), _WORDS, _PARTS)
     if aliases:
         pattern = rf"(?<![\w.])(?:{'|'.join(map(re.escape, aliases))})(?!\w)".encode()
         offsets += (match.start() for match in re.finditer(pattern, text))
-    lines, line, previous = [], 1, 0
+    lines: list[int] = []
+    line, previous = 1, 0
     for offset in sorted(offsets):
         line += text.count(b"\n", previous, offset)
+        previous = offset
+        if lines and lines[-1] == line:
+            continue
         start = text.rfind(b"\n", max(0, offset - 200), offset) + 1
         if not (start and text[start:offset].lstrip().startswith(b"#")):
             lines.append(line)
-        previous = offset
     return lines
-
-
-def _ancestors(place: Place) -> Iterator[tuple[ast.AST, ast.AST]]:
-    """Each enclosing node, with its child that leads here."""
-    while place.parent:
-        yield place.parent.node, place.node
-        place = place.parent
 
 
 def _catches(errors: ast.AST | None) -> bool:
     return errors is None or any(getattr(n, "id", "") in _CATCHES for n in ast.walk(errors))
 
 
-def _is_guarded(place: Place) -> bool:
-    for node, child in _ancestors(place):
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
-            break
-        if isinstance(node, ast.If) and child is not node.test:
-            # `uncuda run` makes these true.
-            test = node.test.func if isinstance(node.test, ast.Call) else node.test
-            is_main = getattr(getattr(test, "left", None), "id", "") == "__name__"
-            is_true = is_main or place.name_of(test) == "torch.cuda.is_available"
-            if not is_true or child in node.orelse:
-                return True
-        if isinstance(node, ast.Try) and child in node.body:
-            survives = (h for h in node.handlers if not isinstance(h.body[-1], ast.Raise))
-            if any(_catches(handler.type) for handler in survives):
-                return True
-        if isinstance(node, ast.With) and any(_catches(item) for item in node.items):
+def _is_in(place: Place, block: Sequence[ast.stmt]) -> bool:
+    return place.code.index(block, place.node) is not None
+
+
+# The next four are questions for `Place.nearest`.
+
+
+def _guarded(place: Place) -> bool | None:
+    outer = place.parent
+    if outer is None or isinstance(node := outer.node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        return False
+    if isinstance(node, ast.If) and place.node is not node.test:
+        # `uncuda run` makes these true.
+        test = node.test.func if isinstance(node.test, ast.Call) else node.test
+        is_main = getattr(getattr(test, "left", None), "id", "") == "__name__"
+        is_true = is_main or place.name_of(test) == "torch.cuda.is_available"
+        if not is_true or _is_in(place, node.orelse):
             return True
-    return False
+    if isinstance(node, ast.Try) and _is_in(place, node.body):
+        survives = (h for h in node.handlers if not isinstance(h.body[-1], ast.Raise))
+        if any(_catches(handler.type) for handler in survives):
+            return True
+    return (isinstance(node, ast.With) and any(map(_catches, node.items))) or None
 
 
-def _is_for_type_checkers(place: Place) -> bool:
-    return any(
-        isinstance(node, ast.If)
-        and place.name_of(node.test) == "typing.TYPE_CHECKING"
-        and child in node.body
-        for node, child in _ancestors(place)
-    )
+def _for_type_checkers(place: Place) -> bool | None:
+    node = place.parent and place.parent.node
+    is_test = isinstance(node, ast.If) and place.name_of(node.test) == "typing.TYPE_CHECKING"
+    return (is_test and isinstance(node, ast.If) and _is_in(place, node.body)) or None
+
+
+def _requirement_list(place: Place) -> str | None:
+    """The keyword of `setup` that a node is given for, or ""."""
+    node = place.node
+    if isinstance(node, ast.keyword) and node.arg in _REQUIREMENT_LISTS:
+        return node.arg
+    # A key of `extras_require` names the extra.
+    keys = getattr(place.parent and place.parent.node, "keys", ())
+    return "" if isinstance(node, ast.stmt) or _is_in(place, keys) else None
+
+
+def _command_runner(place: Place) -> str | None:
+    """The function that runs a node as a command, or ""."""
+    if isinstance(place.node, ast.Call):
+        called = place.name_of(place.node.func) or ""
+        return called if called.startswith(_RUNS_COMMANDS) else None
+    return "" if isinstance(place.node, ast.stmt) else None
 
 
 def _is_library(name: str) -> bool:
@@ -114,13 +135,22 @@ class _Finder:
         self._is_own = is_own
         #: Names that stand for something of CUDA's, though they do not look it.
         self.aliases: set[str] = set()
+        self._followed: set[ast.AST] = set()
+        self._answers: dict[object, dict[ast.AST, Any]] = collections.defaultdict(dict)
+        self._builds_extensions = functools.cache(lambda code: "cpp_extension" in code.python)
+
+    def _ask(self, place: Place, question: Callable[[Place], Any]) -> Any:
+        return place.nearest(question, self._answers[question])
+
+    def _is_guarded(self, place: Place) -> bool:
+        return self._ask(place, _guarded)
 
     def _module(self, place: Place, name: str) -> Use | None:
         if _TORCH_NAME.match(name):
             # The import itself works; each use gets its own verdict.
             return Use("api", "torch.cuda") if f"{name}.".startswith("torch.cuda.") else None
         if _is_library(name) and not self._is_own(name.partition(".")[0]):
-            return Use("library", name, _is_guarded(place))
+            return Use("library", name, self._is_guarded(place))
         return None
 
     def _import(self, place: Place, node: ast.Import | ast.ImportFrom) -> Iterator[_Found]:
@@ -134,7 +164,7 @@ class _Finder:
             if is_followed or (alias.asname and name.startswith("flash_attn")):
                 self.aliases.add(alias.asname or alias.name)
             use = self._module(place, name)
-            if use is None or _is_for_type_checkers(place):
+            if use is None or self._ask(place, _for_type_checkers):
                 continue
             # One finding for a statement, except where each name has its own verdict.
             key = name if name.startswith("flash_attn.") or not prefix else use.kind
@@ -160,7 +190,7 @@ class _Finder:
             return Use("api", f"torch.cuda.cudart().{node.attr}") if is_runtime else None
         name = place.name_of(node) or ""
         if name == f"{_EXTENSIONS}CUDAExtension":
-            return Use("extension", name, _is_guarded(place))
+            return Use("extension", name, self._is_guarded(place))
         if name == "torch.distributed.Backend.NCCL":
             return Use("collective", name)
         if _TORCH_NAME.match(name):
@@ -175,13 +205,18 @@ class _Finder:
         return None
 
     def _follow(self, place: Place) -> None:
-        for node, _ in _ancestors(place):
-            if isinstance(node, (ast.Assign, ast.AnnAssign, ast.NamedExpr)):
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    parts = getattr(target, "elts", [target])
-                    self.aliases.update(part.id for part in parts if isinstance(part, ast.Name))
-            if not isinstance(node, ast.Tuple):
-                return
+        outer = place.parent
+        while outer and isinstance(outer.node, ast.Tuple):
+            outer = outer.parent
+        node = outer and outer.node
+        if (
+            isinstance(node, (ast.Assign, ast.AnnAssign, ast.NamedExpr))
+            and node not in self._followed
+        ):
+            self._followed.add(node)
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                parts = getattr(target, "elts", [target])
+                self.aliases.update(part.id for part in parts if isinstance(part, ast.Name))
 
     def _call(self, place: Place, node: ast.Call) -> Use | None:
         texts = [_text_of(argument) for argument in node.args[:2]]
@@ -198,7 +233,7 @@ class _Finder:
             options = [word.value for word in node.keywords if word.arg in _CUDA_OPTIONS]
             options += node.args[2:3] if name.endswith("inline") else ()
             if any(ast.unparse(each) not in ("None", "False", "[]", "''") for each in options):
-                return Use("extension", name, _is_guarded(place))
+                return Use("extension", name, self._is_guarded(place))
         return None
 
     def _string(self, place: Place, text: str) -> Use | None:
@@ -213,20 +248,15 @@ class _Finder:
             return Use("api", text)
         if _VARIABLE.fullmatch(text):
             return Use("variable", text)
-        if text.endswith(".cu") and text != ".cu" and "cpp_extension" in place.code.python:
-            return Use("extension", text, _is_guarded(place))
-        tool = _TOOL.match(text)
-        for node, _ in _ancestors(place):
-            if isinstance(node, ast.stmt):
-                break
-            if isinstance(node, ast.keyword) and node.arg in _REQUIREMENT_LISTS:
-                return requirements.use_in(text, node.arg == "extras_require")
-            if tool and isinstance(node, ast.Call):
-                called = place.name_of(node.func) or ""
-                if called.startswith(_RUNS_COMMANDS):
-                    kind = "extension" if tool[1] == "nvcc" else "tool"
-                    # These two only return the shell's complaint.
-                    return Use(kind, tool[1], called.startswith("os.") or _is_guarded(place))
+        if text[1:][-3:].lower() == ".cu" and self._builds_extensions(place.code):
+            return Use("extension", text, self._is_guarded(place))
+        if listed_as := self._ask(place, _requirement_list):
+            requirement = of_pip(text, listed_as == "extras_require")
+            return requirement.use() if requirement else None
+        if (tool := _TOOL.match(text)) and (runner := self._ask(place, _command_runner)):
+            kind = "extension" if tool[1] == "nvcc" else "tool"
+            # Those of `os` only return the shell's complaint.
+            return Use(kind, tool[1], runner.startswith("os.") or self._is_guarded(place))
         return None
 
     def at(self, place: Place) -> Iterator[_Found]:
@@ -250,10 +280,7 @@ def _position(code: Code, node: ast.expr | ast.alias, use: Use) -> tuple[int, in
         line, offset = node.end_lineno, node.end_col_offset - len(use.name.strip(".()"))
     # Before Python 3.12, positions inside f-strings can be wrong.
     line = min(line, len(code.lines))
-    try:
-        return line, max(0, code.column(line, offset)) + 1
-    except UnicodeError:
-        return line, 1
+    return line, max(0, code.column(line, offset)) + 1
 
 
 def find(

@@ -176,6 +176,7 @@ def _library(name: str, record: Record) -> Verdict:
     return Verdict(UNSUPPORTED, "It is missing.", describe_missing(name))
 
 
+@functools.lru_cache(1024)
 def module_of(requirement: str) -> str | None:
     """The library that a distribution holds, or "" for a part of CUDA; None for all others."""
     name = re.sub(r"[-_.]+", "_", requirement.lower())

@@ -24,4 +24,4 @@ def port_file(path: str | os.PathLike[str], mode: str = "neutral", write: bool =
         raise PortError(f"cannot port {path}: {error.reason}") from None
     except (OSError, RecursionError) as error:
         raise PortError(f"cannot port {path}: {error}") from None
-    return Text(ported.new).text
+    return Text(path, ported.new).text

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from uncuda._base.files import write_atomically
 
 from ..scan.code import Code, Unreadable
+from ..scan.kinds import Kind, kind_of
 from ..scan.source import Source, read_bytes
 from . import activation, neutral
 from .context import FUNCTIONS, Left
@@ -32,9 +33,11 @@ class Ported(NamedTuple):
 def cuda_classes_in(path: str) -> set[str]:
     if not re.search(rb"def\s+cuda\b", content := read_bytes(path)):
         return set()
+    source = Source(path, content)
+    source.refuse_if_too_long()
     return {
         node.name
-        for code in Source(path, content).codes
+        for code in source.codes
         for node in ast.walk(code.tree)
         if isinstance(node, ast.ClassDef)
         and any(isinstance(member, FUNCTIONS) and member.name == "cuda" for member in node.body)
@@ -64,8 +67,13 @@ def _with(source: Source, codes: Sequence[Code], texts: Sequence[str]) -> bytes:
 
 def port(path: str, mode: str, cuda_classes: frozenset[str] = frozenset()) -> Ported:
     """Raises Unreadable. The result parses, and porting it changes nothing."""
+    if kind_of(path) not in (Kind.PYTHON, Kind.NOTEBOOK):
+        raise Unreadable("only Python files and notebooks can be ported")
     source = Source(path)
     old = source.content
+    if source.is_too_long and mode == "neutral" and not neutral.may_change(source.codes):
+        return Ported(old, old, [])
+    source.refuse_if_too_long()
     codes, bad_cells = _parsed(source)
     for _ in range(_MAX_PASSES):
         texts, left = (
@@ -75,7 +83,8 @@ def port(path: str, mode: str, cuda_classes: frozenset[str] = frozenset()) -> Po
         )
         if (new := _with(source, codes, texts)) == source.content:
             return Ported(old, new, left + bad_cells)
-        source = Source(path, new)
+        # The old trees go before the new ones come.
+        source, codes = Source(path, new), []
         try:
             codes, now_bad = _parsed(source)
         except Unreadable:

@@ -10,6 +10,7 @@ from ..scan.code import Code, Unreadable
 from ..scan.names import Place, walk
 from ..scan.source import Source
 from .context import Left, last_name, text_of
+from .files import Ported
 
 # By the kind that `check` finds. Its other kinds need finer advice, and include ported code.
 _KINDS = {
@@ -63,18 +64,23 @@ def _parses(code: Code) -> bool:
         return False
 
 
-def with_findings(path: str, content: bytes, left: list[Left]) -> list[Left]:
+def with_findings(path: str, ported: Ported) -> list[Left]:
     """In order, and one to a line. The rules' own advice comes first."""
-    by_line = {(item.cell, item.line): item for item in left}
-    codes = Source(path, content).codes
+    by_line = {(item.cell, item.line): item for item in ported.left}
+    source = Source(path, ported.new)
+    codes = source.codes
     lines = {code: uses.telling_lines(code) for code in codes}
+    is_mentioned = any(_MENTION.search(code.text) for code in codes)
+    # A file that was rewritten was within the limit, whatever it has grown to.
+    if ported.new == ported.old and (is_mentioned or any(lines.values())):
+        source.refuse_if_too_long()
     if any(lines.values()):
         parsed = {code: numbers for code, numbers in lines.items() if _parses(code)}
         for code, line, _, use in uses.find(parsed, lambda module: False):
             if use.kind in _KINDS:
                 item = Left(code.cell, line, f"{use.name}: {_KINDS[use.kind]}")
                 by_line.setdefault((code.cell, line), item)
-    if any(_MENTION.search(code.text) for code in codes):
+    if is_mentioned:
         for place in walk(list(filter(_parses, codes))):
             if advice := _advice(place):
                 item = Left(place.code.cell, getattr(place.node, "lineno", 1), advice)

@@ -62,13 +62,17 @@ def _rewrite(codes: Sequence[Code], cuda_classes: frozenset[str]) -> tuple[list[
     return [context.edits[code].text() for code in codes], list(context.left.values())
 
 
+def may_change(codes: Sequence[Code]) -> bool:
+    return any(_MENTION.search(code.text) for code in codes)
+
+
 def rewrite(codes: Sequence[Code], cuda_classes: frozenset[str]) -> tuple[list[str], list[Left]]:
     """Each code's new text, and what was left, by its line in the old text."""
     texts = {code: code.text for code in codes}
     left: list[Left] = []
-    shared = [code for code in codes if code.cell is None or not _OWN_PROCESS.match(code.text)]
-    for group in (shared, *([code] for code in codes if code not in shared)):
-        if any(_MENTION.search(code.text) for code in group):
+    own = {code: [code] for code in codes if code.cell and _OWN_PROCESS.match(code.text)}
+    for group in ([code for code in codes if code not in own], *own.values()):
+        if may_change(group):
             new, more = _rewrite(group, cuda_classes)
             texts.update(zip(group, new, strict=True))
             left += more

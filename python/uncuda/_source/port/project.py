@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from uncuda._base import log
 
 from ..scan.code import Unreadable
-from ..scan.files import find, run_over
+from ..scan.files import find
+from ..scan.pool import run_over
 from . import diff, files
 from .leftovers import with_findings
 
@@ -17,7 +18,7 @@ from .leftovers import with_findings
 def _port(mode: str, cuda_classes: frozenset[str], path: str) -> files.Ported:
     ported = files.port(path, mode, cuda_classes)
     if mode == "neutral":
-        ported = ported._replace(left=with_findings(path, ported.new, ported.left))
+        ported = ported._replace(left=with_findings(path, ported))
     # Most files are unchanged, and need not be sent back.
     return ported._replace(old=b"", new=b"") if ported.new == ported.old else ported
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import fnmatch
+import contextlib
 import itertools
 import os
 import re
@@ -16,31 +16,9 @@ from .source import read_bytes
 class Rule(NamedTuple):
     #: The absolute folder that it applies under, with a final separator.
     base: str
-    #: One for each level of the path; None is `**`.
-    parts: tuple[re.Pattern[str] | None, ...]
-    negated: bool
-    folders_only: bool
-
-    def matches(self, path: str) -> bool:
-        if len(self.parts) == 2 and self.parts[0] is None and self.parts[1]:
-            return bool(self.parts[1].match(path.rpartition(os.sep)[2]))
-        names = path[len(self.base) :].split(os.sep)
-        reached = {0}
-        for part in self.parts:
-            if part is None:
-                reached = set(range(min(reached), len(names) + 1))
-            else:
-                reached = {at + 1 for at in reached if at < len(names) and part.match(names[at])}
-            if not reached:
-                return False
-        return len(names) in reached
-
-
-def _part(glob: str) -> re.Pattern[str] | None:
-    if glob == "**":
-        return None
-    glob = re.sub(r"\\(.)", lambda m: f"[{m[1]}]" if m[1] in "*?[" else m[1], glob)
-    return re.compile(fnmatch.translate(glob.replace("[^", "[!")))
+    #: For a path from there. A folder's ends in "/".
+    pattern: re.Pattern[str]
+    ignores: bool
 
 
 def rules_in(folder: str, name: str = ".gitignore") -> list[Rule]:
@@ -48,20 +26,19 @@ def rules_in(folder: str, name: str = ".gitignore") -> list[Rule]:
         text = os.fsdecode(read_bytes(os.path.join(folder, name))).removeprefix("\ufeff")
     except Unreadable:
         return []
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
     rules = []
     for line in text.splitlines():
-        glob = line.rstrip(" ")
-        glob += " " if glob.endswith("\\") else ""
-        if not glob or glob.startswith("#"):
-            continue
-        glob = glob.removeprefix("!")
-        globs = glob.strip("/").split("/")
-        if "/" not in glob.rstrip("/"):
-            globs.insert(0, "**")
-        if globs[-1] == "**":
-            globs.append("*")
-        parts = tuple(map(_part, globs))
-        rules.append(Rule(os.path.join(folder, ""), parts, line[0] == "!", glob.endswith("/")))
+        # Like git, this passes over a line that is no pattern.
+        with contextlib.suppress(ValueError, re.error):
+            # pathspec takes a folder and its contents together. The walk asks about each in
+            # turn, as git does, so `a/**` must not match `a`, nor `a` match `a/b`.
+            glob = re.sub(r"/\*\*(/?) *$", r"/**/*\1", line)
+            regex, ignores = GitIgnoreSpecPattern.pattern_to_regex(glob)
+            if ignores is not None:
+                pattern = re.compile(rf"(?:{regex!s})\Z")
+                rules.append(Rule(os.path.join(folder, ""), pattern, ignores))
     return rules
 
 
@@ -81,7 +58,6 @@ def rules_above(folder: str) -> list[Rule]:
 
 
 def is_ignored(rules: Sequence[Rule], path: str, is_folder: bool) -> bool:
-    for rule in reversed(rules):
-        if (is_folder or not rule.folders_only) and rule.matches(path):
-            return not rule.negated
-    return False
+    path = path.replace(os.sep, "/") + "/" * is_folder
+    matching = (rule for rule in reversed(rules) if rule.pattern.search(path[len(rule.base) :]))
+    return next((rule.ignores for rule in matching), False)

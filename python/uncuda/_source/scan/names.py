@@ -10,7 +10,7 @@ import bisect
 import builtins
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from uncuda._tables.cuda_names import TABLE
 
@@ -29,6 +29,7 @@ _STARRED = {
 }
 _MAX_ALIASES = 20
 
+_T = TypeVar("_T")
 #: Cell, line and column.
 _Position = tuple[int, int, int]
 
@@ -97,6 +98,7 @@ class Scope:
         self, node: ast.AST | None, parent: Scope | None, codes: Sequence[Code] = ()
     ) -> None:
         self.node, self.parent, self._codes = node, parent, codes
+        self._at_any_time: dict[str, list[_Binding]] = {}
 
     def _parameters(self) -> list[str]:
         if isinstance(self.node, _COMPREHENSIONS):
@@ -114,7 +116,7 @@ class Scope:
         for code in self._codes:
             body = getattr(self.node or code.tree, "body", None)
             pending = [(node, True) for node in body] if isinstance(body, list) else []
-            has_walrus = code.has_walrus
+            walruses = code.walrus_lines
             while pending:
                 node, unconditional = pending.pop()
                 if isinstance(node, (ast.Global, ast.Nonlocal)):
@@ -131,9 +133,9 @@ class Scope:
                 if not is_simple or isinstance(node, ast.Match):
                     for block in _BLOCKS:
                         pending += ((child, False) for child in getattr(node, block, ()))
-                for field in ("test", "value") if has_walrus and isinstance(node, ast.stmt) else ():
+                for field in ("test", "value") if walruses and isinstance(node, ast.stmt) else ():
                     part = getattr(node, field, None)
-                    if part and ":=" in "".join(code.lines[part.lineno - 1 : part.end_lineno]):
+                    if part and not walruses.isdisjoint(range(part.lineno, part.end_lineno + 1)):
                         inside = ast.walk(part)
                         pending += ((n, False) for n in inside if isinstance(n, ast.NamedExpr))
         for name in outer if self.parent else ():
@@ -143,29 +145,41 @@ class Scope:
             bindings.sort(key=lambda binding: binding.position)
         return found
 
+    def _distinct(self, name: str) -> list[_Binding]:
+        """One binding for each value, since a notebook may import a module in every cell."""
+        if name not in self._at_any_time:
+            by_value = {binding.value: binding for binding in self.bindings.get(name, ())}
+            self._at_any_time[name] = list(by_value.values())
+        return self._at_any_time[name]
+
+    @functools.cached_property
+    def _starred(self) -> list[str]:
+        """The star imports whose names are known, latest first."""
+        modules = (str(binding.value)[:-2] for binding in reversed(self.bindings.get("*", ())))
+        return [module for module in dict.fromkeys(modules) if module in (*_STARRED, "torch")]
+
     def _reaching(self, name: str, position: _Position | None) -> list[_Binding]:
         """The bindings that may hold at a position in this scope, or at any time."""
-        bindings = self.bindings.get(name, [])
         if position is None:
-            return bindings
+            return self._distinct(name)
+        bindings = self.bindings.get(name, [])
         earlier = []
         end = bisect.bisect_right(bindings, position, key=lambda binding: binding.position)
         for index in reversed(range(end)):
             earlier.append(bindings[index])
             if bindings[index].unconditional or len(earlier) > _MAX_ALIASES:
                 break
-        return earlier or ([] if isinstance(self.node, ast.ClassDef) else bindings)
+        return earlier or ([] if isinstance(self.node, ast.ClassDef) else self._distinct(name))
 
     def _unbound(self, name: str) -> str | None:
         if name in _ASSUMED:
             return name
-        starred = [str(binding.value)[:-2] for binding in self.bindings.get("*", ())]
-        for module in reversed(starred):
+        for module in self._starred:
             if name in _STARRED.get(module, ()):
                 return f"{module}.{name}"
         if hasattr(builtins, name):
             return f"builtins.{name}"
-        return f"torch.{name}" if "torch" in starred else None
+        return f"torch.{name}" if "torch" in self._starred else None
 
     def _look_up(self, node: ast.Name, cell: int, budget: list[int]) -> str | None:
         scope = self
@@ -213,6 +227,24 @@ class Place(NamedTuple):
     def name_of(self, node: ast.AST) -> str | None:
         """For this node, or one near it in the same scope."""
         return self.scope.name_of(node, self.code.cell)
+
+    def nearest(
+        self, question: Callable[[Place], _T | None], answers: dict[ast.AST, _T | None]
+    ) -> _T | None:
+        """The first answer other than None, from this node outwards.
+
+        With the same `answers`, no node is asked twice. A chain of `elif` is as deep as it is long.
+        """
+        place: Place | None = self
+        asked, answer = [], None
+        while place and answer is None:
+            if place.node in answers:
+                answer = answers[place.node]
+                break
+            asked.append(place.node)
+            answer, place = question(place), place.parent
+        answers.update(dict.fromkeys(asked, answer))
+        return answer
 
 
 def _children(place: Place) -> list[tuple[ast.AST, Scope]]:
