@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import shutil
 import subprocess
@@ -7,7 +8,8 @@ import sys
 import pytest
 
 from support import ROOT, UNCUDA, execute, stand_in, succeeded, uncuda, write
-from uncuda._source.port import port_file
+from uncuda._cli import main
+from uncuda._source.port import diff, port_file
 from uncuda.exceptions import PortError
 
 RUN_ON_THE_CPU = """
@@ -63,7 +65,7 @@ def test_a_snapshot_does_not_follow_the_model(tmp_path, snapshot):
     assert scope["kept"].item() != 9
 
 
-def test_changes_that_reach_through_a_move_are_listed(tmp_path):
+def test_changes_that_reach_through_a_move_are_listed(tmp_path, capsys):
     source = """
         import torch
         def step(x, data, history, batch):
@@ -85,7 +87,8 @@ def test_changes_that_reach_through_a_move_are_listed(tmp_path):
                 safe += 1
         """
     path = write(tmp_path / "a.py", source)
-    listed = re.findall(r"a\.py:(\d+): left", uncuda("port", "--write", path).stderr)
+    assert main(["port", "--write", str(path)]) == 0
+    listed = re.findall(r"a\.py:(\d+): left", capsys.readouterr().err)
     lines = enumerate(path.read_text().splitlines(), 1)
     assert listed == [str(number) for number, line in lines if line.endswith("# listed")]
 
@@ -207,15 +210,57 @@ def test_git_applies_the_diff_byte_for_byte(tmp_path):
         folder.mkdir()
         for name, content in contents.items():
             (folder / name).write_bytes(content)
-    diff = subprocess.check_output([UNCUDA, "port", "--dry-run", patched], cwd=patched)
-    subprocess.run(["git", "apply"], input=diff, cwd=patched, check=True)
-    succeeded(uncuda("port", "--write", written))
+    patch = subprocess.check_output([UNCUDA, "port", "--dry-run", patched], cwd=patched)
+    subprocess.run(["git", "apply"], input=patch, cwd=patched, check=True)
+    assert main(["port", "--write", str(written)]) == 0
     for name, content in contents.items():
         assert content != (patched / name).read_bytes() == (written / name).read_bytes()
     assert b"\n" not in (written / "crlf and spaces.py").read_bytes().replace(b"\r\n", b"")
     assert (
         json.loads((written / "book.ipynb").read_text())["cells"][0]["outputs"] == cell["outputs"]
     )
+
+
+def test_git_applies_the_diff_of_any_two_texts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    chance = random.Random(0)
+
+    def text():
+        lines = chance.choices([b"\n", b"a\n", b"b\n", b"c\n"], k=chance.randrange(30))
+        return b"".join(lines) + chance.choice([b"", b"end"])
+
+    pairs = {f"{number}.py": (text(), text()) for number in range(100)}
+    for name, (old, _) in pairs.items():
+        (tmp_path / name).write_bytes(old)
+    patch = b"".join(diff.patch(name, *pair) for name, pair in pairs.items() if len(set(pair)) == 2)
+    subprocess.run(["git", "apply", "--whitespace=nowarn"], input=patch, check=True)
+    assert all((tmp_path / name).read_bytes() == new for name, (_, new) in pairs.items())
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [
+        ("# Zoë", "utf-8"),
+        ("# Zoë €", "cp1252"),
+        ("# Zoë \x81", "latin-1"),
+        ("# 表 coding: shift_jis", "shift_jis"),
+        *(("\ufeff# Zoë", encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")),
+    ],
+)
+def test_a_file_keeps_its_encoding_and_line_ends(tmp_path, header, encoding, newline):
+    def saved(text):
+        return f"{header}\n{text}".replace("\n", newline).encode(encoding)
+
+    source = "import torch\nx.cuda()\n"
+    (path := tmp_path / "A.PY").write_bytes(saved(source))
+    port_file(path, write=True)
+    assert path.read_bytes() == saved(ported(tmp_path, source))
+
+
+def test_a_named_file_that_is_no_python_is_refused(tmp_path):
+    with pytest.raises(PortError, match="only Python files and notebooks"):
+        port_file(write(tmp_path / "requirements.txt", "cupy\n"), "activate")
 
 
 def test_backups_and_permissions_are_kept(tmp_path):
@@ -227,12 +272,12 @@ def test_backups_and_permissions_are_kept(tmp_path):
     assert path.stat().st_mode & 0o777 == 0o750
 
 
-def test_bad_files_are_reported_and_the_rest_is_ported(tmp_path):
+def test_bad_files_are_reported_and_the_rest_is_ported(tmp_path, capsys):
     bad = write(tmp_path / "bad.py", "x.cuda(\n")
     write(tmp_path / "good.py", "import torch\nx.cuda()\n")
-    result = uncuda("port", ".", cwd=tmp_path)
-    assert result.returncode == 1 and "bad.py:1: error: syntax error" in result.stderr
-    assert "+x.to(_DEVICE)" in result.stdout
-    assert uncuda("port", tmp_path / "missing.py").returncode == 2
+    assert main(["port", str(tmp_path)]) == 1
+    printed = capsys.readouterr()
+    assert "bad.py:1: error: syntax error" in printed.err and "+x.to(_DEVICE)" in printed.out
+    assert main(["port", str(tmp_path / "missing.py")]) == 2
     with pytest.raises(PortError, match="syntax error"):
         port_file(bad)

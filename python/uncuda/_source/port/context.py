@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import ast
+import collections
 import functools
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from ..scan.code import Code
 from ..scan.names import Names
 from .edits import Edits, Part, Span
-from .prelude import Prelude, imported
+from .prelude import Prelude, imported, words_of
+
+_T = TypeVar("_T")
+#: A node, or one of the tree's own lists of them.
+Tree = ast.AST | Sequence[ast.AST]
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CUDA_FUNCTION = re.compile(r"torch\.cuda\.(?:memory\.|random\.|streams\.)?(\w+)")
 _SCRIPTING = ("torch.jit.script", "torch.jit.script_method")
 # A conditional expression needs no brackets directly under these.
 _LOOSE = (ast.stmt, ast.keyword, ast.List, ast.Tuple, ast.FormattedValue, ast.withitem)
@@ -47,9 +53,40 @@ def is_unpacked(call: ast.Call) -> bool:
     return bool(keyword(call, None)) or any(isinstance(arg, ast.Starred) for arg in call.args)
 
 
+def cuda_function(context: Context, node: ast.AST) -> str | None:
+    name = context.name(node.func) if isinstance(node, ast.Call) else None
+    match = _CUDA_FUNCTION.fullmatch(name or "")
+    return match[1] if match else None
+
+
+def _of_kind(context: Context, node: ast.AST, kinds: tuple[type, ...]) -> ast.AST | None:
+    return node if isinstance(node, kinds) else None
+
+
+def _spells(context: Context, node: ast.AST, pattern: str) -> bool | None:
+    return any(re.search(pattern, word) for word in words_of(node)) or None
+
+
+def _reason_frozen(context: Context, node: ast.AST) -> str | None:
+    return context.frozen.get(node)
+
+
+def _quote_for(context: Context, string: ast.JoinedStr) -> str | None:
+    whole = context.code(string).text[slice(*context.code(string).span(string))]
+    # f"{x=}" prints its own source.
+    if context.enclosing(string, ast.JoinedStr) or re.search(r"=\s*[}!:]", whole):
+        return None
+    return "'" if whole.endswith('"') else '"'
+
+
 class Context:
+    """Rules run on every node, so none may search the tree itself: `once`, `nearest` and `holds`
+    remember their answers, which keeps the work in proportion to the file.
+    """
+
     def __init__(self, codes: Sequence[Code], cuda_classes: frozenset[str]) -> None:
         self._names = Names(codes)
+        self._answers: dict[Hashable, dict[Any, Any]] = collections.defaultdict(dict)
         self.nodes = list(self._names.places)
         self.name = functools.cache(self._names.of)
         #: Classes of the project with a `cuda` method of their own.
@@ -76,9 +113,11 @@ class Context:
         self.prelude = Prelude(codes, {*self.values, *self.functions, *taken})
         self.edits = {code: Edits(code) for code in codes}
         self.changed: set[ast.AST] = set()
+        #: The nodes that hold a change which may place a tensor.
+        self.placing: set[ast.AST] = set()
         self.needed: set[str] = set()
         self.left: dict[ast.AST, Left] = {}
-        #: Code to keep as it is, with the reason to list, if any.
+        #: Code to keep as it is, with the reason to list, if any. Complete before any change.
         self.frozen: dict[ast.AST, str] = {node: "" for _, node in self.prelude.present.values()}
         self._freeze_torchscript()
 
@@ -110,6 +149,54 @@ class Context:
             yield current
             current = self.parent(current)
 
+    def index(self, siblings: Sequence[object], node: ast.AST) -> int | None:
+        """A node's place in one of the tree's own lists."""
+        return self.code(node).index(siblings, node)
+
+    def once(self, function: Callable[..., _T], *arguments: Hashable) -> _T:
+        """`function(self, *arguments)`."""
+        answers = self._answers[function]
+        if arguments not in answers:
+            answers[arguments] = function(self, *arguments)
+        return answers[arguments]
+
+    def nearest(
+        self, node: ast.AST, question: Callable[..., _T | None], *arguments: Hashable
+    ) -> _T | None:
+        """The first `question(self, node, *arguments)` other than None, from a node outwards."""
+        return self._names.places[node].nearest(
+            lambda place: question(self, place.node, *arguments), self._answers[question, arguments]
+        )
+
+    def enclosing(self, node: ast.AST, *kinds: type) -> Any:
+        """The innermost other node of these kinds that holds it, or None."""
+        parent = self.parent(node)
+        return parent and self.nearest(parent, _of_kind, kinds)
+
+    def holds(self, tree: Tree, question: Callable[..., bool | None], *arguments: Hashable) -> bool:
+        """Whether `question(self, node, *arguments)` is true within. False prunes; None goes on."""
+        answers = self._answers[question, arguments]
+        # By `id`, so that lists can be keys. Children wait here until they have their answers.
+        pending: list[tuple[Tree, Sequence[ast.AST] | None]] = [(tree, None)] if tree else []
+        while pending:
+            part, children = pending.pop()
+            if children is not None:
+                answers[id(part)] = any(answers[id(child)] for child in children)
+            elif id(part) in answers:
+                continue
+            elif (
+                isinstance(part, ast.AST) and (said := question(self, part, *arguments)) is not None
+            ):
+                answers[id(part)] = said
+            else:
+                children = list(ast.iter_child_nodes(part)) if isinstance(part, ast.AST) else part
+                pending += [(part, children), *((child, None) for child in children)]
+        return bool(tree) and answers[id(tree)]
+
+    def mentions(self, node: ast.AST, pattern: str) -> bool:
+        """Whether a name or a string within it matches."""
+        return self.holds(node, _spells, pattern)
+
     def leave(self, node: ast.expr | ast.stmt, advice: str) -> None:
         self.left[node] = Left(self.code(node).cell, node.lineno, advice)
 
@@ -134,8 +221,7 @@ class Context:
 
     def _quote_within(self, node: ast.expr | ast.stmt) -> str | None:
         """The quote that new text may use. None where a position in an f-string is in doubt."""
-        strings = [outer for outer in self.around(node) if isinstance(outer, ast.JoinedStr)]
-        if not (strings := [outer for outer in strings if outer is not node]):
+        if not (string := self.enclosing(node, ast.JoinedStr)):
             return '"'
         code = self.code(node)
         try:
@@ -146,15 +232,11 @@ class Context:
             node
         ):
             return None
-        whole = code.text[slice(*code.span(strings[-1]))]
-        # f"{x=}" prints its own source.
-        if len(strings) > 1 or re.search(r"=\s*[}!:]", whole):
-            return None
-        return "'" if whole.endswith('"') else '"'
+        return self.once(_quote_for, string)
 
     def replace(self, node: ast.expr | ast.stmt, *parts: Part, span: Span | None = None) -> None:
         """In new text, `$name` stands for one of the prelude's names."""
-        reason = next((self.frozen[n] for n in self.around(node) if n in self.frozen), None)
+        reason = self.nearest(node, _reason_frozen)
         quote = self._quote_within(node)
         if reason is not None or quote is None:
             if reason != "":
@@ -169,11 +251,15 @@ class Context:
         code = self.code(node)
         self.edits[code].replace(span or code.span(node), *filled)
         self.changed.add(node)
+        for outer in () if cuda_function(self, node) else self.around(node):
+            if outer in self.placing:
+                break
+            self.placing.add(outer)
 
     def replace_loosely(self, node: ast.expr, *parts: Part) -> None:
         """With an expression that binds loosely, in brackets where it needs them."""
         parent = self.parent(node)
-        if isinstance(parent, _LOOSE) or (isinstance(parent, ast.Call) and node in parent.args):
+        if isinstance(parent, _LOOSE) or (isinstance(parent, ast.Call) and node is not parent.func):
             self.replace(node, *parts)
         else:
             self.replace(node, "(", *parts, ")")

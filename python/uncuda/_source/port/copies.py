@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import bisect
 import collections
 import re
 from collections.abc import Iterator
@@ -18,7 +19,13 @@ _TRAINED = ("weight", "bias", "grad", "running_mean", "running_var")
 _COLLECTIONS = ("state_dict", "parameters", "named_parameters", "buffers", "named_buffers")
 _KEEPERS = (ast.Assign, ast.AnnAssign, ast.Return, ast.Dict, ast.DictComp, ast.ListComp)
 _IN_PLACE = re.compile(r"(?!requires_grad|share_memory)\w*[^_]_")
-_DEVICE = re.compile(r"(?i)dev|cpu|cuda|rank|gpu")
+_DEVICE = r"(?i)dev|cpu|cuda|rank|gpu"
+_LOOPS = (ast.For, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_ADVICE = "on the CPU the move at line {} makes no copy: add .clone() if this needs one"
+
+_Change = ast.expr | ast.stmt
+#: A variable within its function, or an attribute anywhere.
+_Key = tuple[ast.AST | None, str] | None
 
 
 def _method(node: ast.AST | None) -> str:
@@ -26,11 +33,11 @@ def _method(node: ast.AST | None) -> str:
     return function.attr if isinstance(function, ast.Attribute) else ""
 
 
-def _is_move(call: ast.Call) -> bool:
+def _is_move(context: Context, call: ast.Call) -> bool:
     if _method(call) != "to":
         return _method(call) in ("cpu", "cuda")
     device = call.args[0] if call.args else keyword(call, "device")
-    return bool(device and _DEVICE.search(ast.unparse(device)) and not keyword(call, "copy"))
+    return bool(device and context.mentions(device, _DEVICE) and not keyword(call, "copy"))
 
 
 def _owner(context: Context, node: ast.expr) -> ast.expr:
@@ -44,14 +51,16 @@ def _owner(context: Context, node: ast.expr) -> ast.expr:
             return node
         elif node.args and context.name(node.func) in _WRAPPERS:
             node = node.args[0]
-        elif isinstance(node.func, ast.Attribute) and (node.func.attr in _VIEWS or _is_move(node)):
+        elif isinstance(node.func, ast.Attribute) and (
+            node.func.attr in _VIEWS or _is_move(context, node)
+        ):
             node = node.func.value
         else:
             return node
 
 
-def _keeper(context: Context, node: ast.AST) -> ast.AST | None:
-    """What stores a move's result, or a view of it."""
+def _kept(context: Context, node: ast.AST) -> ast.AST | None:
+    """A move's result, or a view of it, if that is stored."""
     while isinstance(parent := context.parent(node), ast.Attribute):
         call = context.parent(parent)
         if parent.attr == "data":
@@ -61,15 +70,21 @@ def _keeper(context: Context, node: ast.AST) -> ast.AST | None:
         else:
             return None
     is_kept = isinstance(parent, (*_KEEPERS, ast.Tuple)) or _method(parent) == "append"
-    return parent if is_kept else None
+    return node if is_kept else None
 
 
-def _target(context: Context, move: ast.Call, keeper: ast.AST) -> ast.expr | None:
-    statement = context.parent(keeper)
-    if isinstance(keeper, ast.Tuple) and isinstance(statement, ast.Assign):
-        pairs = zip(getattr(statement.targets[0], "elts", ()), keeper.elts, strict=False)
-        return next((name for name, value in pairs if value in context.around(move)), None)
+def _target(context: Context, kept: ast.AST) -> ast.expr | None:
+    keeper = context.parent(kept)
+    if isinstance(keeper, ast.Tuple) and isinstance(
+        statement := context.parent(keeper), ast.Assign
+    ):
+        at = context.index(keeper.elts, kept) or 0
+        return next(iter(getattr(statement.targets[0], "elts", ())[at : at + 1]), None)
     return keeper.targets[0] if isinstance(keeper, ast.Assign) else getattr(keeper, "target", None)
+
+
+def _holds_collection(context: Context, name: str) -> bool:
+    return any(_method(value) in _COLLECTIONS for value in context.values.get(name, ()))
 
 
 def _is_trained(context: Context, call: ast.Call) -> bool:
@@ -78,17 +93,20 @@ def _is_trained(context: Context, call: ast.Call) -> bool:
         return owner.attr in _TRAINED
     if not isinstance(owner, ast.Name):
         return _method(owner) == "state_dict"
-    sources = [*context.values.get(owner.id, ())]
-    for outer in context.around(call):
-        for loop in [outer] if isinstance(outer, ast.For) else getattr(outer, "generators", ()):
+    outer: ast.AST = call
+    while outer := context.enclosing(outer, *_LOOPS):
+        for loop in getattr(outer, "generators", [outer]):
             if any(last_name(name) == owner.id for name in ast.walk(loop.target)):
                 is_dict = _method(loop.iter) in ("items", "values")
-                source = loop.iter.func.value if is_dict else loop.iter  # type: ignore[union-attr]
-                sources += [source, *context.values.get(last_name(source), ())]
-    return any(_method(source) in _COLLECTIONS for source in sources)
+                source = loop.iter.func.value if is_dict else loop.iter
+                if _method(source) in _COLLECTIONS or context.once(
+                    _holds_collection, last_name(source)
+                ):
+                    return True
+    return context.once(_holds_collection, owner.id)
 
 
-def _changes(context: Context) -> Iterator[tuple[ast.expr | ast.stmt, ast.expr]]:
+def _changes(context: Context) -> Iterator[tuple[_Change, ast.expr]]:
     """Each change in place, and the expression that it changes."""
     for node in context.nodes:
         if isinstance(node, ast.AugAssign):
@@ -102,25 +120,25 @@ def _changes(context: Context) -> Iterator[tuple[ast.expr | ast.stmt, ast.expr]]
             yield node, node.args[0] if is_function else node.func.value
 
 
-def _key(context: Context, node: ast.expr) -> tuple[ast.AST | None, str] | None:
-    """A variable within its function, or an attribute anywhere."""
+def _key(context: Context, node: ast.expr) -> _Key:
     if isinstance(node, ast.Name):
-        return next((n for n in context.around(node) if isinstance(n, FUNCTIONS)), None), node.id
+        return context.enclosing(node, *FUNCTIONS), node.id
     return (None, ast.unparse(node)) if isinstance(node, ast.Attribute) else None
 
 
-def _may_follow(context: Context, change: ast.expr | ast.stmt, move: ast.Call) -> bool:
-    first, second = ((context.code(n).cell or 0, n.lineno) for n in (move, change))
-    loops = {n for n in context.around(move) if isinstance(n, (ast.For, ast.While))}
-    return first < second or not loops.isdisjoint(context.around(change))
+def _outermost_loop(context: Context, node: ast.AST) -> ast.AST | None:
+    loop = None
+    while node := context.enclosing(node, ast.For, ast.While):
+        loop = node
+    return loop
 
 
-def _sharing(context: Context, move: ast.Call, keeper: ast.AST) -> list[ast.expr]:
+def _sharing(context: Context, move: ast.Call, target: ast.expr | None) -> list[ast.expr]:
     """The names through which a change would reach another name's tensor."""
     owner = _owner(context, move)
     if (key := _key(context, owner)) is None:
         return []
-    if (target := _target(context, move, keeper)) is None:
+    if target is None:
         return [owner]
     if _key(context, _owner(context, target)) != key:
         return [owner, target]
@@ -130,19 +148,44 @@ def _sharing(context: Context, move: ast.Call, keeper: ast.AST) -> list[ast.expr
     return [owner] if any(parameter.arg == name for parameter in parameters) else []
 
 
+def _list_changes(context: Context, moves: list[tuple[ast.Call, ast.expr | None]]) -> None:
+    """Each change that may follow one of these moves, given with their targets, names the last."""
+
+    def line(node: _Change) -> tuple[int, int]:
+        return context.code(node).cell or 0, node.lineno
+
+    by_line: dict[_Key, list[_Change]] = collections.defaultdict(list)
+    by_loop: dict[tuple[_Key, ast.AST | None], list[_Change]] = collections.defaultdict(list)
+    for change, changed in sorted(_changes(context), key=lambda pair: line(pair[0])):
+        if key := _key(context, _owner(context, changed)):
+            by_line[key].append(change)
+            if loop := _outermost_loop(context, change):
+                by_loop[key, loop].append(change)
+            if isinstance(changed, ast.Call) and _is_move(context, changed):
+                context.leave(change, _ADVICE.format(changed.lineno))
+    # A change leaves each list when a move reaches it, so it is handled at most twice.
+    last_moves: dict[_Change, ast.Call] = {}
+    for move, target in reversed(moves):
+        loop = _outermost_loop(context, move)
+        for name in _sharing(context, move, target):
+            changes, looped = by_line[key := _key(context, name)], by_loop[key, loop]
+            later = bisect.bisect_right(changes, line(move), key=line)
+            for change in (*changes[later:], *looped):
+                if change is not target:
+                    last_moves.setdefault(change, move)
+            del changes[later:]
+            looped[:] = [change for change in looped if change is target]
+    for change, move in last_moves.items():
+        context.leave(change, _ADVICE.format(move.lineno))
+
+
 def keep(context: Context) -> None:
     """Makes snapshots of a model copy everywhere, and lists the changes that may now spread."""
-    advice = "on the CPU the move at line {} makes no copy: add .clone() if this needs one"
-    changes = collections.defaultdict(list)
-    for change, changed in _changes(context):
-        changes[_key(context, owner := _owner(context, changed))].append(change)
-        if isinstance(changed, ast.Call) and _is_move(changed) and _key(context, owner):
-            context.leave(change, advice.format(changed.lineno))
-    changes.pop(None, None)
-    for move in filter(_is_move, context.calls):
+    shared = []
+    for move in (call for call in context.calls if _is_move(context, call)):
         if _method(move) == "cpu" and last_name(context.parent(move)) == "state_dict":
             context.leave(move, "on the CPU this follows the model: keep a copy.deepcopy of it")
-        if (keeper := _keeper(context, move)) is None:
+        if (kept := _kept(context, move)) is None:
             continue
         if _method(move) == "cpu" and not move.args and _is_trained(context, move):
             start = context.code(move).span(move.func)[1] - len("cpu")
@@ -151,9 +194,6 @@ def keep(context: Context) -> None:
                 context.replace(move, 'to("cpu", copy=True)', span=span)
             if move not in context.changed:
                 context.leave(move, "on the CPU this follows the model: add .clone()")
-            continue
-        for name in _sharing(context, move, keeper):
-            for change in changes.get(_key(context, name), ()):
-                is_the_store = change is _target(context, move, keeper)
-                if not is_the_store and _may_follow(context, change, move):
-                    context.leave(change, advice.format(move.lineno))
+        else:
+            shared.append((move, _target(context, kept)))
+    _list_changes(context, shared)

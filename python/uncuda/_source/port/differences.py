@@ -43,7 +43,7 @@ def _awaits_device_error(context: Context, node: ast.AST) -> bool:
     return (
         isinstance(node, ast.Compare)
         and bool(_DEVICE_ERROR.search(text_of(node.left) or ""))
-        and any(isinstance(outer, ast.ExceptHandler) for outer in context.around(node))
+        and context.enclosing(node, ast.ExceptHandler) is not None
     )
 
 

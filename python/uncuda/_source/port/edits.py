@@ -32,7 +32,8 @@ class Edits:
 
         def render(start: int, end: int, done: frozenset[Span]) -> str:
             pieces = []
-            for span in spans[bisect.bisect_left(spans, start, key=lambda span: span[0]) :]:
+            first = bisect.bisect_left(spans, start, key=lambda span: span[0])
+            for span in map(spans.__getitem__, range(first, len(spans))):
                 if span[0] > end:
                     break
                 if span in done or span[0] < start or span[1] > end:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import ast
 import re
 
-from .context import Context, is_unpacked, keyword, last_name, text_of
+from .context import Context, cuda_function, is_unpacked, keyword, last_name, text_of
 from .edits import Part, newline_of
 
-_CUDA_FUNCTION = re.compile(r"torch\.cuda\.(?:memory\.|random\.|streams\.)?(\w+)")
 _MIRRORED = ("synchronize", "Stream", "stream", "current_stream", "default_stream", "set_stream")
 _RANDOM = ("manual_seed", "seed", "initial_seed", "get_rng_state", "set_rng_state")
 # What stands in where the device's module lacks the function.
@@ -31,30 +30,36 @@ _OPTIONAL = {
 }
 DEFAULT_BACKEND = "$torch.distributed.get_default_backend_for_device($_DEVICE)"
 _AUTOCAST = ("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.autocast")
+_ON_NVIDIA = '$_DEVICE == "cuda"'
+_LINE_END = re.compile(r"[ \t]*(#|\r|\n|$)")
+# A program seeds a few libraries in a row.
+_MAX_SEED_CALLS = 16
 
 
-def cuda_function(context: Context, node: ast.AST) -> str | None:
-    name = context.name(node.func) if isinstance(node, ast.Call) else None
-    match = _CUDA_FUNCTION.fullmatch(name or "")
-    return match[1] if match else None
+def _ends_its_line(context: Context, call: ast.Call) -> bool:
+    code = context.code(call)
+    return _LINE_END.match(code.text, code.span(call)[1]) is not None
 
 
 def _only_if(context: Context, call: ast.Call, test: str, made: list[Part], *other: Part) -> None:
     code, statement = context.code(call), context.parent(call)
-    if isinstance(statement, ast.Expr) and other == ("None",):
+    if isinstance(statement, ast.Expr) and other == ("None",) and _ends_its_line(context, call):
         indent = code.lines[call.lineno - 1][: code.column(call.lineno, call.col_offset)]
-        after = code.text[code.span(call)[1] :]
-        if not indent.strip() and re.match(r"[ \t]*(#|\r|\n|$)", after):
+        if not indent.strip():
             deeper = indent + ("\t" if "\t" in indent else "    ")
             context.replace(call, f"if {test}:{newline_of(code)}{deeper}", *made)
             return
     context.replace_loosely(call, *made, f" if {test} else ", *other)
 
 
+def _tests_for_nvidia(context: Context, node: ast.AST) -> bool | None:
+    test, wanted = getattr(node, "test", None), context.prelude.fill(_ON_NVIDIA).replace('"', "'")
+    return (isinstance(test, ast.Compare) and ast.unparse(test) == wanted) or None
+
+
 def _rewrite_nvtx(context: Context, call: ast.Call, name: str) -> None:
-    test, whole = '$_DEVICE == "cuda"', context.code(call).span(call)
-    tests = (getattr(outer, "test", None) for outer in context.around(call))
-    if any(t and ast.unparse(t) == context.prelude.fill(test).replace('"', "'") for t in tests):
+    test, whole = _ON_NVIDIA, context.code(call).span(call)
+    if context.nearest(call, _tests_for_nvidia):
         return
     if name != "range":
         _only_if(context, call, test, [whole], "None")
@@ -67,14 +72,19 @@ def _rewrite_nvtx(context: Context, call: ast.Call, name: str) -> None:
 def _drop_repeated_seed(context: Context, call: ast.Call) -> bool:
     """torch.manual_seed seeds every accelerator, so the same seed right after it adds nothing."""
     statement, code = context.parent(call), context.code(call)
-    if not isinstance(statement, ast.Expr) or len(call.args) != 1:
+    if (
+        not isinstance(statement, ast.Expr)
+        or len(call.args) != 1
+        or not _ends_its_line(context, call)
+    ):
         return False
     block = getattr(context.parent(statement), "body", [])
     seed, line = ast.dump(call.args[0]), code.lines[call.lineno - 1]
     start, end = code.span(call)
-    if statement not in block or "Call(" in seed or line.strip() != code.text[start:end]:
+    at = context.index(block, statement)
+    if at is None or "Call(" in seed or line.strip() != code.text[start:end]:
         return False
-    for earlier in reversed(block[: block.index(statement)]):
+    for earlier in reversed(block[max(0, at - _MAX_SEED_CALLS) : at]):
         other = earlier.value if isinstance(earlier, ast.Expr) else None
         if not isinstance(other, ast.Call) or [ast.dump(arg) for arg in other.args] != [seed]:
             break
@@ -94,7 +104,7 @@ def _rewrite_cuda_function(context: Context, call: ast.Call, name: str) -> None:
     if name == "device_count":
         # A question about GPUs has the answer 0 on the CPU; a count of workers must not.
         asks = isinstance(parent, (ast.Compare, ast.If, ast.IfExp, ast.BoolOp, ast.UnaryOp))
-        asks &= not any(isinstance(outer, ast.Assert) for outer in context.around(call))
+        asks &= not context.enclosing(call, ast.Assert)
         context.replace(call, f"{'$torch.accelerator' if asks else '$_device_module'}.{name}()")
     elif name == "Event":
         event = '$_HostEvent() if $_DEVICE == "cpu" else $_device_module.Event('
@@ -178,22 +188,26 @@ def rewrite_call(context: Context, call: ast.Call) -> None:
                 context.replace(value, DEFAULT_BACKEND)
 
 
+def _backend_settings(context: Context) -> set[str]:
+    return {
+        last_name(call.args[0] if call.args else keyword(call, "backend"))
+        for call in context.calls
+        if context.name(call.func) == "torch.distributed.init_process_group"
+    } - {""}
+
+
 def rewrite_backend(context: Context, node: ast.Constant) -> None:
     """A setting that is named for it, in a file that starts a process group."""
     parent = context.parent(node)
-    if isinstance(parent, ast.Assign):
-        word = last_name(parent.targets[0])
-        for call in context.calls:
-            if context.name(call.func) == "torch.distributed.init_process_group":
-                given = call.args[0] if call.args else keyword(call, "backend")
-                if word and last_name(given) == word:
-                    context.replace(node, DEFAULT_BACKEND)
+    word = last_name(parent.targets[0]) if isinstance(parent, ast.Assign) else ""
+    if word in context.once(_backend_settings):
+        context.replace(node, DEFAULT_BACKEND)
 
 
 def rewrite_reference(context: Context, node: ast.Name | ast.Attribute) -> None:
     """A bare decorator, or what an earlier port made."""
     parent, word = context.parent(node), last_name(node)
-    if node in getattr(parent, "decorator_list", ()):
+    if context.index(getattr(parent, "decorator_list", ()), node) is not None:
         module, _, function = (context.name(node) or "").rpartition(".")
         if module == "torch.cuda.amp" and function in ("custom_fwd", "custom_bwd"):
             context.replace(node, f"$torch.amp.{function}(device_type=$_DEVICE)")

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 
-from .context import Context, last_name, text_of
-from .functions import DEFAULT_BACKEND, cuda_function
+from .context import Context, Tree, cuda_function, last_name, text_of
+from .functions import DEFAULT_BACKEND
 
-_OTHER_DEVICES = re.compile(r"\b(mps|xpu|npu|mlu|musa|hpu|xla)\b")
+_OTHER_DEVICES = r"\b(mps|xpu|npu|mlu|musa|hpu|xla)\b"
 _CUDA_ONLY = (
     "torch.utils.cpp_extension",
     "torch.cuda.",
@@ -21,6 +20,7 @@ _CUDA_ONLY = (
     "xformers",
 )
 _TESTS = (ast.BoolOp, ast.UnaryOp, ast.Compare)
+_CHOICES = (ast.If, ast.IfExp)
 
 
 def _branch(context: Context, node: ast.AST) -> tuple[ast.AST | None, ast.AST, bool]:
@@ -32,20 +32,40 @@ def _branch(context: Context, node: ast.AST) -> tuple[ast.AST | None, ast.AST, b
     return (parent if getattr(parent, "test", None) is node else None), node, negated
 
 
-def _guarded(context: Context, node: ast.AST) -> list[ast.AST]:
+def _guarded(context: Context, node: ast.AST) -> tuple[ast.AST, Tree]:
+    """The whole test, and the code that runs if the node is true."""
     branch, test, negated = _branch(context, node)
-    taken = getattr(branch, "orelse" if negated else "body", [])
-    return [test, *(taken if isinstance(taken, list) else [taken])]
+    return test, getattr(branch, "orelse" if negated else "body", ())
 
 
-def _unchanged(context: Context, roots: list[ast.AST]) -> Iterator[ast.AST]:
-    pending = list(roots)
-    while pending:
-        if (node := pending.pop()) not in context.changed:
-            yield node
-            pending += (
-                c for c in ast.iter_child_nodes(node) if not isinstance(c, ast.expr_context)
-            )
+# The next four are questions for `Context.holds`. Its answers last, since guarded code has had all
+# of its changes by the time that its test is reached.
+
+
+def _is_changed(context: Context, node: ast.AST) -> bool | None:
+    return node in context.changed or None
+
+
+def _places(context: Context, node: ast.AST) -> bool:
+    return node in context.placing
+
+
+def _needs_cuda(context: Context, node: ast.AST) -> bool | None:
+    if node in context.changed:
+        return False
+    name = (context.name(node) or "") if isinstance(node, (ast.Attribute, ast.Name)) else ""
+    return (name.startswith(_CUDA_ONLY) and "is_available" not in name) or None
+
+
+def _may_call_cuda(context: Context, node: ast.AST) -> bool | None:
+    if node in context.changed:
+        return False
+    if not isinstance(node, ast.Call):
+        return None
+    return (
+        not re.match(r"builtins\.print|torch\.(?!cuda|ops|_)", context.name(node.func) or "")
+        or None
+    )
 
 
 def _is_requirement(context: Context, node: ast.AST) -> bool:
@@ -55,42 +75,35 @@ def _is_requirement(context: Context, node: ast.AST) -> bool:
         last = branch.body[-1]
         called = getattr(getattr(last, "value", None), "func", None)
         if isinstance(last, ast.Raise):
-            return "Skip" not in ast.dump(last)
+            return not context.mentions(last, "Skip")
         return last_name(called) in ("exit", "quit")
     return isinstance(branch, ast.Assert) and not negated
 
 
+def _start_of_chain(context: Context, node: ast.AST) -> ast.AST | None:
+    return None if isinstance(context.parent(node), _CHOICES) else node
+
+
 def freeze_choices(context: Context) -> None:
     """Code that chooses between CUDA and other accelerators means what it says."""
-    for call in context.calls:
-        if cuda_function(context, call) == "is_available":
-            branch = _branch(context, call)[0]
-            if isinstance(branch, (ast.If, ast.IfExp)):
-                for outer in context.around(branch):
-                    if not isinstance(outer, (ast.If, ast.IfExp)):
-                        break
-                    if _OTHER_DEVICES.search(ast.unparse(outer)):
-                        reason = "this chooses a device by name: consider torch.accelerator"
-                        context.frozen.update(dict.fromkeys(_guarded(context, call), reason))
+    reason = "this chooses a device by name: consider torch.accelerator"
+    calls = (call for call in context.calls if cuda_function(context, call) == "is_available")
+    for (branch, _, _), call in {_branch(context, call): call for call in calls}.items():
+        chain = context.nearest(branch, _start_of_chain) if isinstance(branch, _CHOICES) else None
+        if chain and context.mentions(chain, _OTHER_DEVICES):
+            test, taken = _guarded(context, call)
+            parts = [test, taken] if isinstance(taken, ast.AST) else [test, *taken]
+            context.frozen.update(dict.fromkeys(parts, reason))
 
 
 def _rewrite_available(context: Context, call: ast.Call) -> None:
     if _is_requirement(context, call):
         context.replace(call, "$_device_module.is_available()")
         return
-    guarded = _guarded(context, call)
-    needs_cuda = any(
-        (context.name(node) or "").startswith(_CUDA_ONLY)
-        and "is_available" not in (context.name(node) or "")
-        for node in _unchanged(context, guarded)
-        if isinstance(node, (ast.Attribute, ast.Name))
-    )
+    test, taken = _guarded(context, call)
+    needs_cuda = context.holds(test, _needs_cuda) or context.holds(taken, _needs_cuda)
     # Leaving a guard that places tensors would split the program between two devices.
-    places = any(
-        node in context.changed and not cuda_function(context, node)
-        for root in guarded
-        for node in ast.walk(root)
-    )
+    places = test in context.placing or context.holds(taken, _places)
     if needs_cuda and not places:
         context.leave(call, "it guards code that needs CUDA: port that code first")
     else:
@@ -99,12 +112,8 @@ def _rewrite_available(context: Context, call: ast.Call) -> None:
 
 def _can_follow(context: Context, node: ast.AST) -> bool:
     """Whether a branch was rewritten, and calls nothing that might need CUDA."""
-    guarded = _guarded(context, node)[1:]
-    rest = list(_unchanged(context, guarded))
-    calls = (context.name(call.func) or "" for call in rest if isinstance(call, ast.Call))
-    return any(n in context.changed for root in guarded for n in ast.walk(root)) and all(
-        re.match(r"builtins\.print|torch\.(?!cuda|ops|_)", name) for name in calls
-    )
+    _, taken = _guarded(context, node)
+    return context.holds(taken, _is_changed) and not context.holds(taken, _may_call_cuda)
 
 
 def _is_asserted(context: Context, node: ast.AST) -> bool:
@@ -123,7 +132,7 @@ def _rewrite_comparison(context: Context, node: ast.Compare) -> None:
     if text_of(sides[1]) == "nccl" and isinstance(operator, ast.Eq) and _is_asserted(context, node):
         context.replace(sides[1], DEFAULT_BACKEND)
     cuda = next((side for side in sides if text_of(side) == "cuda"), None)
-    if cuda is None or not any(re.search("(?i)dev", ast.unparse(side)) for side in sides):
+    if cuda is None or not any(context.mentions(side, "(?i)dev") for side in sides):
         return
     branch = _branch(context, node)[0]
     normalizes = isinstance(branch, ast.IfExp) and text_of(branch.orelse) == "cpu"
@@ -143,7 +152,9 @@ def rewrite(context: Context, node: ast.AST) -> None:
         if context.name(node.func) == "torch.distributed.is_nccl_available":
             context.replace(node, f"$torch.distributed.is_backend_available({DEFAULT_BACKEND})")
         elif last_name(node.func) == "is_pinned":
-            excused = context.prelude.names["_DEVICE"] in ast.unparse(context.parent(node) or node)
+            excused = context.mentions(
+                context.parent(node) or node, context.prelude.names["_DEVICE"]
+            )
             if not excused:
                 context.replace_loosely(node, node, ' or $_DEVICE == "cpu"')
     elif isinstance(node, ast.Compare) and len(node.ops) == 1:

@@ -54,6 +54,13 @@ def imported(node: ast.AST) -> set[str]:
     return set()
 
 
+def words_of(node: ast.AST) -> list[str]:
+    """The names and the literal that a node spells itself, apart from its children's."""
+    if isinstance(node, ast.Constant):
+        return [repr(node.value)] if isinstance(node.value, (str, bytes)) else []
+    return [value for _, value in ast.iter_fields(node) if isinstance(value, str)]
+
+
 def _torch_name(node: ast.stmt) -> str | None:
     for alias in node.names if isinstance(node, ast.Import) else ():
         if alias.name == "torch" or (alias.name.startswith("torch.") and not alias.asname):
@@ -79,7 +86,8 @@ class Prelude:
         self._text = text = "\n".join(code.text for code in codes)
         existing = _EXISTING.search(text)
         suffixes = itertools.chain([""], map(str, itertools.count(2)))
-        free = (s for s in suffixes if not re.search(rf"\b({'|'.join(_DEFINITIONS)}){s}\b", text))
+        taken = set(re.findall(rf"\b(?:{'|'.join(_DEFINITIONS)})(\d*)\b", text))
+        free = (suffix for suffix in suffixes if suffix not in taken)
         suffix = existing[1] if existing else next(free)
         self.names = {name: name + suffix for name in _DEFINITIONS}
         spelled = (_torch_name(node) for _, node in self._statements)
@@ -137,7 +145,7 @@ class Prelude:
         earliest = next(torch_at, 0)
         for at in range(index, earliest, -1):
             other, previous = statements[at - 1]
-            if "environ" in ast.dump(previous):
+            if any("environ" in word for node in ast.walk(previous) for word in words_of(node)):
                 break
             is_anchor = isinstance(previous, _IMPORTS) or previous in ours
             if other is code and is_anchor and not shares_line(at):

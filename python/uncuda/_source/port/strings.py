@@ -23,6 +23,20 @@ def _is_device_word(word: str | None) -> bool:
     return bool(word and _DEVICE_WORD.fullmatch(word))
 
 
+def _parameters_of(context: Context, function: str) -> list[str]:
+    given = context.functions[function].args
+    return [p.arg for p in (*given.posonlyargs, *given.args) if p.arg not in ("self", "cls")]
+
+
+def _lambdas_take_device(context: Context) -> dict[int, bool]:
+    """For each position, whether all the lambdas with a parameter there do."""
+    takes: dict[int, bool] = {}
+    for node in context.nodes:
+        for index, parameter in enumerate(node.args.args if isinstance(node, ast.Lambda) else ()):
+            takes[index] = takes.get(index, True) and _holds_device(context, parameter.arg)
+    return takes
+
+
 def _takes_device(context: Context, call: ast.Call, argument: ast.AST) -> bool:
     callee, word = context.name(call.func) or "", last_name(call.func)
     if callee.partition(".")[0] in FOREIGN or callee.startswith("torch.cuda."):
@@ -33,19 +47,15 @@ def _takes_device(context: Context, call: ast.Call, argument: ast.AST) -> bool:
             return any(map(_is_device_word, options))
         is_option = word in ("field", "Field", "Option") and argument.arg == "default"
         return _is_device(context, call) if is_option else _is_device_word(argument.arg)
-    if argument not in call.args:
+    if (index := context.index(call.args, argument)) is None:
         return False
-    index = call.args.index(argument)
     if word in context.functions and not callee.startswith("torch."):
-        given = context.functions[word].args
-        names = [p.arg for p in (*given.posonlyargs, *given.args) if p.arg not in ("self", "cls")]
+        names = context.once(_parameters_of, word)
         return index < len(names) and _holds_device(context, names[index])
-    if isinstance(call.func, ast.Name) and word in context.values:
-        # A variable may hold any of the file's lambdas.
-        lambdas = (node.args.args for node in context.nodes if isinstance(node, ast.Lambda))
-        words = {parameters[index].arg for parameters in lambdas if index < len(parameters)}
-        if words and all(_holds_device(context, name) for name in words):
-            return True
+    # A variable may hold any of the file's lambdas.
+    is_variable = isinstance(call.func, ast.Name) and word in context.values
+    if is_variable and context.once(_lambdas_take_device).get(index):
+        return True
     if word in ("get", "getenv", "pop") and index == 1:
         return _is_device_word(text_of(call.args[0]))
     if callee == "torch.load":
@@ -53,21 +63,39 @@ def _takes_device(context: Context, call: ast.Call, argument: ast.AST) -> bool:
     return index == 0 and (word in _DEVICE_FIRST or word == "set_default_device")
 
 
-def _holds_device(context: Context, name: str) -> bool:
-    """By its name, or because the file moves something to it."""
-    return _is_device_word(name) or any(
-        last_name(value) == name
+def _destinations(context: Context) -> set[str]:
+    return {
+        last_name(value)
         for call in context.calls
         for value in (
             keyword(call, "device"),
             keyword(call, "map_location"),
             *call.args[: last_name(call.func) in ("to", "device")],
         )
-        if name
-    )
+    } - {""}
+
+
+def _holds_device(context: Context, name: str) -> bool:
+    """By its name, or because the file moves something to it."""
+    return _is_device_word(name) or name in context.once(_destinations)
+
+
+def _defaults(context: Context, given: ast.arguments) -> dict[ast.AST | None, str]:
+    """The parameter that each default value is for."""
+    positional = reversed([*given.posonlyargs, *given.args])
+    pairs = [
+        *zip(positional, reversed(given.defaults), strict=False),
+        *zip(given.kwonlyargs, given.kw_defaults, strict=True),
+    ]
+    return {value: parameter.arg for parameter, value in pairs}
 
 
 def _is_device(context: Context, node: ast.AST) -> bool:
+    return bool(context.nearest(node, _goes_to_device))
+
+
+def _goes_to_device(context: Context, node: ast.AST) -> bool | None:
+    """None if it goes where its parent does."""
     parent = context.parent(node)
     if isinstance(parent, ast.keyword):
         call = context.parent(parent)
@@ -75,41 +103,34 @@ def _is_device(context: Context, node: ast.AST) -> bool:
     if isinstance(parent, ast.Call):
         return _takes_device(context, parent, node)
     if isinstance(parent, ast.IfExp):
-        return node is not parent.test and _is_device(context, parent)
+        return False if node is parent.test else None
     if isinstance(parent, ast.BoolOp):
-        return _is_device(context, parent)
+        return None
     if isinstance(parent, (ast.Assign, ast.AnnAssign)) and node is parent.value:
         targets = parent.targets if isinstance(parent, ast.Assign) else [parent.target]
         # The members of an enumeration are choices.
         holder = context.parent(parent)
         if any(last_name(base).endswith("Enum") for base in getattr(holder, "bases", ())):
             return False
-        words = (last_name(target) for target in targets if "environ" not in ast.dump(target))
+        words = (last_name(target) for target in targets if not context.mentions(target, "environ"))
         return any(_holds_device(context, word) for word in words)
     if isinstance(parent, ast.arguments):
-        positional = reversed([*parent.posonlyargs, *parent.args])
-        pairs = [
-            *zip(positional, reversed(parent.defaults), strict=False),
-            *zip(parent.kwonlyargs, parent.kw_defaults, strict=True),
-        ]
-        return any(value is node and _holds_device(context, p.arg) for p, value in pairs)
+        return _holds_device(context, context.once(_defaults, parent).get(node, ""))
     if isinstance(parent, ast.Dict):
-        pairs_ = zip(parent.keys, parent.values, strict=True)
-        keys = [text_of(key) for key, value in pairs_ if value is node]
-        return any(_is_device_word(k) or (k == "" and _is_device(context, parent)) for k in keys)
+        at = context.index(parent.values, node)
+        key = None if at is None else text_of(parent.keys[at])
+        return None if key == "" else _is_device_word(key)
     if isinstance(parent, ast.Return):
-        function = next((n for n in context.around(node) if isinstance(n, FUNCTIONS)), None)
+        function = context.enclosing(node, *FUNCTIONS)
         return function is not None and _is_device_word(function.name)
     if isinstance(parent, (ast.Tuple, ast.List)):
         loop = context.parent(parent)
         if isinstance(loop, (ast.For, ast.comprehension)):
             return _holds_device(context, last_name(loop.target))
         if isinstance(loop, ast.Assign) and isinstance(names := loop.targets[0], ast.Tuple):
-            matched = zip(names.elts, parent.elts, strict=False)
-            return any(v is node and _holds_device(context, last_name(n)) for n, v in matched)
-    if isinstance(parent, ast.ListComp) and node is parent.elt:
-        return _is_device(context, parent)
-    return False
+            at = context.index(parent.elts, node) or 0
+            return any(_holds_device(context, last_name(name)) for name in names.elts[at : at + 1])
+    return None if isinstance(parent, ast.ListComp) and node is parent.elt else False
 
 
 def _index_in(node: ast.expr) -> Part | None:
@@ -140,8 +161,12 @@ def is_index(context: Context, node: ast.expr | None, depth: int = 3) -> bool:
         return type(node.value) is int
     if isinstance(node, ast.Call):
         return context.name(node.func) in ("builtins.int", "torch.cuda.current_device")
-    values = context.values.get(node.id) if isinstance(node, ast.Name) and depth else None
-    return bool(values) and all(is_index(context, value, depth - 1) for value in values or ())
+    return isinstance(node, ast.Name) and depth > 0 and context.once(_holds_index, node.id, depth)
+
+
+def _holds_index(context: Context, name: str, depth: int) -> bool:
+    values = context.values.get(name, ())
+    return bool(values) and all(is_index(context, value, depth - 1) for value in values)
 
 
 def rewrite_string(context: Context, node: ast.expr) -> None:

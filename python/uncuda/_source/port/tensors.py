@@ -19,11 +19,15 @@ _LEGACY = re.compile(rf"torch\.cuda\.({'|'.join(_DTYPES)})Tensor")
 
 def _may_be_other(context: Context, receiver: ast.expr, method: str) -> bool:
     """Whether this may be something other than a tensor or a plain module."""
-    values = context.values.get(receiver.id, []) if isinstance(receiver, ast.Name) else [receiver]
+    return context.once(_may_hold_other, getattr(receiver, "id", receiver), method)
+
+
+def _may_hold_other(context: Context, held: str | ast.expr, method: str) -> bool:
+    values = context.values.get(held, []) if isinstance(held, str) else [held]
     makers = [value.func for value in values if isinstance(value, ast.Call)]
     packages = {(context.name(maker) or "").partition(".")[0] for maker in makers}
     words = {last_name(maker) for maker in makers}
-    if words & {*context.cuda_classes, "storage", "untyped_storage"} or packages & FOREIGN:
+    if words & context.cuda_classes or words & {"storage", "untyped_storage"} or packages & FOREIGN:
         return True
     is_torch = len(makers) == len(values) and packages == {"torch"}
     return method in context.functions and not is_torch
@@ -107,13 +111,17 @@ def rewrite_call(context: Context, call: ast.Call) -> None:
             context.replace(call, f"to($_DEVICE, $torch.{_DTYPES[legacy[1]]})", span=span)
 
 
+def _may_be_anything(context: Context, name: str) -> bool:
+    return None in context.values.get(name, ())
+
+
 def rewrite_load(context: Context, call: ast.Call) -> None:
     if context.name(call.func) != "torch.load" or len(call.args) > 1 or is_unpacked(call):
         return
     given = keyword(call, "map_location")
     if given and ast.unparse(given) == "None":
         context.replace(given, "$_MAP_LOCATION")
-    elif isinstance(given, ast.Name) and None in context.values.get(given.id, ()):
+    elif isinstance(given, ast.Name) and context.once(_may_be_anything, given.id):
         # A parameter or a loop's variable may be None.
         if "location" in given.id:
             context.replace(given, given, " or $_MAP_LOCATION")
