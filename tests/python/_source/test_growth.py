@@ -47,14 +47,14 @@ def calls_made(*words):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_twice_the_code_is_twice_the_work(tmp_path, capsys, shape):
     start, part, end = SHAPES[shape]
-    for command in (["check", "--backend", "cpu"], ["port"]):
+    for command in (["check", "--json", "--backend", "cpu"], ["port"]):
         calls = []
         # The first run fills the caches.
-        for count in (1, 20, 40, 60):
+        for count in (2, 10, 20, 30):
             parts = "".join(part.replace("@", str(number)) for number in range(count))
             path = write(tmp_path / "a.py", f"import torch\n{start}{parts}{end}")
             calls.append(calls_made(*command, str(path)))
-        assert calls[3] - calls[2] < 1.04 * (calls[2] - calls[1]), command
+        assert calls[3] - calls[2] < 1.02 * (calls[2] - calls[1]), command
 
 
 def test_a_chain_of_elif_may_be_longer_than_the_recursion_limit(tmp_path):

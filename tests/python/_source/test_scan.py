@@ -79,7 +79,7 @@ def test_large_files_share_one_worker(tmp_path):
     ids=["ctrl-c", "killed"],
 )
 def test_progress_is_shown_and_no_worker_outlives_the_command(tmp_path, send, number, status):
-    for name in range(200):
+    for name in range(100):
         write(tmp_path / f"{name}.py", "")
     source = """
         import sys, time

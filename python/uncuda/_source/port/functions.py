@@ -33,7 +33,7 @@ _AUTOCAST = ("torch.autocast", "torch.amp.autocast", "torch.amp.autocast_mode.au
 _ON_NVIDIA = '$_DEVICE == "cuda"'
 _LINE_END = re.compile(r"[ \t]*(#|\r|\n|$)")
 # A program seeds a few libraries in a row.
-_MAX_SEED_CALLS = 16
+_MAX_SEED_CALLS = 8
 
 
 def _ends_its_line(context: Context, call: ast.Call) -> bool:
