@@ -1,60 +1,95 @@
 # Everything is installed into .venv. To use another torch, install it there first.
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+# A CUDA build, which most users have. It gets an environment of its own, with uncuda from a wheel.
+CUDA_TORCH ?= torch==2.14.1 torchvision==0.29.1
+CUDA_ENV := .venv/cuda-torch
 
 BIN := $(CURDIR)/.venv/bin
-PIP := $(BIN)/python -m pip install --quiet
+# Python compiles the few modules that are used, in less time than pip compiles them all.
+INSTALL := -m pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+PIP := $(BIN)/python $(INSTALL)
+# The editable install and the wheel share one build of the C++.
+SHARED_BUILD := --no-build-isolation --config-settings=build-dir=build/release
 export PATH := $(BIN):$(PATH)
+
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_DEPEND := 1
+endif
 
 CPP_FILES := $(shell find src include tests examples benchmarks -name '*.cpp' -o -name '*.h')
 BUILD_FILES := $(CPP_FILES) $(shell find src -name CMakeLists.txt) CMakeLists.txt pyproject.toml \
 	python/uncuda.pth $(wildcard python/_uncuda_*.py)
 
-# These need Taskflow, and an extension's flags.
-NOT_TIDIED := benchmarks/tasks/peers.cpp tests/python/_cuda_source/extension_sources/% include/uncuda/torch/%
+# The tests of the main job: running a program, on the virtual GPU or the CPU.
+MAIN_JOB := $(addprefix tests/python/,_activation/test_programs.py _activation/test_start.py \
+	_cli/test_run.py _sim _tables _torch \
+	_cuda_source/test_extensions.py::test_a_package_is_installed_with_its_operators \
+	_libraries/test_distributed.py::test_collectives_behave_as_nccls)
+
 VENDOR_HEADERS := $(addprefix $(CURDIR)/.venv/vendor/,nvidia/cu13/include hip/usr/include)
 
 SUDO := $(shell test "$$(id -u)" = 0 || echo sudo)
 install-debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
 	$(SUDO) apt-get install -qq -y --no-install-recommends $(1) >/dev/null; }
 
-.PHONY: demo test lint test-cpp test-python format docs doctest-header
+.PHONY: demo test lint lint-python lint-cpp test-cpp test-python test-wheel wheel format docs \
+	system-tools
 
 demo: .venv/.installed
 	mkdir -p build
 	$(BIN)/uncuda run --report build/demo.html examples/train.py
 
-# pip keeps one core busy, so the C++ tests run meanwhile.
-test: .venv/.builders doctest-header
-	$(MAKE) --jobs=2 --output-sync test-cpp .venv/.tools .venv/.vendors
-	$(MAKE) lint test-python
+# pip and mypy keep one core busy, so C++ is compiled meanwhile.
+test: .venv/.builders system-tools
+	$(MAKE) --jobs=3 --output-sync .venv/.tools $(CUDA_ENV)/.tools test-cpp .venv/.vendors
+	$(MAKE) --jobs=2 --output-sync lint wheel
+	$(MAKE) test-python test-wheel
 
-lint: .venv/.tools .venv/.installed .venv/.vendors doctest-header
+lint: lint-python lint-cpp
+
+lint-python: .venv/.tools .venv/.installed
 	ruff check .
 	ruff format --check .
 	mypy
 	lint-imports --no-cache
+
+# clang-tidy reads the same units as the compiler, other than nanobind's.
+lint-cpp: .venv/.tools .venv/.vendors system-tools
 	clang-format --dry-run --Werror $(CPP_FILES)
 	cmake -S . -B build/lint -G Ninja --log-level=WARNING -DUNCUDA_BUILD_TESTS=ON \
 		-DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DPython_EXECUTABLE=$(BIN)/python \
 		-DUNCUDA_TORCH_INCLUDE=$$(python -c 'import torch; print(torch.__path__[0])')/include
-	printf '%s\n' $(filter-out $(NOT_TIDIED),$(filter %.cpp,$(CPP_FILES))) | \
-		xargs -P 2 -n 1 clang-tidy --quiet -p build/lint $(VENDOR_HEADERS:%=--extra-arg=-isystem%)
+	sed -n 's/^ *"file": "\(.*\)",*$$/\1/p' build/lint/compile_commands.json | grep -v /nanobind | \
+		xargs -d '\n' -P 2 -n 1 clang-tidy --quiet -p build/lint \
+		$(VENDOR_HEADERS:%=--extra-arg=-isystem%)
 
 test-cpp:
 	$(MAKE) --jobs=1 test-cpp-address,undefined test-cpp-thread
 
 comma := ,
 test-cpp-%: FOLDER = build/$(subst $(comma),-,$*)
-test-cpp-%: .venv/.builders doctest-header
+test-cpp-%: .venv/.builders system-tools
 	cmake -S . -B $(FOLDER) -G Ninja --log-level=WARNING -DUNCUDA_BUILD_PYTHON=OFF \
 		-DUNCUDA_BUILD_TESTS=ON -DUNCUDA_SANITIZE=$*
 	cmake --build $(FOLDER) --target unit_tests
 	ctest --test-dir $(FOLDER) --output-on-failure
 
 test-python: .venv/.tools .venv/.installed .venv/.vendors
-	python -m compileall -q python  # Or hundreds of processes may each compile it.
 	pytest -n 2 --dist worksteal
+
+wheel: .venv/.installed
+	rm -rf build/wheel
+	$(BIN)/python -m pip wheel --quiet --no-deps $(SHARED_BUILD) --wheel-dir build/wheel .
+
+test-wheel: $(CUDA_ENV)/.tools wheel
+	$(CUDA_ENV)/bin/python -m pip uninstall --quiet --yes uncuda
+	$(CUDA_ENV)/bin/python $(INSTALL) build/wheel/*.whl
+	PATH="$(CURDIR)/$(CUDA_ENV)/bin:$$PATH" pytest -n 2 --dist worksteal $(MAIN_JOB) \
+		-k 'not (stand_in or npu)'
 
 format: .venv/.tools
 	ruff check --fix-only --quiet .
@@ -69,7 +104,7 @@ DEBIAN_PACKAGES := iproute2 libamdhip64-5 libmpich-dev libopenmpi-dev librocm-sm
 	libze1 mpich ocl-icd-libopencl1 opencl-c-headers openmpi-bin pocl-opencl-icd
 NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 
-.venv/.vendors: .venv/.torch Makefile
+.venv/.vendors: .venv/.builders Makefile
 	$(call install-debian,$(DEBIAN_PACKAGES))
 	$(PIP) --upgrade --no-deps --target .venv/vendor $(NVIDIA_WHEELS:%='nvidia-%==13.*')
 	@# Only unpacked, for HIP's header: installing it would bring more of ROCm.
@@ -86,13 +121,18 @@ NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 	$(BIN)/python -c 'import torch, numpy' 2>/dev/null || $(PIP) '$(TORCH)' numpy
 	touch $@
 
-.venv/.tools: .venv/.torch requirements-dev.txt
+.venv/.tools: .venv/.torch requirements-dev.txt tests/requirements.txt
 	$(PIP) -r requirements-dev.txt
 	touch $@
 
-.venv/.installed: .venv/.torch $(BUILD_FILES)
-	$(PIP) --no-build-isolation --config-settings=build-dir=build/editable --editable .
+$(CUDA_ENV)/.tools: tests/requirements.txt | .venv/.builders
+	$(PYTHON) -m venv $(CUDA_ENV)
+	$(CUDA_ENV)/bin/python $(INSTALL) $(CUDA_TORCH) -r tests/requirements.txt
 	touch $@
 
-doctest-header:
-	$(call install-debian,doctest-dev)
+.venv/.installed: .venv/.torch $(BUILD_FILES)
+	$(PIP) $(SHARED_BUILD) --editable .
+	touch $@
+
+system-tools:
+	$(call install-debian,ccache doctest-dev)

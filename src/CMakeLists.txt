@@ -18,12 +18,13 @@ endif()
 
 # Never built here: it gives clang-tidy and editors the flags.
 if(UNCUDA_TORCH_INCLUDE)
-  file(GLOB sources CONFIGURE_DEPENDS half/*.cpp sim/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(allocator_|block_cache|memory_stats)")
-  add_library(uncuda_against_torch OBJECT EXCLUDE_FROM_ALL ${sources})
-  target_include_directories(uncuda_against_torch PRIVATE . ${PROJECT_SOURCE_DIR}/include)
-  target_compile_definitions(uncuda_against_torch PRIVATE AT_PER_OPERATOR_HEADERS)
-  target_include_directories(uncuda_against_torch SYSTEM PRIVATE
-    ${UNCUDA_TORCH_INCLUDE} ${UNCUDA_TORCH_INCLUDE}/torch/csrc/api/include)
-  target_compile_options(uncuda_against_torch PRIVATE ${UNCUDA_WARNINGS})
+  foreach(part half sim)
+    file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
+    add_library(uncuda_${part} OBJECT EXCLUDE_FROM_ALL ${sources})
+    target_include_directories(uncuda_${part} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+    target_include_directories(uncuda_${part} SYSTEM PRIVATE
+      ${UNCUDA_TORCH_INCLUDE} ${UNCUDA_TORCH_INCLUDE}/torch/csrc/api/include)
+    target_compile_definitions(uncuda_${part} PRIVATE AT_PER_OPERATOR_HEADERS)
+    target_compile_options(uncuda_${part} PRIVATE ${UNCUDA_WARNINGS})
+  endforeach()
 endif()

@@ -1,6 +1,9 @@
 find_path(DOCTEST_INCLUDE doctest/doctest.h REQUIRED)
 find_package(Threads REQUIRED)
 
+# Only the tests themselves make a unit.
+set(CMAKE_UNITY_BUILD OFF)
+
 # One caller bound lazily, and one whose linkage table is read-only.
 add_library(callee SHARED stand_ins/callee.cpp)
 foreach(binding lazy now)
@@ -22,6 +25,7 @@ add_executable(unit_tests main.cpp ${tests})
 target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(unit_tests PRIVATE ${libraries} caller_lazy caller_now Threads::Threads)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON)
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME unit_tests COMMAND unit_tests)
 
@@ -37,6 +41,5 @@ endif()
 file(GLOB_RECURSE others ../stand_ins/*.cpp ../fuzz/*.cpp ../python/tasks/task_sources/vendor_runtime.cpp
   ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 add_library(compiled_elsewhere OBJECT EXCLUDE_FROM_ALL ${others})
-set_target_properties(compiled_elsewhere PROPERTIES UNITY_BUILD OFF)
 target_include_directories(compiled_elsewhere PRIVATE
   ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

@@ -1,4 +1,10 @@
+import os
 import signal
+
+# Two test processes share the cores, and one's spinning threads would hold up the other.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Or Inductor would prove, with a compiler and a new Python each, every instruction set it finds.
+os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
 
 import pytest
 import torch

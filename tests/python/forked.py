@@ -1,5 +1,6 @@
 """Runs programs in forks of one process, which imports torch once. Prints each one's stderr."""
 
+import gc
 import json
 import os
 import runpy
@@ -29,6 +30,8 @@ def run(path):
 
 
 if __name__ == "__main__":
-    from transformers import Trainer, pipeline  # noqa: F401
-
+    if any(os.path.basename(path).startswith("hf_") for path in sys.argv[1:]):
+        from transformers import Trainer, pipeline  # noqa: F401
+    # Or each fork would search all that for garbage, and so copy it.
+    gc.freeze()
     print(json.dumps({os.path.basename(path)[:-3]: run(path) for path in sys.argv[1:]}))

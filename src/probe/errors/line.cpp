@@ -7,8 +7,6 @@
 namespace uncuda::probe::errors {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
-
 constexpr std::string_view kNamePrefixes[] = {
     "cudaerror",  "cuda_error_", "hiperror", "cublas_status_",
     "acl_error_", "err0",        "err9"};

@@ -9,6 +9,8 @@
 
 namespace uncuda::probe::errors {
 
+inline constexpr std::size_t kNowhere = std::string_view::npos;
+
 struct Mention {
   const Code* code;
   std::size_t offset;

@@ -8,7 +8,6 @@
 namespace uncuda::probe::errors {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::size_t kLongLine = 1 << 16;
 // More than any label and message take together.
 constexpr std::size_t kOverlap = 512;

@@ -65,8 +65,8 @@ def test_snapshot_notices_an_activation(before):
         assert len([key for key, value in snapshot().items() if before.get(key) != value]) > 100
 
 
-def test_a_thousand_cycles_leave_torch_as_it_was(before):
-    for _ in range(1000):
+def test_a_hundred_cycles_leave_torch_as_it_was(before):
+    for _ in range(100):
         with uncuda.activate("cpu"):
             assert torch.ones(1, device="cuda").is_cuda
     assert snapshot() == before

@@ -16,6 +16,13 @@ LIMITS_OF_CPU = (
     "strict_mixed_device_op",
     "strict_numpy_needs_cpu",
 )
+# The stand-ins share their kernels. They differ in the names of their streams, graphs, markers
+# and collectives, and in what they say of the device.
+WHERE_VENDORS_DIFFER = [
+    *("autocast_dtypes", "cuda_graph_replay", "device_queries", "event_timing"),
+    *("from_cuda_imports", "hf_trainer_fp16", "memory_stats", "nccl_collectives", "nvtx_ranges"),
+    *("rng_seed_and_state", "side_stream"),
+]
 
 
 def failures_of(names, backend, **variables):
@@ -40,7 +47,8 @@ def test_on_cpu():
 
 @pytest.mark.parametrize("vendor", ["npu", "mlu", "musa"])
 def test_on_a_vendors_stand_in(vendor):
-    failures = failures_of(PROGRAMS, vendor, **stand_in(vendor))
+    names = PROGRAMS if vendor == "npu" else WHERE_VENDORS_DIFFER
+    failures = failures_of(names, vendor, **stand_in(vendor))
     assert not failures, "\n".join(failures.values())
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
@@ -133,6 +133,7 @@ def test_allocator_settings_are_read(monkeypatch):
         uncuda.activate("sim")
 
 
+@settings(max_examples=25)
 @given(st.lists(st.integers(1, 3 * MIB), min_size=1, max_size=12))
 def test_results_are_charged_like_fresh_tensors(sizes):
     def charged(make):

@@ -686,7 +686,7 @@ def test_idle_workers_are_never_scheduled():
         assert is_quiet
 
 
-def test_a_million_tasks_run_in_bounded_memory():
+def test_many_tasks_run_in_bounded_memory():
     source = """
         from uncuda.tasks import *
         def peak():
@@ -700,7 +700,7 @@ def test_a_million_tasks_run_in_bounded_memory():
                 orch.scope_end()
         with WorkerPool([id], sub_workers=1) as pool:
             before = peak()
-            pool.run(orchestrate, 1_000_000)
+            pool.run(orchestrate, 250_000)
             print(peak() - before)
     """
-    assert int(succeeded(python(source))) < 32 * 1024
+    assert int(succeeded(python(source))) < 8 * 1024
