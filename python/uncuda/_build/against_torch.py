@@ -20,6 +20,13 @@ _FLAGS = (
     # GCC would spend a fifth of its time looking for garbage, of which there is little.
     "--param=ggc-min-heapsize=1500000",
 )
+# The virtual GPU only passes calls on to torch, and is no slower without these passes of GCC's.
+_SKIPPED_PASSES = {
+    "sim": "inline-functions schedule-insns2 tree-vectorize gcse tree-vrp ipa-cp "
+    "expensive-optimizations"
+}
+# autocast_mode.h includes these, which declare every operator, and it calls none.
+_SKIPPED_HEADERS = ("ATen.h", "NativeFunctions.h", "Operators.h")
 
 
 def torch_folders(package: Path, prefix: Path) -> tuple[list[Path], Path]:
@@ -41,7 +48,7 @@ def torch_folders(package: Path, prefix: Path) -> tuple[list[Path], Path]:
     return folders, first_with("lib", "libtorch_cpu.*")
 
 
-def flags() -> list[str]:
+def _flags() -> list[str]:
     includes, libraries = torch_folders(Path(torch.__file__).parent, Path(sys.prefix))
     # Without it, torch's parallel_for compiles to a serial loop.
     has_openmp = torch.backends.openmp.is_available() and sys.platform == "linux"
@@ -60,8 +67,12 @@ def compile_library(part: str, output: Path) -> None:
     unit = output.with_name(f"{part}.cpp")
     sources = sorted((paths.SOURCES / part).glob("*.cpp"))
     unit.write_text("".join(f'#include "{part}/{source.name}"\n' for source in sources))
+    (output.parent / "ATen").mkdir()
+    for name in _SKIPPED_HEADERS:
+        (output.parent / "ATen" / name).write_text("#include <ATen/core/Tensor.h>\n")
+    skip = [f"-I{output.parent}", *(f"-fno-{name}" for name in _SKIPPED_PASSES.get(part, "").split())]
     link = ["-shared", "-lc10", "-ltorch_cpu", "-o", str(output)]
-    result = compilers.run([*flags(), str(unit), *link])
+    result = compilers.run([*_flags(), *skip, str(unit), *link])
     if result.returncode != 0:
         errors = result.stderr.decode(errors="replace")
         lines = errors.splitlines()
