@@ -5,5 +5,5 @@
   args: [--backend, sim]
   language: python
   require_serial: true
-  files: '(?i)(\.(py|pyw|ipynb|cu|cuh)|requirements[^/]*\.(txt|in)|(^|/)(requirements/[^/]*\.(txt|in)|(pyproject|pixi|hatch)\.toml|pipfile|setup\.cfg|(environment|conda)[^/]*\.ya?ml))$'
-  exclude: '(?i)(constraint|override|exclu(de|sion))[^/]*\.(txt|in)$'
+  files: '(?i)(\.(py|pyw|ipynb|cu|cuh)|requirements[^/]*\.(txt|in)|(^|/)((requirements/|constraints)[^/]*\.(txt|in)|(pyproject|pixi|hatch)\.toml|pipfile|setup\.cfg|(environment|conda)[^/]*\.ya?ml))$'
+  exclude: '(?i)exclu(de|sion)[^/]*\.(txt|in)$'

@@ -37,17 +37,20 @@ install-debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq &&
 	$(SUDO) apt-get install -qq -y --no-install-recommends $(1) >/dev/null; }
 
 .PHONY: demo test lint lint-python lint-cpp test-cpp test-python test-wheel wheel format docs \
-	system-tools
+	install-and-lint system-tools
 
 demo: .venv/.installed
 	mkdir -p build
 	$(BIN)/uncuda run --report build/demo.html examples/train.py
 
-# pip and mypy keep one core busy, so C++ is compiled meanwhile.
+# pip, mypy and the C++ tests each keep one core busy, so they run side by side.
 test: .venv/.builders system-tools
-	$(MAKE) --jobs=3 --output-sync .venv/.tools $(CUDA_ENV)/.tools test-cpp .venv/.vendors
-	$(MAKE) --jobs=2 --output-sync lint wheel
+	$(MAKE) --jobs=4 --output-sync test-cpp install-and-lint
 	$(MAKE) test-python test-wheel
+
+install-and-lint:
+	$(MAKE) .venv/.tools $(CUDA_ENV)/.tools .venv/.vendors
+	$(MAKE) lint wheel
 
 lint: lint-python lint-cpp
 
@@ -89,7 +92,7 @@ test-wheel: $(CUDA_ENV)/.tools wheel
 	$(CUDA_ENV)/bin/python -m pip uninstall --quiet --yes uncuda
 	$(CUDA_ENV)/bin/python $(INSTALL) build/wheel/*.whl
 	PATH="$(CURDIR)/$(CUDA_ENV)/bin:$$PATH" pytest -n 2 --dist worksteal $(MAIN_JOB) \
-		-k 'not (stand_in or npu)'
+		-k 'not (stand_in or (collectives and npu))'
 
 format: .venv/.tools
 	ruff check --fix-only --quiet .

@@ -7,19 +7,20 @@ from typing import Any
 
 from _uncuda_hooks import AliasLoader, ImportHook
 
-# The modules whose classes a program can hold, and their packages.
+# What a program can get hold of was in these modules and packages.
 _PRESENT_NAMES = {
-    "uncuda._backends.records": "uncuda._tables.backends",
-    "uncuda._check": "uncuda._source.check",
-    "uncuda._check.report": "uncuda._source.check.report",
-    "uncuda._cuda_api": "uncuda._torch.cuda",
-    "uncuda._cuda_api.devices": "uncuda._torch.cuda.devices",
-    "uncuda._cuda_api.graphs": "uncuda._torch.cuda.graphs",
-    "uncuda._cuda_api.streams": "uncuda._torch.cuda.streams",
+    "_backends.records": "_tables.backends",
+    "_check": "_source.check",
+    "_cuda_api": "_torch.cuda",
+    "_log": "_base.log",
+    "_stats": "_base.stats",
 }
 
 
 class FormerNames(ImportHook):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        present = _PRESENT_NAMES.get(name)
-        return None if present is None else ModuleSpec(name, AliasLoader(present))  # type: ignore[arg-type]
+        for former, present in _PRESENT_NAMES.items() if name.startswith("uncuda._") else ():
+            if f"{name}.".startswith(f"uncuda.{former}."):
+                loader: Any = AliasLoader(name.replace(former, present, 1))
+                return ModuleSpec(name, loader)
+        return None

@@ -50,7 +50,7 @@ def cache_size() -> int:
 def is_our_command() -> bool:
     """Whether this process is `uncuda` itself, rather than a program that imports it."""
     command = os.path.basename(sys.argv[0]) if sys.argv else ""
-    if command == "-m":
+    if command == "-m" and len(sys.argv) < len(sys.orig_argv):
         # Python is still looking for the module.
         command = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
     return command in _OUR_COMMANDS

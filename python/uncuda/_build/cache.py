@@ -21,6 +21,7 @@ from uncuda._base import settings
 from uncuda.exceptions import BuildError
 
 from . import stamps
+from .compilers import raise_if_stopped
 from .privacy import check_private, make_private
 
 #: Writes the file that it is given, in a scratch folder, and returns the files that it read.
@@ -51,7 +52,7 @@ def _explaining_failure() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BuildError(f"the cache cannot be used ({error}); set UNCUDA_CACHE_DIR") from None
+        raise BuildError(f"compiled code cannot be stored ({error}); UNCUDA_CACHE_DIR moves the cache") from None
 
 
 class Entry:
@@ -103,8 +104,6 @@ class Entry:
 def _locked(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
     """The system releases the lock if its holder is killed."""
     from filelock import FileLock, Timeout
-
-    from .compilers import raise_if_stopped
 
     lock = FileLock(path.with_suffix(".lock"))
     has_waited = False

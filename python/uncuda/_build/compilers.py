@@ -11,7 +11,7 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent import futures
 from typing import TypeVar
 
 from uncuda._base.cores import usable_cores
@@ -25,7 +25,7 @@ _TICK_S = 0.2
 # Runs a command, and ends its whole process group if stdin is closed first. Unlike a signal
 # handler, this works after SIGKILL, from any thread, and leaves the program's handlers alone.
 _GUARD = """exec 3<&0 </dev/null
-{ read -r _ <&3; kill -TERM 0; } >/dev/null 2>&1 &
+{ read -r _ <&3; trap '' TERM; kill -TERM 0; sleep 1; kill -KILL 0; } >/dev/null 2>&1 &
 "$@" 3<&-
 status=$?
 kill -KILL $!
@@ -63,7 +63,7 @@ def raise_if_stopped() -> None:
     """For a job of `in_parallel` that waits for anything other than a compiler."""
     stopped = getattr(_this_thread, "stopped", None)
     if stopped is not None and stopped.is_set():
-        raise CancelledError
+        raise futures.CancelledError
 
 
 def run(flags: Sequence[str], folder: str | None = None) -> subprocess.CompletedProcess[bytes]:
@@ -93,9 +93,9 @@ def _most_jobs() -> int:
 
 
 @contextlib.contextmanager
-def _stoppable_pool() -> Iterator[ThreadPoolExecutor]:
+def _stoppable_pool() -> Iterator[futures.Executor]:
     stopped = threading.Event()
-    pool = ThreadPoolExecutor(_most_jobs(), "uncuda", setattr, (_this_thread, "stopped", stopped))
+    pool = futures.ThreadPoolExecutor(_most_jobs(), "uncuda", setattr, (_this_thread, "stopped", stopped))
     try:
         yield pool
     finally:
@@ -108,12 +108,13 @@ def in_parallel(
 ) -> list[_Result]:
     """Return the results in order. The first error in that order stops the other jobs.
 
-    `tick` is told a few times a second how many have finished.
+    `tick` is told a few times a second how many have finished. A job must not import torch, or
+    a module that does: under `uncuda run`, the caller is in the middle of importing it.
     """
     with _stoppable_pool() as pool:
-        futures = [pool.submit(job) for job in jobs]
-        for future in futures:
-            while wait([future], _TICK_S).not_done:
-                tick(sum(each.done() for each in futures))
+        running = [pool.submit(job) for job in jobs]
+        for future in running:
+            while futures.wait([future], _TICK_S).not_done:
+                tick(sum(each.done() for each in running))
             future.result()
-        return [future.result() for future in futures]
+        return [future.result() for future in running]

@@ -15,7 +15,7 @@ import torch
 from uncuda._base import paths, progress
 from uncuda.exceptions import BuildError
 
-from . import cache, stamps
+from . import against_torch, cache, compilers, stamps
 
 PARTS = {"sim": "the virtual GPU", "half": "the half-precision kernels"}
 _SHARED_HEADERS = {"half": ("uncuda/cuda/parts/bits.h", "uncuda/cuda/parts/rounding.h")}
@@ -59,8 +59,6 @@ class _Build:
                 raise BuildError(f"{summary} (see {self._log}; `uncuda build` tries again)")
 
     def _compile(self, output: Path) -> list[str]:
-        from . import against_torch, compilers
-
         compiler = f"CXX={os.environ.get('CXX', '')}"
         if not self._retry:
             self._raise_recent_failure(compiler)
@@ -99,8 +97,6 @@ def prepare(
                 _ready[part] = build.entry.path
     if not builds:
         return []
-    from . import compilers
-
     with progress.long_wait("compiling", len(builds), "done", shown=not quiet) as tick:
         return list(filter(None, compilers.in_parallel(builds, tick)))
 

@@ -17,4 +17,11 @@ def test_a_released_checkpoint_opens_whole(cpu):
     assert stored["stream"].record_event(stored["event"]).query()
     assert isinstance(stored["check"], CheckReport)
     assert [use.line for use in stored["check"].dependencies] == [2]
+    assert stored["activation"].backend is uncuda.Backend.CPU
+    assert stored["functions"] == [
+        uncuda.is_activated,
+        uncuda.set_log_level,
+        uncuda.get_patch_stats,
+    ]
+    assert type(stored["plans"]) is type(torch.backends.cuda.cufft_plan_cache)
     assert stored["weights"].tolist() == [0, 1, 2]

@@ -77,7 +77,10 @@ def test_a_signal_stops_the_compiler_too(tmp_path, endless, program, name):
     assert process.returncode != 0
 
 
-def test_a_failure_stops_the_other_compilers(endless, monkeypatch):
+@pytest.mark.parametrize("on_sigterm", [signal.SIG_DFL, signal.SIG_IGN])
+def test_a_failure_stops_the_other_compilers(endless, monkeypatch, request, on_sigterm):
+    previous = signal.signal(signal.SIGTERM, on_sigterm)
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, previous))
     path, read = endless
     monkeypatch.setenv("CXX", path)
     monkeypatch.setenv("MAX_JOBS", "2")

@@ -169,9 +169,32 @@ def test_a_malformed_file_is_reported_with_the_cause(tmp_path, name, text, cause
     assert cause in problem.reason and problem.line == line
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pyproject.toml", "project.dependencies = ['my pkg', 'cupy']"),
+        ("environment.yml", "dependencies: [{pip: [my pkg, cupy]}]"),
+    ],
+)
+def test_a_bad_entry_hides_no_other(tmp_path, name, text):
+    (report,) = check(write(tmp_path / name, text))
+    assert [each.api_call for each in report.dependencies] == ["cupy"] and len(report.problems) == 1
+
+
+def test_a_constraint_counts_only_if_it_pins_a_cuda_build(tmp_path):
+    (report,) = check(write(tmp_path / "constraints.txt", "cupy<14\ntorch==2.1+cu118"))
+    assert [each.api_call for each in report.dependencies] == ["torch+cu118"]
+
+
+def test_a_python_template_is_no_list(tmp_path):
+    (report,) = check(write(tmp_path / "train.py.in", "import torch\ntorch.ones(1).cuda()"))
+    assert [each.line for each in report.dependencies] == [2] and not report.problems
+
+
 def test_the_hook_takes_the_lists_that_a_folder_scan_does(tmp_path):
     lists = [*FILES, "requirements/gpu.in", "dev-requirements.TXT", "hatch.toml", "conda.yaml"]
-    others = ["constraints.txt", "requirements/overrides.txt", "notes.txt", "Cargo.toml"]
+    lists += ["constraints.txt", "requirements/overrides.txt"]
+    others = ["requirements/excludes.txt", "notes.txt", "Cargo.toml"]
     for name in (*lists, *others):
         write(tmp_path / name, "")
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ..scan.code import Unreadable
+from .report import Problem
 from .specifiers import Requirement, of_pip
 
 _Path = tuple[str | int, ...]
@@ -109,7 +110,9 @@ def _of_key(name: str, value: Any, optional: bool) -> Requirement:
     return Requirement(name, str(value), optional)
 
 
-def _entries(document: Any, places: _Places) -> Iterator[tuple[_Path, str, Requirement]]:
+def _entries(
+    document: Any, places: _Places, faults: list[str]
+) -> Iterator[tuple[_Path, str, Requirement]]:
     """Each requirement, with its path and the text that it starts with."""
     for pattern, optional in places.items():
         for path, held in _at(document, pattern.split(".")):
@@ -119,13 +122,14 @@ def _entries(document: Any, places: _Places) -> Iterator[tuple[_Path, str, Requi
                     yield (*path, name), name, _of_key(name, value, optional)
                 continue
             if not isinstance(held, list):
-                raise Unreadable(f"{where} must be a list of requirements")
-            # A table in a list includes another group.
+                faults.append(f"{where} must be a list of requirements")
+                continue
             for index, text in enumerate(held):
-                if not isinstance(text, dict):
-                    if not (isinstance(text, str) and (requirement := of_pip(text, optional))):
-                        raise Unreadable(f"{where} holds {text!r:.60}, which is no requirement")
+                if isinstance(text, str) and (requirement := of_pip(text, optional)):
                     yield (*path, index), text, requirement
+                # A table in a list includes another group.
+                elif not isinstance(text, dict):
+                    faults.append(f"{where} holds {text!r:.60}, which is no requirement")
 
 
 def _tagged_offsets(value: Any, path: _Path = ()) -> Iterator[tuple[_Path, int]]:
@@ -153,11 +157,16 @@ def _offsets(text: str, load: Callable[[str], Any], starts: Sequence[str]) -> di
 
 
 def _find(
-    text: str, load: Callable[[str], Any], places_in: Callable[[Any], _Places]
+    text: str,
+    load: Callable[[str], Any],
+    places_in: Callable[[Any], _Places],
+    problems: list[Problem],
 ) -> list[tuple[int, Requirement]]:
     document = load(text)
-    entries = _entries(document, places_in(document))
+    faults: list[str] = []
+    entries = _entries(document, places_in(document), faults)
     found = [(path, start, each) for path, start, each in entries if each.use()]
+    problems += map(Problem, faults[:1])
     offsets = _offsets(text, load, [start for _, start, _ in found]) if found else {}
     return [(offsets.get(path, 0), requirement) for path, _, requirement in found]
 
@@ -169,9 +178,11 @@ def _toml_places(name: str, document: dict[str, Any]) -> _Places:
     return {"pixi.toml": _PIXI, "hatch.toml": _HATCH}.get(name, _PYPROJECT)
 
 
-def in_toml(path: str, text: str) -> list[tuple[int, Requirement]]:
-    return _find(text, _load_toml, functools.partial(_toml_places, os.path.basename(path).lower()))
+def in_toml(path: str, text: str, problems: list[Problem]) -> list[tuple[int, Requirement]]:
+    return _find(
+        text, _load_toml, functools.partial(_toml_places, os.path.basename(path).lower()), problems
+    )
 
 
-def in_setup_cfg(text: str) -> list[tuple[int, Requirement]]:
-    return _find(text, _load_cfg, lambda document: _SETUP_CFG)
+def in_setup_cfg(text: str, problems: list[Problem]) -> list[tuple[int, Requirement]]:
+    return _find(text, _load_cfg, lambda document: _SETUP_CFG, problems)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..scan.code import Code, Unreadable
-from ..scan.kinds import Kind, is_requirement_list, kind_of
+from ..scan.kinds import Kind, is_requirement_list, kind_of, only_constrains
 from . import requirement_tables
 from .report import Problem
 from .specifiers import Requirement, of_conda, of_pip
@@ -27,7 +27,7 @@ def _in_pip(code: Code, problems: list[Problem]) -> Iterator[_Found]:
             problems.append(Problem(f"{line[0]!r:.60} is no requirement", number))
 
 
-def _in_conda(text: str) -> Iterator[_Found]:
+def _in_conda(text: str, problems: list[Problem]) -> Iterator[_Found]:
     import yaml
 
     def listed(mapping: Any, name: str) -> Iterator[Any]:
@@ -51,22 +51,27 @@ def _in_conda(text: str) -> Iterator[_Found]:
         if isinstance(item, yaml.ScalarNode):
             yield start(item), of_conda(item.value)
         for line in listed(item, "pip"):
-            if not (isinstance(line, yaml.ScalarNode) and (requirement := of_pip(line.value))):
-                raise Unreadable("this is no requirement of pip's", line.start_mark.line + 1)
-            yield start(line), requirement
+            if isinstance(line, yaml.ScalarNode) and (requirement := of_pip(line.value)):
+                yield start(line), requirement
+            elif not problems:
+                problems.append(
+                    Problem("this is no requirement of pip's", line.start_mark.line + 1)
+                )
 
 
 def find(path: str, text: str, problems: list[Problem]) -> list[tuple[Code, int, int, Use]]:
-    """Raises Unreadable for a malformed file. Of pip's lines, the first bad one is a problem."""
+    """Raises Unreadable for a malformed file. Of its entries, the first bad one is a problem."""
     code, kind = Code(text.replace("\r\n", "\n").replace("\r", "\n")), kind_of(path)
     if kind is Kind.PIP:
         found = _in_pip(code, problems)
     elif kind is Kind.CONDA:
-        found = _in_conda(code.text)
+        found = _in_conda(code.text, problems)
     elif kind is Kind.TOML:
-        found = iter(requirement_tables.in_toml(path, code.text))
+        found = iter(requirement_tables.in_toml(path, code.text, problems))
     else:
-        found = iter(requirement_tables.in_setup_cfg(code.text))
+        found = iter(requirement_tables.in_setup_cfg(code.text, problems))
+    if only_constrains(path):
+        found = (each for each in found if each[1].pins_cuda_build())
     uses = sorted((offset, use) for offset, requirement in found if (use := requirement.use()))
     if not (uses or kind is Kind.PIP or is_requirement_list(path)):
         raise Unreadable("by its name, it is no source file or list of requirements")

@@ -24,6 +24,9 @@ class Requirement(NamedTuple):
     details: str
     optional: bool = False
 
+    def pins_cuda_build(self) -> bool:
+        return _CUDA_BUILD.search(self.details) is not None
+
     def use(self) -> Use | None:
         name = self.name
         if name and module_of(name) is None and (build := _CUDA_BUILD.search(self.details)):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from uncuda._base.files import write_atomically
 
 from ..scan.code import Code, Unreadable
-from ..scan.kinds import Kind, kind_of
+from ..scan.kinds import Kind, is_requirement_list, kind_of
 from ..scan.source import Source, read_bytes
 from . import activation, neutral
 from .context import FUNCTIONS, Left
@@ -67,7 +67,7 @@ def _with(source: Source, codes: Sequence[Code], texts: Sequence[str]) -> bytes:
 
 def port(path: str, mode: str, cuda_classes: frozenset[str] = frozenset()) -> Ported:
     """Raises Unreadable. The result parses, and porting it changes nothing."""
-    if kind_of(path) not in (Kind.PYTHON, Kind.NOTEBOOK):
+    if kind_of(path) is Kind.CUDA or is_requirement_list(path):
         raise Unreadable("only Python files and notebooks can be ported")
     source = Source(path)
     old = source.content

@@ -31,13 +31,15 @@ _BY_SUFFIX = {
 _LIST = re.compile(
     r"(environment|conda).*\.ya?ml|(pyproject|pixi|hatch)\.toml|pipfile|setup\.cfg", re.S
 )
-# These limit or leave out what other lists ask for.
-_NO_REQUESTS = re.compile(r"constraint|override|exclu(de|sion)")
+_CONSTRAINTS = re.compile(r"(constraint|override).*\.(txt|in)$", re.S)
+_EXCLUSIONS = re.compile(r"exclu(de|sion)")
 
 
 def kind_of(path: str) -> Kind:
     """Python, unless the name says otherwise: a script needs no suffix."""
     name = os.path.basename(path).lower()
+    if name.endswith((".py.in", ".py.txt")):
+        return Kind.PYTHON
     return Kind.TOML if name == "pipfile" else _BY_SUFFIX.get(name[name.rfind(".") :], Kind.PYTHON)
 
 
@@ -50,4 +52,9 @@ def is_requirement_list(path: str) -> bool:
     if kind_of(name) is not Kind.PIP:
         return _LIST.fullmatch(name) is not None
     is_named = "requirements" in name or os.path.basename(os.path.abspath(folder)) == "requirements"
-    return is_named and not _NO_REQUESTS.search(name)
+    return (is_named or name.startswith("constraints")) and not _EXCLUSIONS.search(name)
+
+
+def only_constrains(path: str) -> bool:
+    """Such a list asks for no package, but can pin one to a CUDA build."""
+    return _CONSTRAINTS.search(os.path.basename(path).lower()) is not None
