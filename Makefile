@@ -14,6 +14,9 @@ PIP := $(BIN)/python $(INSTALL)
 SHARED_BUILD := --no-build-isolation --config-settings=build-dir=build/release
 export PATH := $(BIN):$(PATH)
 
+# GCC would spend a sixth of its time looking for garbage.
+export CXXFLAGS += --param=ggc-min-heapsize=1000000
+
 ifneq ($(shell command -v ccache),)
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CCACHE_BASEDIR := $(CURDIR)
@@ -25,10 +28,9 @@ BUILD_FILES := $(CPP_FILES) $(shell find src -name CMakeLists.txt) CMakeLists.tx
 	python/uncuda.pth $(wildcard python/_uncuda_*.py)
 
 # The tests of the main job: running a program, on the virtual GPU or the CPU.
-MAIN_JOB := $(addprefix tests/python/,_activation/test_programs.py _activation/test_start.py \
-	_cli/test_run.py _sim _tables _torch \
-	_cuda_source/test_extensions.py::test_a_package_is_installed_with_its_operators \
-	_libraries/test_distributed.py::test_collectives_behave_as_nccls)
+MAIN_JOB := $(addprefix tests/python/,_activation/test_programs.py _cli/test_run.py _sim _tables \
+	_torch _cuda_source/test_extensions.py::test_a_package_is_installed_with_its_operators \
+	_libraries/test_distributed.py::test_collectives_behave_as_nccls[sim])
 
 VENDOR_HEADERS := $(addprefix $(CURDIR)/.venv/vendor/,nvidia/cu13/include hip/usr/include)
 
@@ -36,8 +38,8 @@ SUDO := $(shell test "$$(id -u)" = 0 || echo sudo)
 install-debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
 	$(SUDO) apt-get install -qq -y --no-install-recommends $(1) >/dev/null; }
 
-.PHONY: demo test lint lint-python lint-cpp test-cpp test-python test-wheel wheel format docs \
-	install-and-lint system-tools
+.PHONY: demo test lint lint-python lint-cpp test-cpp test-python test-wheel format docs \
+	install-and-lint first-runs system-tools
 
 demo: .venv/.installed
 	mkdir -p build
@@ -50,7 +52,10 @@ test: .venv/.builders system-tools
 
 install-and-lint:
 	$(MAKE) .venv/.tools $(CUDA_ENV)/.tools .venv/.vendors
-	$(MAKE) lint wheel
+	$(MAKE) lint first-runs
+
+first-runs: $(CUDA_ENV)/.installed
+	$(CUDA_ENV)/bin/uncuda build & $(BIN)/uncuda build && wait $$!
 
 lint: lint-python lint-cpp
 
@@ -84,15 +89,9 @@ test-cpp-%: .venv/.builders system-tools
 test-python: .venv/.tools .venv/.installed .venv/.vendors
 	pytest -n 2 --dist worksteal
 
-wheel: .venv/.installed
-	rm -rf build/wheel
-	$(BIN)/python -m pip wheel --quiet --no-deps $(SHARED_BUILD) --wheel-dir build/wheel .
-
-test-wheel: $(CUDA_ENV)/.tools wheel
-	$(CUDA_ENV)/bin/python -m pip uninstall --quiet --yes uncuda
-	$(CUDA_ENV)/bin/python $(INSTALL) build/wheel/*.whl
-	PATH="$(CURDIR)/$(CUDA_ENV)/bin:$$PATH" pytest -n 2 --dist worksteal $(MAIN_JOB) \
-		-k 'not (stand_in or (collectives and npu))'
+test-wheel: $(CUDA_ENV)/.installed
+	PATH="$(CURDIR)/$(CUDA_ENV)/bin:$$PATH" pytest -n 2 --dist worksteal -k 'not stand_in' \
+		$(MAIN_JOB:%='%')
 
 format: .venv/.tools
 	ruff check --fix-only --quiet .
@@ -131,6 +130,13 @@ NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 $(CUDA_ENV)/.tools: tests/requirements.txt | .venv/.builders
 	$(PYTHON) -m venv $(CUDA_ENV)
 	$(CUDA_ENV)/bin/python $(INSTALL) $(CUDA_TORCH) -r tests/requirements.txt
+	touch $@
+
+$(CUDA_ENV)/.installed: $(CUDA_ENV)/.tools .venv/.installed $(shell find python -name '*.py')
+	rm -rf build/wheel
+	$(BIN)/python -m pip wheel --quiet --no-deps $(SHARED_BUILD) --wheel-dir build/wheel .
+	$(CUDA_ENV)/bin/python -m pip uninstall --quiet --yes uncuda
+	$(CUDA_ENV)/bin/python $(INSTALL) build/wheel/*.whl
 	touch $@
 
 .venv/.installed: .venv/.torch $(BUILD_FILES)

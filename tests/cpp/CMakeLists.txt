@@ -19,10 +19,15 @@ set(libraries uncuda_allocator_model uncuda_redirect uncuda_report uncuda::tasks
 if(UNCUDA_SANITIZE STREQUAL thread)
   list(FILTER tests EXCLUDE REGEX "/(mpi|translator)_tests")
 else()
-  list(APPEND libraries uncuda::probe uncuda_translator)
+  # Of the doctor, only the part that these tests run.
+  set(mpi_sources json library mpi/awareness mpi/identity mpi/locate mpi/mpi mpi/ranks)
+  list(TRANSFORM mpi_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/probe/\\0.cpp")
+  list(APPEND tests ${mpi_sources})
+  list(APPEND libraries uncuda_translator ${CMAKE_DL_LIBS})
 endif()
 add_executable(unit_tests main.cpp ${tests})
-target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE})
+target_include_directories(unit_tests SYSTEM PRIVATE ${DOCTEST_INCLUDE}
+  $<TARGET_PROPERTY:uncuda_probe,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>)
 target_compile_options(unit_tests PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(unit_tests PRIVATE ${libraries} caller_lazy caller_now Threads::Threads)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON)

@@ -101,7 +101,8 @@ def accelerate(folder):
     assert accelerator.device.type == "cuda" and next(model.parameters()).is_cuda
     ranks = accelerator.gather(torch.tensor([accelerator.process_index], device="cuda"))
     assert ranks.tolist() == list(range(accelerator.num_processes))
-    accelerator.print(accelerator.distributed_type.value, accelerator.state.backend)
+    # One string, or the other rank could write between its words.
+    accelerator.print(f"{accelerator.distributed_type.value} {accelerator.state.backend}")
     accelerator.end_training()
 
 

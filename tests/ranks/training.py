@@ -154,5 +154,5 @@ for name in sys.argv[1:]:
     tolerance = 3e-3 if "16" in name else 1e-5
     torch.testing.assert_close(actual, dict(expected), atol=tolerance, rtol=0)
     if rank == 0:
-        print("matched", name)
+        print(f"matched {name}")
 dist.destroy_process_group()

@@ -51,9 +51,14 @@ def guarded_autoload(wanted: Backend | None) -> Iterator[None]:
     if setting not in (None, "1") or "torch" not in sys.modules:
         return
 
-    from importlib.metadata import entry_points
+    from importlib.metadata import distributions
 
-    for plugin in entry_points(group="torch.backends"):
+    # In named folders, so that the offer of flash_attn, which is in none, need not load.
+    installed = distributions(path=list(sys.path))
+    plugins = (
+        each for one in installed for each in one.entry_points.select(group="torch.backends")
+    )
+    for plugin in {each.value: each for each in plugins}.values():
         package = plugin.module.split(".")[0]
         if package not in adapters or wanted in (None, adapters[package].backend):
             adapter_failure(package, lambda: plugin.load()())  # noqa: B023

@@ -1,8 +1,13 @@
 """What `uncuda run` loads before a program's first line."""
 
+import gc
 import sys
 
+import pytest
+
+import uncuda
 from support import execute, run, succeeded
+from uncuda._activation.inherit import import_and_activate
 
 DEPENDENCIES = {"charset_normalizer", "filelock", "packaging", "pathspec", "tqdm", "yaml"}
 
@@ -25,15 +30,13 @@ def test_activation_loads_an_integration_only_with_its_library():
     assert "uncuda._sim" in added and not added & {*DEPENDENCIES, "uncuda._activation.explain"}
 
 
-def test_garbage_collection_is_left_as_the_program_had_it():
-    program = """
-        import gc
-        if {}:
-            gc.disable()
-            gc.freeze()
-        frozen = gc.get_freeze_count() > 0
-        import torch
-        print(gc.isenabled(), (gc.get_freeze_count() > 0) == frozen)
-    """
-    assert succeeded(run(program.format(False))) == "True True"
-    assert succeeded(run(program.format(True))) == "False True"
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_garbage_collection_is_left_as_the_program_had_it(is_enabled):
+    during, frozen = [], gc.get_freeze_count()
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        import_and_activate(lambda: during.append(gc.isenabled()))
+        uncuda.deactivate()
+        assert (during, gc.isenabled(), gc.get_freeze_count()) == ([False], is_enabled, frozen)
+    finally:
+        gc.enable()

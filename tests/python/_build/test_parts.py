@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -47,6 +48,13 @@ def variables(tmp_path, real_libraries):
     return {"CXX": compiler, "UNCUDA_CACHE_DIR": tmp_path / "cache"}
 
 
+def copy_cache(libraries, tmp_path):
+    (cache := tmp_path / "cache").mkdir(mode=0o700)
+    for library in libraries:
+        shutil.copy(Path(library).with_suffix(".json"), cache)
+    return [shutil.copy(library, cache) for library in libraries]
+
+
 def links(tmp_path):
     return (tmp_path / "links").read_text().count("link")
 
@@ -72,13 +80,12 @@ def test_killed_build_leaves_nothing_that_gets_loaded(tmp_path, variables):
     assert {path.suffix for path in (tmp_path / "cache").iterdir()} == {".json", ".lock", ".so"}
 
 
-@pytest.mark.parametrize("size", [0, 100_000])
-def test_a_library_that_was_cut_short_is_built_again(tmp_path, variables, size):
-    for library in succeeded(uncuda("build", **variables)).splitlines():
+def test_libraries_that_were_cut_short_are_built_again(tmp_path, variables, real_libraries):
+    for library, size in zip(copy_cache(real_libraries, tmp_path), (100_000, 0)):
         os.truncate(library, size)
     result = run(USE, **variables)
     assert succeeded(result) == "False" and result.stderr.count("compiling the") == 2
-    assert links(tmp_path) == 2
+    assert links(tmp_path) == 1
 
 
 def test_choosing_a_back_end_compiles_nothing(tmp_path, variables):
@@ -107,9 +114,9 @@ def test_a_long_wait_shows_progress(monkeypatch, on_terminal):
     assert "1/2 done" in stderr.getvalue() and ("\r" in stderr.getvalue()) == on_terminal
 
 
-@pytest.mark.parametrize("opened", [".", "cache", "cache/*.so"])
-def test_cache_that_others_can_write_to_is_refused(tmp_path, variables, opened):
-    succeeded(uncuda("build", **variables))
+@pytest.mark.parametrize("opened", [".", "cache", "cache/sim-*.so"])
+def test_cache_that_others_can_write_to_is_refused(tmp_path, variables, real_libraries, opened):
+    copy_cache(real_libraries, tmp_path)
     (tmp_path if opened == "." else next(tmp_path.glob(opened))).chmod(0o777)
     result = run(USE, **variables)
     assert (result.returncode, result.stdout) == (1, "")

@@ -7,6 +7,7 @@ import torch
 import uncuda as package
 from support import ROOT, succeeded, uncuda, write
 from uncuda._base.settings import Options
+from uncuda._cli import main
 from uncuda._measure.bench import cases, timing
 
 
@@ -43,9 +44,13 @@ def test_bench_overhead_measures_each_variant(tmp_path):
     assert written == [row["operation"] for row in (*calls, start)]
 
 
-def test_bench_bandwidth_prints_a_table():
-    table = succeeded(uncuda("bench", "bandwidth", "--iterations", "1"))
-    assert "device: sim" in table and table.count("GB/s") == 9
+def test_bench_bandwidth_prints_a_table(monkeypatch, capsys):
+    assert {case.copied >> 20 for case in cases.bandwidth()} == {1, 16, 256}
+    smallest = [case for case in cases.bandwidth() if case.copied == 1 << 20]
+    monkeypatch.setattr(cases, "bandwidth", lambda: smallest)
+    assert main(["bench", "bandwidth", "--iterations", "1"]) == 0
+    table = capsys.readouterr().out
+    assert "device: sim" in table and table.count("GB/s") == 3
 
 
 def test_every_benchmark_case_runs():

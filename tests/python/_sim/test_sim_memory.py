@@ -150,19 +150,19 @@ def test_sizes(count, unit):
 
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's /proc")
-def test_host_memory_stays_flat_over_ten_thousand_steps():
+def test_host_memory_stays_flat_over_thousands_of_steps():
     source = """
         import torch
         from torch import nn
         model = nn.Sequential(nn.Linear(16, 32), nn.Dropout(), nn.LayerNorm(32), nn.Linear(32, 1))
         optimizer = torch.optim.AdamW(model.cuda().parameters())
-        for step in range(11_000):
+        for step in range(5000):
             x = torch.randn(1 + step % 50, 16).pin_memory().cuda()
             optimizer.zero_grad()
             model(x).pow(2).mean().backward()
             optimizer.step()
-            if step in (999, 10_999):
+            if step in (999, 4999):
                 print(int(open("/proc/self/statm").read().split()[1]) * 4096)
         """
     early, late = map(int, succeeded(run(source, "--backend", "sim")).split())
-    assert late - early < MIB
+    assert late - early < MIB // 2

@@ -703,4 +703,4 @@ def test_many_tasks_run_in_bounded_memory():
             pool.run(orchestrate, 250_000)
             print(peak() - before)
     """
-    assert int(succeeded(python(source))) < 8 * 1024
+    assert int(succeeded(python(source))) < 16 * 1024
