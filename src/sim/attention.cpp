@@ -1,6 +1,7 @@
 // Attention that, like a GPU's fused kernels, keeps no score matrix for the
 // backward pass. Memory figures would be far too high otherwise.
 #include <ATen/Context.h>
+#include <ATen/ExpandUtils.h>
 #include <ATen/SDPBackend.h>
 #include <ATen/ops/_fused_sdp_choice_native.h>
 #include <ATen/ops/_safe_softmax.h>
@@ -110,6 +111,40 @@ class Weights {
   at::Generator generator_;
 };
 
+// Inductor moves a graph to the host with these operators in it, so they take
+// host tensors too, and then leave their results there.
+class Place {
+ public:
+  explicit Place(const Tensor& query) {
+    if (!query.is_cpu()) {
+      views_.emplace(query.device().index(), true);
+    }
+  }
+  Tensor view(const Tensor& tensor) {
+    return views_ ? views_->view(tensor) : tensor;
+  }
+  Tensor adopt(Tensor result) {
+    return views_ ? views_->adopt(std::move(result)) : result;
+  }
+
+ private:
+  optional<HostViews> views_;
+};
+
+RandomKey next_key_for(const Tensor& query) {
+  if (!query.is_cpu()) {
+    return next_key({}, query.device().index());
+  }
+  const Tensor seed = query.new_empty({}, at::kLong).random_();
+  return {static_cast<std::uint64_t>(seed.item().toLong()), 0};
+}
+
+// Laid out as `like` is, which is what torch's compiler takes for granted.
+Tensor empty_in_order_of(const Tensor& like, at::IntArrayRef sizes) {
+  return like.new_empty_strided(
+      sizes, at::infer_dense_strides(sizes, like.strides()));
+}
+
 using ForwardResults = std::tuple<
     Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Tensor,
     Tensor>;
@@ -118,15 +153,15 @@ ForwardResults recomputing_forward(
     const Tensor& query, const Tensor& key, const Tensor& value,
     const optional<Tensor>& bias, double dropout, bool causal,
     bool /*return_debug_mask*/, optional<double> scale) {
-  const c10::DeviceIndex device = query.device().index();
-  const RandomKey random = dropout > 0 ? next_key({}, device) : RandomKey{};
-  HostViews views(device, true);
-  const Tensor values = views.view(value);
+  const RandomKey random = dropout > 0 ? next_key_for(query) : RandomKey{};
+  Place place(query);
+  const Tensor queries = place.view(query);
+  const Tensor values = place.view(value);
   const Weights weights(
-      views.view(query), views.view(key), views.view(bias.value_or(Tensor())),
-      dropout, causal, scale, random);
-  Tensor output = values.new_empty(
-      {query.size(0), query.size(1), query.size(2), value.size(3)});
+      queries, place.view(key), place.view(bias.value_or(Tensor())), dropout,
+      causal, scale, random);
+  Tensor output = empty_in_order_of(
+      queries, {query.size(0), query.size(1), query.size(2), value.size(3)});
   for (const Piece& piece : pieces_of(query, key)) {
     const Tensor kept = weights.probabilities(piece);
     piece.of(output).copy_(kept.mul_(weights.next_factors(kept))
@@ -138,14 +173,14 @@ ForwardResults recomputing_forward(
   // Unused by the backward kernel, but a GPU keeps it.
   Tensor logsumexp = values.new_zeros(query.sizes().slice(0, 3), at::kFloat);
   return {
-      views.adopt(std::move(output)),
-      views.adopt(std::move(logsumexp)),
+      place.adopt(std::move(output)),
+      place.adopt(std::move(logsumexp)),
       {},
       {},
       query.size(2),
       key.size(2),
-      views.adopt(number(random.seed)),
-      views.adopt(number(random.offset)),
+      place.adopt(number(random.seed)),
+      place.adopt(number(random.offset)),
       {}};
 }
 
@@ -156,20 +191,20 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> recomputing_backward(
     const Tensor& /*cum_seq_q*/, const Tensor& /*cum_seq_k*/,
     std::int64_t /*max_q*/, std::int64_t /*max_k*/, double dropout, bool causal,
     const Tensor& seed, const Tensor& offset, optional<double> scale) {
-  HostViews views(query.device().index(), true);
+  Place place(query);
   const auto bits = [&](const Tensor& number) {
-    return static_cast<std::uint64_t>(views.view(number).item().toLong());
+    return static_cast<std::uint64_t>(place.view(number).item().toLong());
   };
-  const Tensor q = views.view(query);
-  const Tensor k = views.view(key);
-  const Tensor v = views.view(value);
-  const Tensor upstream = views.view(grad);
+  const Tensor q = place.view(query);
+  const Tensor k = place.view(key);
+  const Tensor v = place.view(value);
+  const Tensor upstream = place.view(grad);
   const Weights weights(
-      q, k, views.view(bias), dropout, causal, scale,
+      q, k, place.view(bias), dropout, causal, scale,
       {bits(seed), bits(offset)});
-  const Tensor grad_q = q.new_empty(q.sizes());
-  const Tensor grad_k = k.new_empty(k.sizes());
-  const Tensor grad_v = v.new_empty(v.sizes());
+  const Tensor grad_q = empty_in_order_of(q, q.sizes());
+  const Tensor grad_k = empty_in_order_of(k, k.sizes());
+  const Tensor grad_v = empty_in_order_of(v, v.sizes());
   Tensor grad_bias;
   if (bias.defined() && wanted[3]) {
     grad_bias = Weights::widen(q.new_zeros(bias.sizes()));
@@ -194,9 +229,12 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> recomputing_backward(
     }
   }
   return {
-      views.adopt(grad_q), views.adopt(grad_k), views.adopt(grad_v),
-      views.adopt(
-          grad_bias.defined() ? grad_bias.to(bias.scalar_type()) : grad_bias)};
+      place.adopt(grad_q), place.adopt(grad_k), place.adopt(grad_v),
+      place.adopt(
+          grad_bias.defined()
+              ? empty_in_order_of(place.view(bias), bias.sizes())
+                    .copy_(grad_bias)
+              : grad_bias)};
 }
 
 bool cpu_flash_accepts(
@@ -275,13 +313,15 @@ Tensor scaled_dot_product_attention(
 void register_attention_kernels() {
   register_composite(
       "scaled_dot_product_attention", TORCH_FN(scaled_dot_product_attention));
-  auto& aten = library_for(c10::DispatchKey::PrivateUse1);
-  aten.impl(
-      "_scaled_dot_product_fused_attention_overrideable",
-      TORCH_FN(recomputing_forward));
-  aten.impl(
-      "_scaled_dot_product_fused_attention_overrideable_backward",
-      TORCH_FN(recomputing_backward));
+  for (const auto key :
+       {c10::DispatchKey::PrivateUse1, c10::DispatchKey::CPU}) {
+    library_for(key).impl(
+        "_scaled_dot_product_fused_attention_overrideable",
+        TORCH_FN(recomputing_forward));
+    library_for(key).impl(
+        "_scaled_dot_product_fused_attention_overrideable_backward",
+        TORCH_FN(recomputing_backward));
+  }
 }
 
 }  // namespace uncuda::sim

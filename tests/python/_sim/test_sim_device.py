@@ -269,6 +269,30 @@ def test_inductor_trains_as_eager_mode_does(sim):
     torch.testing.assert_close(train(torch.compile), train(lambda model: model))
 
 
+def test_inductor_runs_attention_with_dropout(sim):
+    """The CPU has no such kernel, and heads that are split off are not contiguous."""
+
+    def attend(packed, values, bias):
+        query, key = packed.transpose(1, 2).chunk(2, -1)
+        return F.scaled_dot_product_attention(query, key, values, bias, 0.4)
+
+    packed = torch.randn(2, 5, 3, 8, device="cuda", requires_grad=True)
+    bias = torch.randn(5, 5, device="cuda", requires_grad=True)
+    # With the identity as values, the output is the weights after dropout.
+    identity = torch.eye(5, device="cuda").repeat(2, 3, 1, 1)
+    compiled = torch.compile(attend, fullgraph=True)
+    actual = compiled(packed, identity, bias)
+    query, key = packed.transpose(1, 2).chunk(2, -1)
+    expected = (query @ key.mT / 2 + bias).softmax(-1) * (actual != 0) / 0.6
+    torch.testing.assert_close(actual, expected)
+    assert 0.2 < (actual == 0).float().mean() < 0.6
+    upstream = torch.randn_like(actual)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(result, [packed, bias], upstream) for result in (actual, expected))
+    )
+    assert not torch.equal(compiled(packed, identity, bias), actual)
+
+
 def test_inductor_follows_cudas_autocast_generator_and_transfers(sim):
     @torch.compile(fullgraph=True)
     def step(x, host):
