@@ -33,11 +33,15 @@ def progress_bar(
     if not (shown and _on_terminal()):
         yield lambda count: None
         return
+    from shutil import get_terminal_size
+
     from tqdm import tqdm
 
     # A thread of tqdm's would outlive the bar, and the program may go on to fork.
     threadless = type("tqdm", (tqdm,), {"monitor_interval": 0})
     layout = "uncuda: {desc} {bar} {n}/{total} {unit}, {elapsed}"
+    # tqdm would draw nothing on a terminal that reports no size.
+    columns, rows = get_terminal_size()
     with threadless(
         desc=description,
         total=total,
@@ -46,6 +50,8 @@ def progress_bar(
         leave=False,
         delay=0.5,
         miniters=0,
+        ncols=(columns or 80) - 1,
+        nrows=rows or 24,
     ) as bar:
         yield bar.update
 

@@ -97,7 +97,7 @@ def prepare(
                 _ready[part] = build.entry.path
     if not builds:
         return []
-    with progress.long_wait("compiling", len(builds), "done", shown=not quiet) as tick:
+    with progress.long_wait("compiling (about half a minute)", len(builds), "done", shown=not quiet) as tick:
         return list(filter(None, compilers.in_parallel(builds, tick)))
 
 
