@@ -29,8 +29,12 @@ BUILD_FILES := $(CPP_FILES) $(shell find src -name CMakeLists.txt) CMakeLists.tx
 
 # The tests of the main job: running a program, on the virtual GPU or the CPU.
 MAIN_JOB := $(addprefix tests/python/,_activation/test_programs.py _cli/test_run.py _sim _tables \
-	_torch _cuda_source/test_extensions.py::test_a_package_is_installed_with_its_operators \
-	_libraries/test_distributed.py::test_collectives_behave_as_nccls[sim])
+	_torch _libraries/test_distributed.py::test_collectives_behave_as_nccls[sim])
+# Of those, these are long, and add little on a second build of torch.
+NOT_REPEATED := not (stand_in or test_on_cpu or stays_flat or inductor_trains or example_trains)
+# `make test` runs this long one only from the wheel.
+PACKAGE_TEST := \
+	tests/python/_cuda_source/test_extensions.py::test_a_package_is_installed_with_its_operators
 
 VENDOR_HEADERS := $(addprefix $(CURDIR)/.venv/vendor/,nvidia/cu13/include hip/usr/include)
 
@@ -48,11 +52,12 @@ demo: .venv/.installed
 # pip, mypy and the C++ tests each keep one core busy, so they run side by side.
 test: .venv/.builders system-tools
 	$(MAKE) --jobs=4 --output-sync test-cpp install-and-lint
-	$(MAKE) test-python test-wheel
+	$(MAKE) test-python test-wheel PYTEST_FLAGS=--deselect=$(strip $(PACKAGE_TEST))
 
+# At a lower priority, since the C++ tests' threads spin while they wait for each other.
 install-and-lint:
-	$(MAKE) .venv/.tools $(CUDA_ENV)/.tools .venv/.vendors
-	$(MAKE) lint first-runs
+	nice $(MAKE) .venv/.tools $(CUDA_ENV)/.tools .venv/.vendors
+	nice $(MAKE) lint first-runs
 
 first-runs: $(CUDA_ENV)/.installed
 	$(CUDA_ENV)/bin/uncuda build & $(BIN)/uncuda build && wait $$!
@@ -87,11 +92,11 @@ test-cpp-%: .venv/.builders system-tools
 	ctest --test-dir $(FOLDER) --output-on-failure
 
 test-python: .venv/.tools .venv/.installed .venv/.vendors
-	pytest -n 2 --dist worksteal
+	pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
 
 test-wheel: $(CUDA_ENV)/.installed
-	PATH="$(CURDIR)/$(CUDA_ENV)/bin:$$PATH" pytest -n 2 --dist worksteal -k 'not stand_in' \
-		$(MAIN_JOB:%='%')
+	PATH="$(CURDIR)/$(CUDA_ENV)/bin:$$PATH" pytest -n 2 --dist worksteal \
+		-k '$(NOT_REPEATED)' $(MAIN_JOB:%='%') $(PACKAGE_TEST)
 
 format: .venv/.tools
 	ruff check --fix-only --quiet .

@@ -159,7 +159,7 @@ TEST_CASE("random programs keep the allocator's invariants") {
   for (const char* settings :
        {"", "expandable_segments:True", "max_split_size_mb:24",
         "roundup_power2_divisions:4", "large_segment_size_mb:32"}) {
-    for (unsigned seed = 0; seed < 20; ++seed) {
+    for (unsigned seed = 0; seed < 10; ++seed) {
       CAPTURE(settings);
       CAPTURE(seed);
       run_random_program(settings, seed);

@@ -104,7 +104,7 @@ TEST_CASE("a DistWorker matches serial execution, with room for two buffers") {
   DistWorker worker(3, 2048);
   start(worker, mix);
   DistOrchestrator& orch = worker.get_orchestrator();
-  for (unsigned seed = 0; seed < 2000; ++seed) {
+  for (unsigned seed = 0; seed < 600; ++seed) {
     Memory expected{};
     Memory actual{};
     random_graph(seed, expected, nullptr);

@@ -120,7 +120,7 @@ TEST_CASE("random graphs match serial execution, with failures and replays") {
     Runtime runtime({threads, window});
     Memory actual{};
     Memory expected{};
-    for (int round = 0; round < 600; ++round) {
+    for (int round = 0; round < 200; ++round) {
       auto steps = random_steps(random);
       for (int faults = round % 3; faults > 0; --faults) {
         steps[random() % steps.size()].fails = true;

@@ -70,7 +70,10 @@ def compile_library(part: str, output: Path) -> None:
     (output.parent / "ATen").mkdir()
     for name in _SKIPPED_HEADERS:
         (output.parent / "ATen" / name).write_text("#include <ATen/core/Tensor.h>\n")
-    skip = [f"-I{output.parent}", *(f"-fno-{name}" for name in _SKIPPED_PASSES.get(part, "").split())]
+    skip = [
+        f"-I{output.parent}",
+        *(f"-fno-{name}" for name in _SKIPPED_PASSES.get(part, "").split()),
+    ]
     link = ["-shared", "-lc10", "-ltorch_cpu", "-o", str(output)]
     result = compilers.run([*_flags(), *skip, str(unit), *link])
     if result.returncode != 0:

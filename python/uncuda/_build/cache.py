@@ -52,7 +52,9 @@ def _explaining_failure() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BuildError(f"compiled code cannot be stored ({error}); UNCUDA_CACHE_DIR moves the cache") from None
+        raise BuildError(
+            f"compiled code cannot be stored ({error}); UNCUDA_CACHE_DIR moves the cache"
+        ) from None
 
 
 class Entry:

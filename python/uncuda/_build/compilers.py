@@ -95,7 +95,9 @@ def _most_jobs() -> int:
 @contextlib.contextmanager
 def _stoppable_pool() -> Iterator[futures.Executor]:
     stopped = threading.Event()
-    pool = futures.ThreadPoolExecutor(_most_jobs(), "uncuda", setattr, (_this_thread, "stopped", stopped))
+    pool = futures.ThreadPoolExecutor(
+        _most_jobs(), "uncuda", setattr, (_this_thread, "stopped", stopped)
+    )
     try:
         yield pool
     finally:

@@ -6,6 +6,7 @@ import ctypes
 from typing import Any
 
 from uncuda.exceptions import BuildError
+
 from . import parts
 
 _C_TYPES: dict[type, Any] = {int: ctypes.c_int64, bool: ctypes.c_int64, float: ctypes.c_double}

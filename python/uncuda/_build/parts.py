@@ -77,7 +77,9 @@ class _Build:
     def run(self, rebuild: bool) -> BuildError | None:
         waiting = f"waiting for another process to compile {PARTS[self.part]}"
         try:
-            _ready[self.part] = self.entry.obtain(self._compile, lambda: self._say(waiting), rebuild)
+            _ready[self.part] = self.entry.obtain(
+                self._compile, lambda: self._say(waiting), rebuild
+            )
         except BuildError as error:
             return error
         return None
@@ -97,7 +99,9 @@ def prepare(
                 _ready[part] = build.entry.path
     if not builds:
         return []
-    with progress.long_wait("compiling (about half a minute)", len(builds), "done", shown=not quiet) as tick:
+    with progress.long_wait(
+        "compiling (about half a minute)", len(builds), "done", shown=not quiet
+    ) as tick:
         return list(filter(None, compilers.in_parallel(builds, tick)))
 
 

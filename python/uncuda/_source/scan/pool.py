@@ -21,9 +21,9 @@ _T = TypeVar("_T")
 _Outcome = tuple[str, _T | Unreadable]
 
 _FILES_PER_WORKER = 8
-# Each worker holds a file's tree, so these two bound the memory of them all.
 _MAX_WORKERS = 16
-_LARGE_BYTES = 256 << 10
+# Each worker holds a file's tree. A file over a worker's share of this is read alone.
+_BYTES_AT_ONCE = 4 << 20
 # Sending each file alone would take longer than checking most of them.
 _FILES_PER_BATCH = 16
 
@@ -115,9 +115,9 @@ def _in_workers(
                 yield path, Unreadable("the process that was reading it died")
 
 
-def _is_large(path: str) -> bool:
+def _is_large(path: str, workers: int) -> bool:
     try:
-        return os.path.getsize(path) > _LARGE_BYTES
+        return os.path.getsize(path) > _BYTES_AT_ONCE // workers
     except OSError:
         return False
 
@@ -129,7 +129,7 @@ def _outcomes(
     if not workers:
         yield from (_attempt(function, path) for path in paths)
         return
-    large = set(filter(_is_large, paths))
+    large = {path for path in paths if _is_large(path, workers)}
     small = [path for path in paths if path not in large]
     at_once = min(_FILES_PER_BATCH, 1 + len(small) // (workers * _FILES_PER_WORKER))
     yield from _in_workers(function, small, workers, at_once)

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.utils.cpp_extension import load_inline
 
+LESS_GARBAGE_COLLECTION = "--param=ggc-min-heapsize=3000000"
 BINDINGS = """
 torch::Tensor row_sums(torch::Tensor x);
 void count_unchecked(torch::Tensor x, int threads);
@@ -23,7 +24,8 @@ module = load_inline(
     BINDINGS,
     Path(__file__).with_suffix(".cu").read_text(),
     functions=["checked_sums", "count_unchecked", "stream_id"],
-    extra_cuda_cflags=["-O2", "--use_fast_math"],
+    extra_cflags=[LESS_GARBAGE_COLLECTION],
+    extra_cuda_cflags=["-O2", "--use_fast_math", "-Xcompiler", LESS_GARBAGE_COLLECTION],
     build_directory=sys.argv[1],
     verbose=True,
 )
