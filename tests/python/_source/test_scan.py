@@ -60,7 +60,7 @@ def test_a_worker_that_dies_costs_one_file():
 
 def test_large_files_share_one_worker(tmp_path):
     for number in range(32):
-        write(tmp_path / str(number), "#" * (300 << 10))
+        write(tmp_path / str(number), "#" * (1100 << 10))
     source = """
         import os, time
         from uncuda._source.scan import pool
