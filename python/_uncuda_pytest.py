@@ -13,13 +13,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--uncuda-gpus", metavar="N", help="how many virtual GPUs")
     group.addoption("--uncuda-gpu", metavar="NAME", help="the card to stand for, such as t4")
     group.addoption("--uncuda-gpu-memory", metavar="SIZE", help="its memory, such as 24GiB")
+    group.addoption(
+        "--uncuda-no-compute",
+        action="store_true",
+        default=None,
+        help="give large tensors memory but no values, to test a memory budget",
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Before any conftest.py, where `skipif(not torch.cuda.is_available())` may be decided."""
     given = early_config.known_args_namespace
-    names = ("gpus", "gpu", "gpu_memory")
+    names = ("gpus", "gpu", "gpu_memory", "no_compute")
     hardware = {name: getattr(given, f"uncuda_{name}") for name in names}
     if not (given.uncuda or any(hardware.values())):
         return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from uncuda._backends import detection, loading, session
 from uncuda._base import log, settings
@@ -47,15 +47,22 @@ def activate(
     gpu: str | None = None,
     gpu_memory: int | str | None = None,
     fast_half: bool | None = None,
+    no_compute: bool | None = None,
+    past_oom: bool | None = None,
 ) -> Activation:
     """Make `cuda` mean the device that is present, here and in child processes.
 
     `gpus`, `gpu` (a profile such as "t4") and `gpu_memory` (such as "24GiB") describe a virtual
-    GPU, and select it. Arguments left out come from UNCUDA_BACKEND and the like. Calls nest; a
-    nested call may not ask for something else. On failure torch is left as it was.
+    GPU, and select it. So do `no_compute`, with which large tensors get memory but no values, and
+    `past_oom`, with which the card's size is no limit. Arguments left out come from UNCUDA_BACKEND
+    and the like. Calls nest; a nested call may not ask for something else. On failure torch is left
+    as it was.
     """
     global _depth, _ever_activated
-    options = Options.resolve(backend, report_cuda, quiet, gpus, gpu, gpu_memory, fast_half)
+    given: dict[str, Any] = {"backend": backend, "report_cuda": report_cuda, "fast_half": fast_half}
+    given.update(gpus=gpus, gpu=gpu, gpu_memory=gpu_memory)
+    given.update(no_compute=no_compute, past_oom=past_oom)
+    options = Options.resolve(quiet=quiet, **given)
     log.configure_from_environment()
     if settings.switch("NO_PATCH"):
         return Activation(None)
@@ -65,8 +72,6 @@ def activate(
         if session.current is None:
             session.current = _start(options)
         else:
-            given: dict[str, object] = {"backend": backend, "report_cuda": report_cuda}
-            given.update(gpus=gpus, gpu=gpu, gpu_memory=gpu_memory, fast_half=fast_half)
             _check_nested(session.current.target, options, given)
         _depth += 1
         _ever_activated = True

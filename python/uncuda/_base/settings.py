@@ -15,8 +15,10 @@ from uncuda.exceptions import ValidationError
 INHERITED = "_UNCUDA_INHERITED"
 # The back end that an ancestor process has already named on stderr.
 ANNOUNCED = "_UNCUDA_ANNOUNCED"
-# The folder in which processes leave their records for `run --report`.
+# The folder in which processes leave their records for `run --report` and `--no-compute`.
 REPORT_FOLDER = "_UNCUDA_REPORT_FOLDER"
+# When `run` is to end the program: "steady", or after this number of optimizer steps.
+STEPS = "_UNCUDA_STEPS"
 
 _Value = TypeVar("_Value")
 _OUR_COMMANDS = (
@@ -78,6 +80,8 @@ class Options(NamedTuple):
     gpu: Profile | None
     gpu_memory: int | None
     fast_half: bool
+    no_compute: bool = False
+    past_oom: bool = False
 
     @classmethod
     def resolve(
@@ -89,6 +93,8 @@ class Options(NamedTuple):
         gpu: str | None = None,
         gpu_memory: int | str | None = None,
         fast_half: bool | None = None,
+        no_compute: bool | None = None,
+        past_oom: bool | None = None,
     ) -> Options:
         """Fill in from the environment what was not given."""
         chosen = _given(backend, "BACKEND", parse_backend)
@@ -96,7 +102,15 @@ class Options(NamedTuple):
             gpus = _given(gpus, "GPUS", parse_count)
             profile = _given(gpu, "GPU", parse_profile)
             gpu_memory = _given(gpu_memory, "GPU_MEMORY", parse_size)
-            chosen = Backend.SIM if gpus or profile or gpu_memory else chosen
+            no_compute = switch("NO_COMPUTE") if no_compute is None else no_compute
+            past_oom = switch("PAST_OOM") if past_oom is None else past_oom
+            if gpus or profile or gpu_memory or no_compute or past_oom:
+                chosen = Backend.SIM
+        elif no_compute or past_oom:
+            raise ValidationError(
+                "only the virtual GPU can skip computing or go on past its memory, so that needs "
+                "the sim back end"
+            )
         elif (gpus, gpu, gpu_memory) == (None, None, None):
             gpus = profile = gpu_memory = None
         else:
@@ -106,7 +120,9 @@ class Options(NamedTuple):
         shown = _given(report_cuda, "REPORT_CUDA", lambda word: parse_switch(word, "report_cuda"))
         quiet = switch("QUIET") if quiet is None else quiet
         fast_half = switch("FAST_HALF", True) if fast_half is None else fast_half
-        return cls(chosen, shown is not False, quiet, gpus, profile, gpu_memory, fast_half)
+        virtual = (gpus, profile, gpu_memory)
+        sizing = (bool(no_compute), bool(past_oom))
+        return cls(chosen, shown is not False, quiet, *virtual, fast_half, *sizing)
 
     def environment(self) -> dict[str, str]:
         """The variables that make a child process activate in the same way."""
@@ -119,6 +135,8 @@ class Options(NamedTuple):
             "UNCUDA_GPUS": str(self.gpus or ""),
             "UNCUDA_GPU": self.gpu.key if self.gpu else "",
             "UNCUDA_GPU_MEMORY": str(self.gpu_memory or ""),
+            "UNCUDA_NO_COMPUTE": "yes" if self.no_compute else "no",
+            "UNCUDA_PAST_OOM": "yes" if self.past_oom else "no",
         }
 
 

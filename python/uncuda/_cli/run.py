@@ -14,7 +14,7 @@ from uncuda._base import log, settings
 from uncuda._tables.backends import RECORDS, Backend, Record
 from uncuda.exceptions import ActivationError, ValidationError
 
-from .options import add_backend_option, add_virtual_gpu_options
+from .options import add_backend_option, add_virtual_gpu_options, positive_integer
 
 _PYTHON_FLAGS = ("-m", "-c", "-")
 _SCRIPT_SUFFIXES = (".py", ".pyw", ".pyc", ".pyz")
@@ -43,6 +43,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="on the CPU, keep torch's own float16 and bfloat16 kernels",
     )
     add_virtual_gpu_options(parser)
+    sizing = parser.add_argument_group("will it fit? (the first two imply --backend sim)")
+    sizing.add_argument(
+        "--no-compute",
+        action="store_true",
+        default=None,
+        help="measure GPU memory without computing, loading weights or saving them",
+    )
+    sizing.add_argument(
+        "--past-oom",
+        action="store_true",
+        default=None,
+        help="go on when the card is full, to learn by how much the program misses",
+    )
+    sizing.add_argument(
+        "--steps",
+        metavar="N|all",
+        type=lambda text: text if text == "all" else positive_integer(text),
+        help="with --no-compute, end after N optimizer steps (default: once the peak is steady)",
+    )
 
 
 def split(words: list[str]) -> tuple[list[str], list[str]]:
@@ -118,6 +137,7 @@ def _warn_about_other_python(command: list[str]) -> None:
 def _environment(options: settings.Options) -> dict[str, str]:
     environment = {**os.environ, **options.environment()}
     environment.pop(settings.ANNOUNCED, None)
+    environment.pop(settings.STEPS, None)
     if settings.switch("NO_PATCH"):
         return environment
     if options.backend is Backend.SIM:
@@ -141,8 +161,14 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.gpu,
         arguments.gpu_memory,
         arguments.fast_half,
+        arguments.no_compute,
+        arguments.past_oom,
     )
+    if arguments.steps is not None and not options.no_compute:
+        raise ValidationError("--steps needs --no-compute")
     environment = _environment(options)
+    if options.no_compute and arguments.steps != "all":
+        environment[settings.STEPS] = str(arguments.steps or "steady")
     command = _command_line(arguments.program, environment.get("PATH"))
     if options.backend is not None and not settings.switch("NO_PATCH"):
         _check_adapter(RECORDS[options.backend])
@@ -152,7 +178,7 @@ def execute(arguments: argparse.Namespace) -> int:
     _check_startup_hook()
     _warn_about_other_python(command)
 
-    if arguments.report is not None:
+    if arguments.report is not None or options.no_compute or options.past_oom:
         from uncuda._measure.report.supervisor import run_and_report
 
         return run_and_report(command, environment, arguments.program, arguments.report, options)

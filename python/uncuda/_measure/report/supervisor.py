@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from uncuda._backends import fallbacks, visible_devices
 from uncuda._base import log, settings
@@ -93,17 +93,30 @@ def _end_as(status: int) -> int:
     return status
 
 
+def _write(report: dict[str, Any], file: str) -> bool:
+    path = Path(file)
+    is_json = path.suffix.lower() == ".json"
+    try:
+        write_atomically(path, json.dumps(report, indent=1) if is_json else page.render(report))
+    except OSError as error:
+        log.say(f"error: cannot write {file}: {error.strerror}")
+        return False
+    log.say(f"report written to {file}")
+    return True
+
+
 def run_and_report(
     command: list[str],
     environment: dict[str, str],
     program: list[str],
-    file: str,
+    file: str | None,
     options: settings.Options,
 ) -> int:
-    path = Path(file)
-    if path.suffix.lower() not in (".json", ".html", ".htm"):
-        raise ValidationError(f"the report's name must end in .json or .html, not {file!r}")
-    check_writable(path)
+    """Without a file there is only the summary."""
+    if file is not None:
+        if Path(file).suffix.lower() not in (".json", ".html", ".htm"):
+            raise ValidationError(f"the report's name must end in .json or .html, not {file!r}")
+        check_writable(Path(file))
     found: set[str] | None = set() if _may_use_adapter(options) else None
     with tempfile.TemporaryDirectory(prefix="uncuda-report-", ignore_cleanup_errors=True) as folder:
         try:
@@ -112,14 +125,8 @@ def run_and_report(
             log.say(f"error: cannot run {command[0]}: {error.strerror}")
             return 126
         report = content.collect(Path(folder), program, status, sorted(found or ()))
-    is_json = path.suffix.lower() == ".json"
-    try:
-        write_atomically(path, json.dumps(report, indent=1) if is_json else page.render(report))
-    except OSError as error:
-        log.say(f"error: cannot write {file}: {error.strerror}")
+    if file is not None and not _write(report, file):
         status = status or 1
-    else:
-        log.say(f"report written to {file}")
     for line in summary.lines(report):
         log.say(line)
     return _end_as(status)
