@@ -171,7 +171,11 @@ AllocatorModel::Block* AllocatorModel::obtain(Pool& pool, std::size_t size) {
   }
   ++stats_.retries;
   empty_cache();
-  return reserve(pool, size);
+  const std::size_t limit =
+      std::exchange(limit_, overdraws_ ? SIZE_MAX : limit_);
+  Block* block = reserve(pool, size);
+  limit_ = limit;
+  return block;
 }
 
 AllocatorModel::Block* AllocatorModel::borrow(

@@ -61,6 +61,10 @@ class AllocatorModel {
 
   // Applies to later requests; what is reserved stays.
   void configure(std::size_t limit, const AllocatorConfig& config);
+  // What does not fit even once the cache is released is then met all the same.
+  void allow_overdraft(bool allowed) {
+    overdraws_ = allowed;
+  }
   std::size_t limit() const {
     return limit_;
   }
@@ -134,6 +138,7 @@ class AllocatorModel {
       Action action, const Pool& pool, std::uint64_t address, std::size_t size);
 
   std::size_t limit_ = std::numeric_limits<std::size_t>::max();
+  bool overdraws_ = false;
   AllocatorConfig config_;
   MemoryStats stats_;
   MemoryHistory history_;

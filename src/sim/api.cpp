@@ -9,8 +9,10 @@
 #include "sim/generator.h"
 #include "sim/gpu_memory.h"
 #include "sim/host_memory.h"
+#include "sim/host_watch.h"
 #include "sim/kernel_span.h"
 #include "sim/kernels.h"
+#include "sim/no_compute.h"
 #include "sim/pinned_memory.h"
 #include "sim/storage.h"
 #include "sim/storage_kernels.h"
@@ -91,6 +93,7 @@ UNCUDA_EXPORT uncuda_sim_register() {
     register_native_kernels();
     register_attention_kernels();
     register_storage_kernels();
+    register_value_kernels();
     register_host_kernels();
     register_autocast();
   });
@@ -103,13 +106,13 @@ UNCUDA_EXPORT uncuda_sim_register_library_autocast() {
 UNCUDA_EXPORT uncuda_sim_configure(
     std::int64_t count, std::int64_t capacity, std::int64_t blas_workspace,
     std::int64_t blas_lt_workspace, std::int64_t keeps_workspaces,
-    const char* allocator_settings) {
+    std::int64_t overdraws, const char* allocator_settings) {
   return reporting_errors([&] {
     configure_cards(
         {static_cast<std::size_t>(capacity),
          static_cast<std::size_t>(blas_workspace),
          static_cast<std::size_t>(blas_lt_workspace), keeps_workspaces != 0,
-         AllocatorConfig::parse(allocator_settings)});
+         overdraws != 0, AllocatorConfig::parse(allocator_settings)});
     set_devices(static_cast<c10::DeviceIndex>(count), true);
   });
 }
@@ -121,6 +124,20 @@ UNCUDA_EXPORT uncuda_sim_switch_off() {
     set_refusal_observer(nullptr);
     release_host_cache();
   });
+}
+
+UNCUDA_EXPORT uncuda_sim_limit_host_memory(std::int64_t bytes) {
+  limit_host_memory(static_cast<std::size_t>(bytes));
+  return nullptr;
+}
+
+UNCUDA_EXPORT uncuda_sim_start_skipping(
+    void (*assumed)(const char*), void (*computed)(const char*)) {
+  return reporting_errors([&] { start_skipping({assumed, computed}); });
+}
+
+UNCUDA_EXPORT uncuda_sim_stop_skipping() {
+  return reporting_errors(stop_skipping);
 }
 
 // Gives a new reference to a Python torch.Generator. `wrap` is
@@ -135,6 +152,13 @@ UNCUDA_EXPORT uncuda_sim_default_generator(
 // Called by include/uncuda/torch/connect.cpp.
 UNCUDA_EXPORT uncuda_sim_watch_launches(int& (*last_error)()) {
   last_launch_error = last_error;
+  return nullptr;
+}
+
+// So is this.
+UNCUDA_EXPORT uncuda_sim_filter_launches(
+    bool (**skips)(const void*, std::size_t)) {
+  *skips = skips_launch;
   return nullptr;
 }
 
@@ -154,6 +178,10 @@ UNCUDA_EXPORT uncuda_sim_memory_stats(
 
 UNCUDA_EXPORT uncuda_sim_reset_peaks(std::int64_t device) {
   return reporting_errors([&] { reset_peaks(checked(device)); });
+}
+
+UNCUDA_EXPORT uncuda_sim_take_peaks(std::int64_t* numbers) {
+  return reporting_errors([&] { std::ranges::copy(take_peaks(), numbers); });
 }
 
 UNCUDA_EXPORT uncuda_sim_reset_totals(std::int64_t device) {

@@ -17,6 +17,7 @@
 #include "sim/generator.h"
 #include "sim/host_views.h"
 #include "sim/kernels.h"
+#include "sim/no_compute.h"
 
 namespace uncuda::sim {
 namespace {
@@ -39,8 +40,15 @@ struct Piece {
   }
 };
 
-// As many heads at a time as have 4 million scores, and at least one.
-std::vector<Piece> pieces_of(const Tensor& query, const Tensor& key) {
+// As many heads at a time as have 4 million scores, and at least one. There
+// are no pieces if the `results` are to be made up.
+std::vector<Piece> pieces_of(
+    const Tensor& query, const Tensor& key,
+    std::initializer_list<Tensor> results) {
+  if (skips_work_on({query, key})) {
+    std::ranges::for_each(results, forget);
+    return {};
+  }
   const std::int64_t step =
       std::max<std::int64_t>(1, (4 << 20) / (query.size(2) * key.size(2)));
   std::vector<Piece> pieces;
@@ -164,7 +172,7 @@ ForwardResults recomputing_forward(
       causal, scale, random);
   Tensor output = empty_in_order_of(
       queries, {query.size(0), query.size(1), query.size(2), value.size(3)});
-  for (const Piece& piece : pieces_of(query, key)) {
+  for (const Piece& piece : pieces_of(queries, place.view(key), {output})) {
     const Tensor kept = weights.probabilities(piece);
     piece.of(output).copy_(kept.mul_(weights.next_factors(kept))
                                .matmul(Weights::widen(piece.of(values))));
@@ -211,7 +219,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> recomputing_backward(
   if (bias.defined() && wanted[3]) {
     grad_bias = Weights::widen(q.new_zeros(bias.sizes()));
   }
-  for (const Piece& piece : pieces_of(query, key)) {
+  for (const Piece& piece : pieces_of(q, k, {grad_q, grad_k, grad_v})) {
     const Tensor kept = weights.probabilities(piece);
     const Tensor factors = weights.next_factors(kept);
     const Tensor from = Weights::widen(piece.of(upstream));

@@ -20,7 +20,7 @@ std::size_t granule() {
   return size;
 }
 
-char* map_pages(std::size_t size) {
+char* map_pages(std::size_t size, [[maybe_unused]] bool is_sparse = false) {
   void* data = mmap(
       nullptr, size, PROT_READ | PROT_WRITE,
       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -28,8 +28,8 @@ char* map_pages(std::size_t size) {
     return nullptr;
   }
 #ifdef MADV_HUGEPAGE
-  if (size <= kLargestCached) {
-    madvise(data, size, MADV_HUGEPAGE);
+  if (is_sparse || size <= kLargestCached) {
+    madvise(data, size, is_sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
   }
 #endif
   return static_cast<char*>(data);
@@ -65,8 +65,21 @@ void* BlockCache::allocate(std::size_t size) {
   return data;
 }
 
+void* BlockCache::allocate_sparse(std::size_t size) {
+  void* data = map_pages(size, true);
+  if (data != nullptr) {
+    const std::lock_guard lock(mutex_);
+    sparse_.emplace(data, size);
+  }
+  return data;
+}
+
 bool BlockCache::release(void* data) {
   const std::lock_guard lock(mutex_);
+  if (const auto block = sparse_.extract(data)) {
+    munmap(data, block.mapped());
+    return true;
+  }
   const auto block = in_use_.extract(data);
   if (block.empty()) {
     return false;

@@ -21,6 +21,9 @@ class BlockCache {
 
   // Page-aligned, or null if the system refuses. Untouched pages cost nothing.
   void* allocate(std::size_t size);
+  // The same, but all zeros, in small pages, and never cached: for a block of
+  // which little will be written.
+  void* allocate_sparse(std::size_t size);
   // False if `data` is not one of ours.
   bool release(void* data);
   // Returns the cached blocks to the system, and forgets the peak.
@@ -44,6 +47,7 @@ class BlockCache {
 
   std::mutex mutex_;
   std::unordered_map<void*, std::size_t> in_use_;
+  std::unordered_map<void*, std::size_t> sparse_;
   std::map<char*, std::size_t> by_address_;
   std::set<std::pair<std::size_t, char*>> by_size_;
   std::size_t used_bytes_ = 0;

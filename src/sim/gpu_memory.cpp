@@ -64,6 +64,7 @@ struct Cards {
   std::atomic<StackLevel> stacks{StackLevel::kNothing};
   std::atomic<bool> with_cpp_frames{false};
   std::vector<Diversion> diversions;
+  std::array<std::int64_t, 2> recent_peaks{};
 };
 
 // Never destroyed: tensors are still released during exit.
@@ -239,6 +240,10 @@ Charge::Charge(c10::DeviceIndex device, std::size_t bytes) : device_(device) {
     block_ = all.models[device].allocate(
         bytes, current_stream(device), current_pool(all, device));
     if (block_ != nullptr) {
+      const MemoryStats& stats = all.models[device].stats();
+      auto& [allocated, reserved] = all.recent_peaks;
+      allocated = std::max(allocated, stats.allocated_bytes[0].current);
+      reserved = std::max(reserved, stats.reserved_bytes[0].current);
       notify(device, site_, static_cast<std::int64_t>(block_->size), 0);
       return;
     }
@@ -308,6 +313,7 @@ void configure_cards(const CardSpec& spec) {
     model.reset_peaks();
     model.reset_totals();
     model.configure(spec.capacity, spec.allocator);
+    model.allow_overdraft(spec.overdraws);
   }
 }
 
@@ -425,6 +431,11 @@ MemoryStats memory_stats(c10::DeviceIndex device) {
 void reset_peaks(c10::DeviceIndex device) {
   const std::lock_guard lock(cards().mutex);
   cards().models[device].reset_peaks();
+}
+
+std::array<std::int64_t, 2> take_peaks() {
+  const std::lock_guard lock(cards().mutex);
+  return std::exchange(cards().recent_peaks, {});
 }
 
 void reset_totals(c10::DeviceIndex device) {

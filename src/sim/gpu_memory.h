@@ -3,6 +3,7 @@
 
 #include <c10/core/Device.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -20,6 +21,7 @@ struct CardSpec {
   // cuBLASLt's own, or 0 where it shares the above.
   std::size_t blas_lt_workspace = 0;
   bool keeps_workspaces = true;
+  bool overdraws = false;
   AllocatorConfig allocator;
 };
 
@@ -78,6 +80,8 @@ void release_workspaces();
 
 MemoryStats memory_stats(c10::DeviceIndex device);
 void reset_peaks(c10::DeviceIndex device);
+// The most that any device allocated, and reserved, since the last call.
+std::array<std::int64_t, 2> take_peaks();
 void reset_totals(c10::DeviceIndex device);
 void empty_cache(PoolId only = {});
 

@@ -1,61 +1,21 @@
 #include "sim/host_kernel.h"
 
 #include <algorithm>
-#include <initializer_list>
 #include <span>
 #include <string_view>
 
+#include "sim/arguments.h"
 #include "sim/devices.h"
 #include "sim/generator.h"
 #include "sim/gpu_memory.h"
 #include "sim/host_views.h"
+#include "sim/host_watch.h"
+#include "sim/no_compute.h"
 #include "sim/storage.h"
+#include "sim/values.h"
 
 namespace uncuda::sim {
 namespace {
-
-using c10::IValue;
-
-bool is_one_of(
-    std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
-
-bool is_written(const c10::Argument& argument) {
-  return argument.alias_info() != nullptr && argument.alias_info()->isWrite();
-}
-
-bool holds_tensors(const IValue& value) {
-  return value.isTensorList() || value.isOptionalTensorList();
-}
-
-template <typename Visit>
-void for_each_tensor(const IValue& value, Visit visit) {
-  if (value.isTensor()) {
-    visit(value.toTensor());
-  } else if (holds_tensors(value)) {
-    for (const IValue& item : value.toListRef()) {
-      if (item.isTensor()) {
-        visit(item.toTensor());
-      }
-    }
-  }
-}
-
-// Lists are copied, because the caller may share them.
-template <typename Convert>
-void convert_tensors(IValue& value, Convert convert) {
-  if (value.isTensor()) {
-    value.toTensor() = convert(std::move(value.toTensor()));
-  } else if (holds_tensors(value)) {
-    c10::impl::GenericList list(value.toList().elementType());
-    list.reserve(value.toListRef().size());
-    for (const IValue& item : value.toListRef()) {
-      list.push_back(item.isTensor() ? convert(item.toTensor()) : item);
-    }
-    value = list;
-  }
-}
 
 // What CUDA's kernels also take from the host.
 bool may_be_on_host(
@@ -72,6 +32,20 @@ bool may_be_on_host(
 std::string cuda_name(c10::Device device) {
   return device.type() == kSim ? "cuda:" + std::to_string(device.index())
                                : device.str();
+}
+
+constexpr std::int64_t kHugeTensor = 1 << 28;
+
+// Stops at once where watching the host would first let it fill up.
+void require_room_for(
+    const c10::FunctionSchema& schema, const c10::Argument& argument,
+    const at::Tensor& tensor) {
+  if (!skips_computing && is_written(argument) && tensor.has_storage() &&
+      is_one_of(
+          schema.name(), {"aten::fill_", "aten::zero_", "aten::copy_",
+                          "aten::normal_", "aten::uniform_"})) {
+    require_host_memory(std::min(tensor.nbytes(), tensor.storage().nbytes()));
+  }
 }
 
 struct Survey {
@@ -103,15 +77,17 @@ Survey survey(
     for_each_tensor(value, [&](const at::Tensor& tensor) {
       if (on_device(tensor)) {
         meet(tensor.device().index());
+        if (tensor.numel() > kHugeTensor) [[unlikely]] {
+          require_room_for(schema, schema.arguments()[at], tensor);
+        }
         if (c10::isReducedFloatingType(tensor.scalar_type())) {
           found.half = tensor.scalar_type();
         } else if (tensor.scalar_type() == at::kComplexHalf) {
           found.half = at::kHalf;
         }
       } else if (
-          tensor.defined() &&
-          (traits.loops ||
-           !may_be_on_host(schema.arguments()[at], value, tensor))) {
+          traits.loops ||
+          !may_be_on_host(schema.arguments()[at], value, tensor)) {
         found.stray = tensor.device();
       }
     });
@@ -124,7 +100,11 @@ Survey survey(
 
 void call_cpu(
     const c10::OperatorHandle& op, c10::DispatchKey key, c10::Stack& stack) {
-  op.redispatchBoxed(c10::DispatchKeySet(key), &stack);
+  if (skips_computing.load(std::memory_order_relaxed)) [[unlikely]] {
+    compute_or_skip(op, key, stack);
+  } else {
+    op.redispatchBoxed(c10::DispatchKeySet(key), &stack);
+  }
 }
 
 bool lacks_half_kernel(const c10::Error& error) {

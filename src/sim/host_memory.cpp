@@ -10,6 +10,8 @@
 
 #include "sim/block_cache.h"
 #include "sim/gpu_memory.h"
+#include "sim/host_watch.h"
+#include "sim/values.h"
 
 namespace uncuda::sim {
 namespace {
@@ -18,7 +20,12 @@ namespace {
 constexpr std::size_t kLarge = std::size_t{256} << 10;
 constexpr std::size_t kHuge = 1024 * kMiB;
 
+// Without computing, a larger block is mapped, so that it need not be cleared.
+constexpr std::size_t kLargestCleared = std::size_t{32} << 10;
+
 thread_local DeviceWork::Purpose purpose;
+thread_local std::size_t allocation_limit = SIZE_MAX;
+thread_local bool exceeded_limit = false;
 
 // Never destroyed: tensors are still released during exit.
 BlockCache* const blocks = new BlockCache;
@@ -45,27 +52,60 @@ void release(void* data) {
   }
 }
 
+c10::DataPtr allocate_plainly(std::size_t size) {
+  if (hides_from_profiler()) {
+    void* data = c10::alloc_cpu(size);
+    return {data, data, c10::free_cpu, c10::DeviceType::CPU};
+  }
+  return torchs_allocator->allocate(size);
+}
+
+c10::DataPtr own_block(void* data, std::size_t size) {
+  TORCH_CHECK_WITH(
+      OutOfMemoryError, data != nullptr,
+      purpose.device >= 0 ? "CUDA out of memory. " : "",
+      "The host cannot provide ", size, " bytes for uncuda's virtual GPU",
+      skips_computing ? ", even as addresses alone; lift `ulimit -v`."
+                      : ", although the card has room. To learn whether the "
+                        "program fits, add --no-compute.");
+  return {data, data, release, c10::DeviceType::CPU};
+}
+
+// All zeros, so that what reads a skipped result gets valid indices.
+c10::DataPtr allocate_without_computing(std::size_t size) {
+  if (size > allocation_limit) {
+    exceeded_limit = true;
+    throw std::bad_alloc();
+  }
+  if (size > kLargestCleared) {
+    return own_block(blocks->allocate_sparse(size), size);
+  }
+  c10::DataPtr data = allocate_plainly(size);
+  if (size > 0) {
+    std::memset(data.get(), 0, size);
+  }
+  return data;
+}
+
 struct HostAllocator final : c10::Allocator {
   c10::DataPtr allocate(std::size_t size) override {
-    if (size < kLarge && hides_from_profiler()) {
-      void* data = c10::alloc_cpu(size);
-      return {data, data, c10::free_cpu, c10::DeviceType::CPU};
+    const bool skips = skips_computing.load(std::memory_order_relaxed);
+    if (size < kLarge) {
+      return skips ? allocate_without_computing(size) : allocate_plainly(size);
     }
-    if (size < kLarge || purpose.device < 0) {
-      return torchs_allocator->allocate(size);
-    }
+    note_host_allocation(size);
     // Results are charged once they exist. One that can never fit must be
     // refused now, before computing it exhausts the host.
-    if (size >= kHuge && size > card_capacity() &&
+    if (size >= kHuge && purpose.device >= 0 && size <= allocation_limit &&
+        size > card_capacity() &&
         (!purpose.has_large_scratch || size > physical_memory())) {
       const Charge refused(purpose.device, size);
     }
-    void* data = blocks->allocate(size);
-    TORCH_CHECK_WITH(
-        OutOfMemoryError, data != nullptr,
-        "CUDA out of memory. The host cannot provide ", size,
-        " bytes for uncuda's virtual GPU, although the card has room.");
-    return {data, data, release, c10::DeviceType::CPU};
+    if (skips) {
+      return allocate_without_computing(size);
+    }
+    return purpose.device < 0 ? torchs_allocator->allocate(size)
+                              : own_block(blocks->allocate(size), size);
   }
 
   void copy_data(void* to, const void* from, std::size_t size) const override {
@@ -87,6 +127,19 @@ DeviceWork::DeviceWork(Purpose inner) : outer_(std::exchange(purpose, inner)) {}
 
 DeviceWork::~DeviceWork() {
   purpose = outer_;
+}
+
+AllocationLimit::AllocationLimit(std::size_t bytes) {
+  allocation_limit = bytes;
+  exceeded_limit = false;
+}
+
+AllocationLimit::~AllocationLimit() {
+  allocation_limit = SIZE_MAX;
+}
+
+bool AllocationLimit::was_exceeded() {
+  return exceeded_limit;
 }
 
 c10::Allocator* host_allocator() {

@@ -23,9 +23,22 @@ class DeviceWork {
   Purpose outer_;
 };
 
+// While one exists, this thread's larger CPU allocations throw.
+class AllocationLimit {
+ public:
+  explicit AllocationLimit(std::size_t bytes);
+  ~AllocationLimit();
+  AllocationLimit(const AllocationLimit&) = delete;
+  AllocationLimit& operator=(const AllocationLimit&) = delete;
+
+  // Of this thread's latest. A kernel may have turned the exception into
+  // another.
+  static bool was_exceeded();
+};
+
 // Takes the place of torch's CPU allocator, to which it passes all but
-// DeviceWork. It stays installed, because its blocks may outlive any
-// activation.
+// DeviceWork and what a run without computing allocates. It stays installed,
+// because its blocks may outlive any activation.
 c10::Allocator* host_allocator();
 void install_host_allocator();
 void release_host_cache();

@@ -18,9 +18,6 @@ using c10::DispatchKeySet;
 
 constexpr DispatchKeySet kLazyBits(
     {DispatchKey::Conjugate, DispatchKey::Negative, DispatchKey::ZeroTensor});
-constexpr DispatchKeySet kAboveKernels =
-    c10::autograd_dispatch_keyset_with_ADInplaceOrView |
-    DispatchKeySet(DispatchKey::AutocastCPU);
 
 bool is_compressed(const at::Tensor& tensor) {
   return tensor.key_set().has_any(DispatchKeySet(DispatchKey::SparseCsr));

@@ -12,6 +12,10 @@
 
 namespace uncuda::sim {
 
+inline constexpr c10::DispatchKeySet kAboveKernels =
+    c10::autograd_dispatch_keyset_with_ADInplaceOrView |
+    c10::DispatchKeySet(c10::DispatchKey::AutocastCPU);
+
 inline bool on_device(const at::Tensor& tensor) {
   return tensor.defined() && tensor.device().type() == kSim;
 }

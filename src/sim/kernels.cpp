@@ -87,6 +87,12 @@ torch::Library& library_for(DispatchKey key, const std::string& name) {
       .first->second;
 }
 
+bool computes_on_host(const c10::OperatorHandle& op) {
+  return op.hasKernelForDispatchKey(DispatchKey::CPU) ||
+         (runs_whole_on_host(op.operator_name()) &&
+          !op.hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd));
+}
+
 void register_host_kernels() {
   auto& dispatcher = c10::Dispatcher::singleton();
   for (const Layout& layout : kLayouts) {
@@ -98,11 +104,9 @@ void register_host_kernels() {
       continue;
     }
     for (const Layout& layout : kLayouts) {
-      const bool wanted =
-          op->hasKernelForDispatchKey(layout.host) ||
-          (layout.host == DispatchKey::CPU && runs_whole_on_host(name) &&
-           !op->hasKernelForDispatchKey(
-               DispatchKey::CompositeImplicitAutograd));
+      const bool wanted = layout.host == DispatchKey::CPU
+                              ? computes_on_host(*op)
+                              : op->hasKernelForDispatchKey(layout.host);
       if (!wanted || op->hasKernelForDispatchKey(layout.device)) {
         continue;
       }

@@ -24,6 +24,9 @@ void register_attention_kernels();
 bool register_plain_kernel(
     const c10::OperatorHandle& op, const std::string& name);
 
+// Whether dense host tensors reach a kernel that does the work itself.
+bool computes_on_host(const c10::OperatorHandle& op);
+
 // Every operator that has a CPU kernel, and none of the above.
 void register_host_kernels();
 

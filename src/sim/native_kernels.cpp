@@ -12,6 +12,7 @@
 #include <set>
 #include <span>
 
+#include "sim/arguments.h"
 #include "sim/generator.h"
 #include "sim/host_kernel.h"
 #include "sim/host_views.h"
@@ -162,11 +163,6 @@ void adapt(const std::string& name, AdaptedKernel::Adapter adapter) {
                               std::make_unique<AdaptedKernel>(
                                   adapter, Traits::of(op->schema()))));
   }
-}
-
-std::span<c10::IValue> arguments_of(
-    const c10::OperatorHandle& op, c10::Stack& stack) {
-  return std::span(stack).last(op.schema().arguments().size());
 }
 
 bool is_defined(const c10::IValue& value) {

@@ -10,12 +10,17 @@
 #include <mutex>
 #include <utility>
 
+#include "sim/host_memory.h"
+#include "sim/values.h"
+
 namespace uncuda::sim {
 namespace {
 
 struct PinnedAllocator final : c10::Allocator {
   c10::DataPtr allocate(std::size_t size) override {
-    c10::DataPtr memory = c10::GetDefaultCPUAllocator()->allocate(size);
+    c10::DataPtr memory =
+        (skips_computing ? host_allocator() : c10::GetDefaultCPUAllocator())
+            ->allocate(size);
     void* data = memory.get();
     if (data != nullptr) {
       const std::lock_guard lock(mutex);

@@ -8,6 +8,7 @@
 #include "sim/host_views.h"
 #include "sim/kernels.h"
 #include "sim/storage.h"
+#include "sim/values.h"
 
 namespace uncuda::sim {
 namespace {
@@ -39,7 +40,7 @@ class PlainKernel {
         traits_(traits) {}
 
   Tensor operator()(const Tensor& self, const Rest&... rest) const {
-    if (on_device(self)) {
+    if (on_device(self) && !skips_computing.load(std::memory_order_relaxed)) {
       const c10::DeviceIndex device = self.device().index();
       if (auto result =
               run(device, on_host(self, device), on_host(rest, device)...)) {

@@ -12,6 +12,7 @@
 #include "sim/devices.h"
 #include "sim/gpu_memory.h"
 #include "sim/host_memory.h"
+#include "sim/values.h"
 
 namespace uncuda::sim {
 namespace {
@@ -56,6 +57,10 @@ bool owns_its_data(const c10::Storage& host) {
 }
 
 c10::DataPtr point_to(std::unique_ptr<Backing> backing, c10::DeviceIndex at) {
+  // With an entry, it is found when a skipped kernel is given its address.
+  if (skips_computing.load(std::memory_order_relaxed)) [[unlikely]] {
+    set_values(backing->host, values_of(backing->host));
+  }
   void* data = backing->host.mutable_data();
   return {data, backing.release(), release_backing, {kSim, at}};
 }
@@ -284,12 +289,18 @@ void resize_storage(const c10::Storage& storage, std::size_t bytes) {
   TORCH_CHECK(
       storage.resizable(), "Trying to resize storage that is not resizable");
   c10::DataPtr data = allocate_on(storage.device().index(), bytes);
-  if (const std::size_t kept = std::min(bytes, storage.nbytes());
-      kept > 0 && storage.data() != nullptr) {
+  const std::size_t kept = std::min(bytes, storage.nbytes());
+  const Values values = skips_computing && kept > 0
+                            ? values_of(host_storage_for_reading(storage))
+                            : Values{};
+  if (kept > 0 && storage.data() != nullptr && values.in_memory) {
     std::memcpy(data.get(), storage.data(), kept);
   }
   storage.set_data_ptr(std::move(data));
   storage.set_nbytes(bytes);
+  if (values.trust != Trust::kKnown) {
+    set_values(host_storage(storage), values);
+  }
 }
 
 }  // namespace uncuda::sim

@@ -6,6 +6,7 @@
 
 #include "sim/host_views.h"
 #include "sim/storage.h"
+#include "sim/values.h"
 
 namespace uncuda::sim {
 namespace {
@@ -22,7 +23,7 @@ at::Tensor host_window(
 
 at::Tensor mark_unset(at::Tensor tensor) {
   const at::Context& context = at::globalContext();
-  if (context.deterministicAlgorithms() &&
+  if (context.deterministicAlgorithms() && !skips_computing &&
       context.deterministicFillUninitializedMemory()) [[unlikely]] {
     HostViews views(tensor.device().index());
     const at::Tensor host = views.view(tensor);
@@ -37,8 +38,10 @@ at::Tensor mark_unset(at::Tensor tensor) {
 }
 
 at::Tensor clone_on_write(const at::Tensor& self) {
-  return allow_copy_on_write(self.storage()) ? at::native::_lazy_clone(self)
-                                             : self.clone();
+  // What is known of a storage would not follow its copies.
+  return !skips_computing && allow_copy_on_write(self.storage())
+             ? at::native::_lazy_clone(self)
+             : self.clone();
 }
 
 void register_storage_kernels() {

@@ -106,8 +106,9 @@ struct Kernel {
   const void* closure;
 };
 
-// Keeps it for `launch`.
+// Keeps it for `launch`. What release 0.1.0 compiled calls the first.
 void set_pending(const Kernel& kernel);
+void set_pending(const Kernel& kernel, std::size_t closure_bytes);
 
 // Runs `thread` for each thread of the current block, on a stack of its own.
 void run_fibers(void (*thread)(const void*), const void* closure);

@@ -59,7 +59,7 @@ void prepare(const char* name, const Body& body) {
   const auto destroy = [](const void* closure) {
     delete static_cast<const Body*>(closure);
   };
-  set_pending({name, run, destroy, new Body(body)});
+  set_pending({name, run, destroy, new Body(body)}, sizeof(Body));
 }
 
 // Calls `thread(threadIdx, rank)` for the threads of a row, up to `end`.

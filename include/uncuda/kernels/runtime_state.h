@@ -14,6 +14,11 @@ struct DeviceHooks {
 };
 DeviceHooks& device_hooks();
 
+// If set, it is shown each kernel's arguments, and may have the launch left
+// out.
+using LaunchFilter = bool (*)(const void* arguments, std::size_t bytes);
+LaunchFilter& launch_filter();
+
 // Aligned as cudaMalloc's memory is. Null if there is not enough.
 void* allocate(std::size_t bytes);
 // False for what `allocate` did not return, or has been released.

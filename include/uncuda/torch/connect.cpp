@@ -20,6 +20,9 @@ int connect_if_sim(dl_phdr_info* loaded, std::size_t /*size*/, void* /*data*/) {
   if (watch != nullptr) {
     reinterpret_cast<const char* (*)(int& (*)())>(watch)(
         uncuda::kernels::last_error);
+    reinterpret_cast<const char* (*)(uncuda::kernels::LaunchFilter*)>(
+        dlsym(library, "uncuda_sim_filter_launches"))(
+        &uncuda::kernels::launch_filter());
   }
   return watch != nullptr ? 1 : 0;
 }

@@ -86,6 +86,10 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
             ("differences of the device", vendors.install),
             ("libraries", registry.install),
         ]
+    if target.options.no_compute:
+        from uncuda._sim import no_compute
+
+        steps.append(("skipping the computing", no_compute.install))
     steps.append(("supplied packages", registry.offer_packages))
     steps.append(("uncaught errors", _explain_uncaught_errors))
     if settings.REPORT_FOLDER in os.environ:

@@ -138,7 +138,7 @@ def _start(options: Options) -> session.Session:
         for step_name, step in steps_for(target):  # noqa: B007
             step(target, journal)
         step_name = "announcing the device"
-        _announce(target, journal, options.quiet and not choice.is_fallback)
+        _announce(target, journal, options.quiet and not (choice.is_fallback or options.no_compute))
     except BaseException as error:
         journal.undo()
         if isinstance(error, UncudaError) or not isinstance(error, Exception):

@@ -61,5 +61,10 @@ class Target:
                 "no copy, mixing devices raises no error, and GPU memory reads 0"
             )
         if self.record.backend is Backend.SIM:
+            if self.options.no_compute:
+                return (
+                    f"using sim as cuda: {self.description}, without computing; losses and other "
+                    "results that the program prints mean nothing"
+                )
             return f"using sim as cuda: {self.description}, computed on the CPU ({self.reason})"
         return f"using {self.record.backend.value} ({self.description}) as cuda"

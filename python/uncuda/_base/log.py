@@ -14,7 +14,7 @@ from . import settings
 if TYPE_CHECKING:
     from logging import Logger
 
-_NOT_THE_PROGRAM = frozenset({"torch", "uncuda", "typing_extensions", *sys.stdlib_module_names})
+NOT_THE_PROGRAM = frozenset({"torch", "uncuda", "typing_extensions", *sys.stdlib_module_names})
 _said: set[str] = set()
 _configured = False
 
@@ -55,7 +55,7 @@ def warn_that_cuda_refuses(reason: str) -> None:
 
 def _trace(what: str) -> None:
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _NOT_THE_PROGRAM:
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in NOT_THE_PROGRAM:
         frame = frame.f_back
     logger().debug("%s:%s: translated %s", frame.f_code.co_filename, frame.f_lineno, what)
 

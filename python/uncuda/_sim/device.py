@@ -50,7 +50,9 @@ class VirtualGpu:
         sizes = workspaces(hardware.profile, torch_release(), variables)
         settings = os.fsencode(variables.get(source, ""))
         try:
-            self.library.call("configure", count, hardware.capacity, *sizes, settings)
+            self.library.call(
+                "configure", count, hardware.capacity, *sizes, hardware.overdraws, settings
+            )
         except RuntimeError as error:
             raise ValidationError(f"{source}: {error}") from None
         self._hardware, self._numbers, self._count = hardware, numbers, count

@@ -34,10 +34,12 @@ class Hardware(NamedTuple):
     gpus: int = 1
     profile: Profile | None = None
     memory: int | None = None
+    #: Whether a request that does not fit is met all the same.
+    overdraws: bool = False
 
     @classmethod
     def of(cls, options: Options) -> Hardware:
-        return cls(options.gpus or 1, options.gpu, options.gpu_memory)
+        return cls(options.gpus or 1, options.gpu, options.gpu_memory, options.past_oom)
 
     @property
     def name(self) -> str:

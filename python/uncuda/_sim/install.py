@@ -12,6 +12,7 @@ import torch
 from uncuda._backends import visible_devices
 from uncuda._backends.target import Target
 from uncuda._base import log
+from uncuda._base.host import host_memory_limit
 from uncuda._base.journal import Journal
 from uncuda._torch.redirect import routes
 
@@ -33,8 +34,8 @@ def load(quiet: bool, alongside: Sequence[str] = ()) -> device.VirtualGpu:
 
 
 def switch_on(target: Target, journal: Journal) -> None:
-    gpu, options = load(target.options.quiet), target.options
-    hardware = Hardware(options.gpus or 1, options.gpu, options.gpu_memory)
+    gpu, hardware = load(target.options.quiet), Hardware.of(target.options)
+    gpu.library.call("limit_host_memory", host_memory_limit())
 
     def configure(variables: dict[str, str]) -> None:
         listed = variables.get(visible_devices.CUDA_VARIABLE)

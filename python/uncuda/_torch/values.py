@@ -20,6 +20,12 @@ def is_small(count: int, dtype: Any) -> bool:
     return bool(torch.ops._uncuda.is_small(count, dtype))
 
 
+def skips_work_on(tensor: Any) -> bool:
+    """Whether a loop of ours over the tensor's parts should be left out, on any back end."""
+    skips = getattr(torch.ops._uncuda, "skips_computing", None)
+    return bool(skips and skips()) and not is_small(tensor.numel(), tensor.dtype)
+
+
 def is_unknown(holder: Any) -> bool:
     """Whether any of its values is made up, or follows from one that is."""
     return bool(torch.ops._uncuda.is_unknown(_storage(holder)))
@@ -33,3 +39,8 @@ def forget(tensor: Any) -> None:
 def distrust(holder: Any) -> None:
     """For values that were really written, but are made up. They stay as they are."""
     torch.ops._uncuda.distrust(_storage(holder))
+
+
+def pass_to_skipped_kernel(holder: Any) -> None:
+    """For what a kernel of the program's would have read or written, which nothing tells apart."""
+    torch.ops._uncuda.pass_to_skipped_kernel(_storage(holder))

@@ -1,6 +1,7 @@
 // Spreads a grid's blocks over the task runtime.
 #include <dlfcn.h>
 #include <uncuda/kernels/engine.h>
+#include <uncuda/kernels/runtime_state.h>
 #include <uncuda/tasks/runtime.h>
 #include <unistd.h>
 
@@ -26,6 +27,7 @@ constexpr std::chrono::microseconds kWorthSharing{20};
 constexpr std::uint64_t kTasksPerThread = 8;
 
 thread_local Kernel pending{};
+thread_local std::size_t pending_bytes = 0;
 thread_local std::uint64_t launches = 0;
 
 // torch's own threads, which spin after each of its operators. Borrowing them
@@ -185,7 +187,17 @@ void* dynamic_shared_memory() {
   return memory.get();
 }
 
+LaunchFilter& launch_filter() {
+  static LaunchFilter filter = nullptr;
+  return filter;
+}
+
 void set_pending(const Kernel& kernel) {
+  set_pending(kernel, 0);
+}
+
+void set_pending(const Kernel& kernel, std::size_t closure_bytes) {
+  pending_bytes = closure_bytes;
   if (const Kernel old = std::exchange(pending, kernel); old.run != nullptr) {
     old.destroy(old.closure);
   }
@@ -205,7 +217,9 @@ void launch(
     last_error() = kInvalidConfiguration;
   } else if (shared_bytes > kMaxSharedBytes) {
     last_error() = kInvalidValue;
-  } else {
+  } else if (
+      launch_filter() == nullptr ||
+      !launch_filter()(kernel.closure, pending_bytes)) {
     ++launches;
     Grid{kernel, grid, block}.run_all();
   }

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from uncuda._backends.target import Target
 from uncuda._base.journal import Journal
@@ -19,12 +19,7 @@ from uncuda._tables.backends import Backend
 from uncuda._torch.cuda import graphs
 from uncuda._torch.cuda.graph_undo import Undo
 
-
-def _storages(arguments: Any) -> list[Any]:
-    # A descriptor and a reinterpreted tensor hold theirs as `base`.
-    tensors = (getattr(argument, "base", argument) for argument in tree_leaves(arguments))
-    storages = [tensor.untyped_storage() for tensor in tensors if isinstance(tensor, torch.Tensor)]
-    return list({storage._cdata: storage for storage in storages}.values())
+from .arguments import storages_in
 
 
 def _bytes_of(storage: Any) -> Any:
@@ -89,7 +84,7 @@ def launch(target: Target, run: Callable[..., Any], args: Any, kwargs: Any) -> N
             # Elsewhere the interpreter works on copies, at other addresses.
             in_place = target.is_host or target.record.backend is Backend.SIM
             watched = []
-            for storage in _storages((args, kwargs)):
+            for storage in storages_in((args, kwargs)):
                 if in_place and undo.wants_parts(storage):
                     watched.append(storage)
                 else:

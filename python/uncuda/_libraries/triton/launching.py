@@ -17,9 +17,11 @@ from uncuda._backends.target import Target
 from uncuda._base import log
 from uncuda._base.journal import Journal
 from uncuda._tables.backends import Backend
+from uncuda._torch import values
 
 from ..versions import warn_if_untested
 from . import detection, driver, tracing
+from .arguments import storages_in
 
 _SWITCH = "TRITON_INTERPRET"
 _NOTICE_GIVEN = "_UNCUDA_TRITON_NOTICE"
@@ -66,6 +68,10 @@ def _launching(target: Target, journal: Journal, execute: Callable[..., Any]) ->
             )
 
     def run(executor: Any, /, *args: Any, **kwargs: Any) -> None:
+        if target.options.no_compute:
+            for storage in storages_in((args, kwargs)):
+                values.pass_to_skipped_kernel(storage)
+            return
         # Masked lanes overflow and divide by zero freely, as on a GPU.
         with _one_at_a_time, sys.modules["numpy"].errstate(all="ignore"):
             prepare()

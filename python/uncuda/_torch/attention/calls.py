@@ -15,6 +15,7 @@ from torch import Tensor
 
 from uncuda._base.release import torch_release
 
+from .. import values
 from . import blocks
 from .rule import Rule
 
@@ -115,8 +116,18 @@ class Call:
                 rule = rule.for_entries(at, 1)
             yield at, rows, keys, (q, k, v, rule.for_lengths(q.shape[1], k.shape[1]))
 
+    def _is_skipped(self, *results: Tensor | None) -> bool:
+        if not (values.skips_work_on(self._q) or values.skips_work_on(self._k)):
+            return False
+        for result in results:
+            if result is not None:
+                values.forget(result)
+        return True
+
     def forward(self, out: Tensor, lse: Tensor, probabilities: Tensor | None = None) -> None:
         """Queries outside the sequences are left as they are."""
+        if self._is_skipped(out, lse, probabilities):
+            return
         out, lse, signed = map(on_host, (out, lse, probabilities))
         with blocks.without_autocast(out):
             for at, rows, _, (q, k, v, rule) in self._sequences():
@@ -138,6 +149,8 @@ class Call:
         into: Sequence[Tensor],
         grad_lse: Tensor | None = None,
     ) -> None:
+        if self._is_skipped(*into):
+            return
         grad, out, lse, grad_lse = map(on_host, (grad, out, lse, grad_lse))
         grad_q, grad_k, grad_v = (on_host(x).zero_() for x in into)
         with blocks.without_autocast(out):

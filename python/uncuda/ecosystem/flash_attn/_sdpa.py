@@ -33,8 +33,15 @@ def attend(q: Tensor, k: Tensor, v: Tensor, rule: Rule) -> Tensor | None:
         grouped = q.reshape(batch, key_heads, -1, dim)
         out = scaled_dot_product_attention(grouped, k, v, scale=rule.scale)
         return out.reshape(batch, 1, heads, dim)
+    # `enable_gqa` sends some devices and releases to the unfused kernel. On the virtual GPU it
+    # spares copies that the real flash_attn does not make.
+    is_half = q.element_size() == 2
+    if key_heads != heads and q.device.type == "sim" and is_half and not needs_mask:
+        out = scaled_dot_product_attention(
+            q, k, v, is_causal=is_causal, scale=rule.scale, enable_gqa=True
+        )
+        return out.transpose(1, 2)
     if key_heads != heads:
-        # Not `enable_gqa`, which sends some devices and releases to the unfused kernel.
         k, v = (x.repeat_interleave(heads // key_heads, dim=1) for x in (k, v))
     if not needs_mask:
         out = scaled_dot_product_attention(q, k, v, is_causal=is_causal, scale=rule.scale)

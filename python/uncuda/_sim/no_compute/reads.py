@@ -1,0 +1,62 @@
+"""Where unknown values leave torch, and may steer the program."""
+
+from __future__ import annotations
+
+import sys
+import sysconfig
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from uncuda._base import log, notes
+from uncuda._base.journal import Journal
+from uncuda._torch import values
+from uncuda._torch.redirect import routes
+
+_noted: set[tuple[Any, ...]] = set()
+
+
+def _is_installed(file: str) -> bool:
+    return "-packages/" in file or file.startswith(sysconfig.get_path("purelib"))
+
+
+def note_assumption(assumption: str) -> None:
+    """Only the first for each line is kept."""
+    places = (
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_stack(sys._getframe())
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in log.NOT_THE_PROGRAM
+    )
+    place = next(places, ("", 0))
+    caller: tuple[Any, Any] = (None, None)
+    if _is_installed(place[0]):
+        caller = next((other for other in places if not _is_installed(other[0])), caller)
+    if (place, caller) not in _noted:
+        _noted.add((place, caller))
+        where = dict(
+            zip(("file", "line", "caller_file", "caller_line"), (*place, *caller), strict=True)
+        )
+        notes.note("assumed", **where, assumption=assumption)
+
+
+def _reading_made_up_values(original: Callable[..., Any]) -> Callable[..., Any]:
+    """For a method that reads a tensor's memory itself."""
+
+    def read(self: Any, *args: Any, **kwargs: Any) -> Any:
+        is_plain = not torch._C._dispatch_keys(self).has(torch._C.DispatchKey.Python)
+        if not (is_plain and torch._C._has_storage(self) and values.is_unknown(self)):
+            return original(self, *args, **kwargs)
+        if self.is_cpu or kwargs.get("force") or original.__name__ == "tolist":
+            note_assumption("read unknown values as made-up ones")
+            made_up = torch.ops._uncuda.with_values(self.detach().cpu())
+            self = made_up.requires_grad_(self.requires_grad)
+        return original(self, *args, **kwargs)
+
+    return read
+
+
+def install(journal: Journal) -> None:
+    for name in ("tolist", "numpy"):
+        routes.wrap(journal, torch.Tensor, name, None, _reading_made_up_values)

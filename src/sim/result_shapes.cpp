@@ -1,0 +1,205 @@
+#include "sim/result_shapes.h"
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/PythonTorchFunctionTLS.h>
+#include <c10/util/ScopeExit.h>
+
+#include <string>
+#include <unordered_map>
+
+#include "sim/arguments.h"
+
+namespace uncuda::sim {
+namespace {
+
+constexpr std::size_t kMostRemembered = 20000;
+
+bool is_number(const at::Tensor& tensor) {
+  return tensor.unsafeGetTensorImpl()->is_wrapped_number();
+}
+
+// All that a rule may depend on, as bytes.
+class Signature {
+ public:
+  Signature(
+      const c10::OperatorHandle& op, bool numbers_matter,
+      std::span<const IValue> arguments)
+      : numbers_matter_(numbers_matter) {
+    bytes.append(op.schema().name()).append(op.schema().overload_name());
+    add_number(
+        static_cast<std::int64_t>(c10::get_default_dtype_as_scalartype()));
+    for (const IValue& value : arguments) {
+      add(value);
+    }
+  }
+
+  std::string bytes;
+  bool is_complete = true;
+
+ private:
+  void add_number(std::int64_t number) {
+    bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+  }
+
+  void add_tensor(const at::Tensor& tensor) {
+    bytes += is_number(tensor) ? 'n' : 't';
+    bytes += static_cast<char>(tensor.scalar_type());
+    add_number(tensor.dim());
+    for (std::int64_t dim = 0; dim < tensor.dim(); ++dim) {
+      add_number(tensor.sizes()[dim]);
+      add_number(tensor.strides()[dim]);
+    }
+  }
+
+  void add(const IValue& value) {
+    if (value.isTensor() && value.toTensor().defined()) {
+      add_tensor(value.toTensor());
+    } else if (value.isList()) {
+      bytes += '[';
+      for (const IValue& item : value.toListRef()) {
+        add(item);
+      }
+      bytes += ']';
+    } else if (value.isInt() || value.isBool()) {
+      bytes += value.isInt() ? 'i' : 'b';
+      add_number(value.isInt() ? value.toInt() : value.toBool() ? 1 : 0);
+    } else if (value.isDouble()) {
+      bytes += 'd';
+      add_number(
+          numbers_matter_ ? std::bit_cast<std::int64_t>(value.toDouble()) : 0);
+    } else if (value.isString()) {
+      bytes.append("s").append(value.toStringRef()).push_back('\0');
+    } else {
+      bytes += '-';
+      is_complete = is_complete && (value.isNone() || value.isTensor() ||
+                                    value.isGenerator() || value.isDevice());
+    }
+  }
+
+  bool numbers_matter_;
+};
+
+// The meta tensors that a rule was given, as it left them, and its results.
+struct Answer {
+  c10::Stack arguments;
+  c10::Stack results;
+};
+
+c10::OperatorHandle rule_for(const c10::OperatorHandle& op) {
+  const std::string& name = op.schema().name();
+  return c10::Dispatcher::singleton()
+      .findSchema(
+          {"_uncuda_shapes::" + name.substr(name.find("::") + 2),
+           op.schema().overload_name()})
+      .value_or(op);
+}
+
+std::optional<Answer> ask_rule(
+    const c10::OperatorHandle& op, std::span<const IValue> arguments) {
+  Answer answer;
+  for (const IValue& argument : arguments) {
+    IValue& value = answer.arguments.emplace_back(
+        argument.isGenerator() ? IValue()
+        : argument.isDevice()  ? IValue(c10::Device(at::kMeta))
+                               : argument);
+    convert_tensors(value, [](const at::Tensor& tensor) -> at::Tensor {
+      if (!tensor.defined() || is_number(tensor)) {
+        return tensor;
+      }
+      return at::detail::empty_strided_meta(
+          tensor.sizes(), tensor.strides(), tensor.scalar_type());
+    });
+  }
+  using Modes = at::impl::PythonTorchFunctionTLS;
+  const auto restore =
+      c10::make_scope_exit([state = Modes::get_disabled_state()] {
+        Modes::set_disabled_state(state);
+      });
+  Modes::set_disabled_state(at::impl::ALL_DISABLED);
+  answer.results = answer.arguments;
+  try {
+    rule_for(op).redispatchBoxed(
+        c10::DispatchKeySet(c10::DispatchKey::Meta), &answer.results);
+  } catch (const std::exception& error) {
+    // Python's own exceptions pass through here too.
+    if (std::string_view(error.what()).starts_with("KeyboardInterrupt")) {
+      throw;
+    }
+    return std::nullopt;
+  }
+  return answer;
+}
+
+at::Tensor allocate_like(const at::Tensor& meta) {
+  if (!meta.defined()) {
+    return meta;
+  }
+  // A rule may return a view of its argument, where a kernel copies.
+  return meta.is_non_overlapping_and_dense()
+             ? at::detail::empty_strided_cpu(
+                   meta.sizes(), meta.strides(), meta.scalar_type())
+             : at::detail::empty_cpu(meta.sizes(), meta.scalar_type());
+}
+
+void resize_like(const IValue& written, const IValue& meta) {
+  if (written.isTensor() && written.toTensor().defined() &&
+      written.toTensor().sizes() != meta.toTensor().sizes()) {
+    const at::Tensor& like = meta.toTensor();
+    written.toTensor().resize_(like.sizes());
+    if (like.is_non_overlapping_and_dense()) {
+      written.toTensor().as_strided_(like.sizes(), like.strides());
+    }
+  }
+}
+
+void replace_arguments(
+    const c10::OperatorHandle& op, const Answer& answer, c10::Stack& stack) {
+  const c10::FunctionSchema& schema = op.schema();
+  const auto arguments = arguments_of(op, stack);
+  c10::Stack results = answer.results;
+  for (IValue& result : results) {
+    convert_tensors(result, allocate_like);
+  }
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const c10::Argument& argument = schema.arguments()[at];
+    if (!is_written(argument)) {
+      continue;
+    }
+    resize_like(arguments[at], answer.arguments[at]);
+    for (std::size_t to = 0; to < results.size(); ++to) {
+      const c10::AliasInfo* alias = schema.returns()[to].alias_info();
+      if (alias != nullptr && *alias == *argument.alias_info()) {
+        results[to] = arguments[at];
+      }
+    }
+  }
+  stack.resize(stack.size() - arguments.size());
+  std::ranges::move(results, std::back_inserter(stack));
+}
+
+}  // namespace
+
+bool allocate_results(
+    const c10::OperatorHandle& op, bool numbers_matter, c10::Stack& stack) {
+  // Never destroyed: a thread may end after Python, which owns some of these.
+  thread_local auto& remembered =
+      *new std::unordered_map<std::string, std::optional<Answer>>;
+  const auto arguments = arguments_of(op, stack);
+  Signature signature(op, numbers_matter, arguments);
+  auto found = remembered.find(signature.bytes);
+  if (found == remembered.end() || !signature.is_complete) {
+    std::optional<Answer> answer = ask_rule(op, arguments);
+    if (remembered.size() >= kMostRemembered) {
+      remembered.clear();
+    }
+    found = remembered
+                .insert_or_assign(std::move(signature.bytes), std::move(answer))
+                .first;
+  }
+  if (found->second) {
+    replace_arguments(op, *found->second, stack);
+  }
+  return found->second.has_value();
+}
+
+}  // namespace uncuda::sim
