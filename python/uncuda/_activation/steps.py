@@ -87,9 +87,11 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
             ("libraries", registry.install),
         ]
     if target.options.no_compute:
+        from uncuda._libraries.checkpoints import step as checkpoints
         from uncuda._sim import no_compute
 
         steps.append(("skipping the computing", no_compute.install))
+        steps.append(("checkpoints without computing", checkpoints.install))
     steps.append(("supplied packages", registry.offer_packages))
     steps.append(("uncaught errors", _explain_uncaught_errors))
     if settings.REPORT_FOLDER in os.environ:

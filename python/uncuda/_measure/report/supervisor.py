@@ -18,6 +18,7 @@ from typing import IO, Any
 from uncuda._backends import fallbacks, visible_devices
 from uncuda._base import log, settings
 from uncuda._base.files import check_writable, write_atomically
+from uncuda._libraries.checkpoints.disk import scratch
 from uncuda._tables.backends import RECORDS
 from uncuda.exceptions import ValidationError
 
@@ -124,6 +125,7 @@ def run_and_report(
         except OSError as error:
             log.say(f"error: cannot run {command[0]}: {error.strerror}")
             return 126
+        scratch.clear_up_after(Path(folder))
         report = content.collect(Path(folder), program, status, sorted(found or ()))
     if file is not None and not _write(report, file):
         status = status or 1

@@ -1,0 +1,1 @@
+"""The program's changes to files. Nothing here knows a tensor."""

@@ -1,0 +1,1 @@
+"""Weights that are not fetched, and uploads that are not made."""
