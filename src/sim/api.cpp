@@ -12,6 +12,7 @@
 #include "sim/host_watch.h"
 #include "sim/kernel_span.h"
 #include "sim/kernels.h"
+#include "sim/made_up.h"
 #include "sim/no_compute.h"
 #include "sim/pinned_memory.h"
 #include "sim/storage.h"
@@ -138,6 +139,11 @@ UNCUDA_EXPORT uncuda_sim_start_skipping(
 
 UNCUDA_EXPORT uncuda_sim_stop_skipping() {
   return reporting_errors(stop_skipping);
+}
+
+UNCUDA_EXPORT uncuda_sim_compute_only_scalars(std::int64_t on) {
+  computes_only_scalars = on != 0;
+  return nullptr;
 }
 
 // Gives a new reference to a Python torch.Generator. `wrap` is

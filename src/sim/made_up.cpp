@@ -73,6 +73,9 @@ void mark_written(const at::Tensor& tensor, Trust trust, bool overwritten) {
 
 std::int64_t largest_computed(
     Trust trust, at::ScalarType type, std::int64_t dimensions) {
+  if (computes_only_scalars && is_inexact(type)) {
+    return 1;
+  }
   if (trust == Trust::kUnknown) {
     return kLargestMadeUp;
   }

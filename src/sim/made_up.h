@@ -15,6 +15,9 @@ Values values_of(const at::Tensor& tensor);
 void mark_written(const at::Tensor& tensor, Trust trust, bool overwritten);
 bool fills_its_storage(const at::Tensor& tensor);
 
+// For tests, so that small programs are skipped as large ones are.
+inline std::atomic<bool> computes_only_scalars{false};
+
 // The most elements that an operator is computed on.
 std::int64_t largest_computed(
     Trust trust, at::ScalarType type, std::int64_t dimensions = 1);

@@ -213,6 +213,13 @@ class Call {
       }
     }
     restore_arguments();
+    // A tensor takes its new shape before it gets the memory.
+    for (const Tensor& tensor : written_) {
+      if (tensor.storage().nbytes() < tensor.nbytes() && habits_.overwrites &&
+          !habits_.name.ends_with('_')) {
+        tensor.unsafeGetTensorImpl()->set_sizes_contiguous({0});
+      }
+    }
     return false;
   }
 
@@ -289,7 +296,7 @@ class Call {
     }
     restore_arguments();
     // Such an operator only checks or updates, so it needs no rule.
-    if (op_.schema().returns().empty() && trust_ != Trust::kKnown) {
+    if (op_.schema().returns().empty()) {
       stack_.resize(base_);
       return true;
     }

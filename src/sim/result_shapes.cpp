@@ -83,6 +83,7 @@ class Signature {
 struct Answer {
   c10::Stack arguments;
   c10::Stack results;
+  bool is_from_own_rule = false;
 };
 
 c10::OperatorHandle rule_for(const c10::OperatorHandle& op) {
@@ -117,8 +118,10 @@ std::optional<Answer> ask_rule(
       });
   Modes::set_disabled_state(at::impl::ALL_DISABLED);
   answer.results = answer.arguments;
+  const c10::OperatorHandle rule = rule_for(op);
+  answer.is_from_own_rule = rule != op;
   try {
-    rule_for(op).redispatchBoxed(
+    rule.redispatchBoxed(
         c10::DispatchKeySet(c10::DispatchKey::Meta), &answer.results);
   } catch (const std::exception& error) {
     // Python's own exceptions pass through here too.
@@ -130,15 +133,21 @@ std::optional<Answer> ask_rule(
   return answer;
 }
 
-at::Tensor allocate_like(const at::Tensor& meta) {
+at::Tensor allocate_like(const at::Tensor& meta, bool with_its_storage) {
   if (!meta.defined()) {
     return meta;
   }
-  // A rule may return a view of its argument, where a kernel copies.
-  return meta.is_non_overlapping_and_dense()
-             ? at::detail::empty_strided_cpu(
-                   meta.sizes(), meta.strides(), meta.scalar_type())
-             : at::detail::empty_cpu(meta.sizes(), meta.scalar_type());
+  // torch's rules may return a view, where a kernel copies.
+  if (!meta.is_non_overlapping_and_dense()) {
+    return at::detail::empty_cpu(meta.sizes(), meta.scalar_type());
+  }
+  const auto stored =
+      static_cast<std::int64_t>(meta.storage().nbytes() / meta.element_size());
+  at::Tensor result = at::detail::empty_cpu(
+      {with_its_storage ? stored : meta.numel()}, meta.scalar_type());
+  result.unsafeGetTensorImpl()->set_sizes_and_strides(
+      meta.sizes(), meta.strides());
+  return result;
 }
 
 void resize_like(const IValue& written, const IValue& meta) {
@@ -158,7 +167,9 @@ void replace_arguments(
   const auto arguments = arguments_of(op, stack);
   c10::Stack results = answer.results;
   for (IValue& result : results) {
-    convert_tensors(result, allocate_like);
+    convert_tensors(result, [&](const at::Tensor& meta) {
+      return allocate_like(meta, answer.is_from_own_rule);
+    });
   }
   for (std::size_t at = 0; at < arguments.size(); ++at) {
     const c10::Argument& argument = schema.arguments()[at];

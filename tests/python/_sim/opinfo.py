@@ -39,7 +39,7 @@ def _uninitialised(name):
     return "empty" in name or name in ("resize_", "resize_as_")
 
 
-def _copy_to(device, tensor):
+def copy_to(device, tensor):
     """Copy the whole storage: some samples rely on strides, or read outside their view."""
     source = tensor.detach()
     if source.layout is torch.strided:
@@ -55,7 +55,7 @@ def _copy_to(device, tensor):
 def _outcome(name, op, sample, device):
     def place(value):
         if isinstance(value, torch.Tensor):
-            return _copy_to(device, value)
+            return copy_to(device, value)
         return device if isinstance(value, str | torch.device) and str(value) == "cpu" else value
 
     values = tree_map(place, (sample.input, list(sample.args), sample.kwargs))

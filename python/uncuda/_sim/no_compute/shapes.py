@@ -1,11 +1,12 @@
 """The shapes of results, where torch's Meta kernel has none or differs from the CPU's kernel.
 
 A rule has its operator's name and arguments, and is given meta tensors. A shape that depends on
-values gets its upper bound. tests/python/_sim/opinfo.py finds the operators that need a rule.
+values gets its upper bound. tests/python/_sim/shapes.py finds the operators that need a rule.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,6 @@ import torch
 from uncuda._base.journal import Journal
 from uncuda._torch.operators import dispatcher
 
-aten = torch.ops.aten
 Rule = Callable[..., Any]
 _RULES: dict[str, Rule] = {}
 
@@ -54,6 +54,100 @@ def _unique_consecutive(
     x: Any, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
     return _unique(x, True, return_inverse, return_counts) if dim is None else _unique_along(x, dim)
+
+
+def _ask_torch(name: str, *args: Any, **kwargs: Any) -> Any:
+    """Some of its rules ask which device's kernel they stand for."""
+    journal = Journal()
+    journal.set(torch._meta_registrations, "device_hint", lambda tensor: "cpu")
+    try:
+        return dispatcher.operator_named(f"aten::{name}")(*args, **kwargs)
+    finally:
+        journal.undo()
+
+
+def _corrects(*names: str) -> Callable[[Rule], Rule]:
+    """For a rule that is given torch's results ahead of the arguments."""
+
+    def add(correct: Rule) -> Rule:
+        def rule(name: str, *args: Any, **kwargs: Any) -> Any:
+            return correct(_ask_torch(name, *args, **kwargs), *args)
+
+        _RULES.update({name: functools.partial(rule, name) for name in names})
+        return correct
+
+    return add
+
+
+@_corrects("_fft_c2c", "_fft_r2c", "_fft_c2r", "_linalg_svd", "linalg_eig")
+def _laid_out_as_on_the_cpu(results: Any, *args: Any) -> Any:
+    return results
+
+
+@_corrects("_embedding_bag", "_embedding_bag_forward_only")
+def _embedding_bag(results: Any, weight: Any, indices: Any, offsets: Any, *options: Any) -> Any:
+    is_sum, has_padding = not any(options[1:2]), any(at >= 0 for at in options[5:])
+    is_plain = is_sum and not has_padding and weight.element_size() <= 4 and weight.stride(1) == 1
+    bags = _indices(indices, 0) if is_plain else _indices(indices, len(indices) + 1)[:-1]
+    return results[0], bags, _indices(offsets, len(offsets))[: len(results[2])], results[3]
+
+
+@_corrects("max_unpool2d")
+def _unpool(result: Any, x: Any, *rest: Any) -> Any:
+    return torch.empty_like(result, memory_format=torch._prims_common.suggest_memory_format(x))
+
+
+def _statistics_type(x: Any, *parameters: Any) -> Any:
+    return next((each.dtype for each in parameters if isinstance(each, torch.Tensor)), x.dtype)
+
+
+@_corrects("native_layer_norm")
+def _layer_norm(results: Any, x: Any, shape: Any, *rest: Any) -> Any:
+    return results[0], *(each.to(_statistics_type(x, *rest)) for each in results[1:])
+
+
+@_corrects(
+    "native_batch_norm",
+    "_native_batch_norm_legit",
+    "_native_batch_norm_legit.no_stats",
+    "_batch_norm_with_update",
+)
+def _batch_norm(results: Any, x: Any, *rest: Any) -> Any:
+    trains = not any(flag is False for flag in rest)
+    saved = x.new_empty(x.size(1) * trains, dtype=_statistics_type(x, *rest))
+    return results[0], saved, saved, *results[3:]
+
+
+@_corrects("native_batch_norm_backward")
+def _batch_norm_backward(results: Any, grad: Any, x: Any, *rest: Any) -> Any:
+    layout = torch._prims_common.suggest_memory_format(x)
+    grad_x = torch.empty_like(x, memory_format=layout) if rest[-1][0] else None
+    return grad_x, *(
+        each if wanted else None for each, wanted in zip(results[1:], rest[-1][1:], strict=True)
+    )
+
+
+@_corrects("mse_loss", "smooth_l1_loss", "binary_cross_entropy", "col2im", "im2col")
+def _in_the_inputs_room(result: Any, x: Any, *rest: Any) -> Any:
+    """These kernels first allocate as much as their input has, on a GPU too."""
+    room = result.new_empty(max(x.numel(), result.numel()))
+    return room.as_strided(result.shape, result.stride())
+
+
+@_rule(
+    "_ctc_loss_backward",
+    "_ctc_loss_backward.Tensor",
+    "multi_margin_loss_backward",
+    "multilabel_margin_loss_backward",
+    "fractional_max_pool3d_backward",
+)
+def _gradient(grad: Any, x: Any, *rest: Any) -> Any:
+    return x.new_empty(x.shape)
+
+
+@_rule("_logcumsumexp")
+def _scan(x: Any, dim: int) -> Any:
+    return x.new_empty(x.shape)
 
 
 def install(journal: Journal) -> None:
