@@ -104,6 +104,10 @@ UNCUDA_EXPORT uncuda_sim_register_library_autocast() {
   return reporting_errors(register_library_autocast);
 }
 
+UNCUDA_EXPORT uncuda_sim_register_host_kernel(const char* name) {
+  return reporting_errors([&] { register_host_kernel(name); });
+}
+
 UNCUDA_EXPORT uncuda_sim_configure(
     std::int64_t count, std::int64_t capacity, std::int64_t blas_workspace,
     std::int64_t blas_lt_workspace, std::int64_t keeps_workspaces,

@@ -93,6 +93,11 @@ bool computes_on_host(const c10::OperatorHandle& op) {
           !op.hasKernelForDispatchKey(DispatchKey::CompositeImplicitAutograd));
 }
 
+void register_host_kernel(const std::string& name) {
+  library_for(DispatchKey::PrivateUse1, name.substr(0, name.find("::")))
+      .impl(name.c_str(), host_kernel(DispatchKey::CPU));
+}
+
 void register_host_kernels() {
   auto& dispatcher = c10::Dispatcher::singleton();
   for (const Layout& layout : kLayouts) {

@@ -30,6 +30,9 @@ bool computes_on_host(const c10::OperatorHandle& op);
 // Every operator that has a CPU kernel, and none of the above.
 void register_host_kernels();
 
+// For another library's operator, so that only its results are charged.
+void register_host_kernel(const std::string& name);
+
 // CUDA's rules for `aten`, and for other libraries' operators loaded so far.
 void register_autocast();
 void register_library_autocast();

@@ -1,7 +1,8 @@
-"""Pages the state of bitsandbytes' paged optimizers, which it keeps in CUDA's managed memory.
+"""Gives bitsandbytes the memory that it would use on CUDA.
 
-The state lives on the host, and visits the device for its parameter's update. So, as on CUDA,
-it is a CPU tensor, and is not part of the device's allocated memory between updates.
+A paged optimizer's state, which it keeps in CUDA's managed memory, lives on the host, and visits
+the device for its parameter's update. So, as on CUDA, it is a CPU tensor, and is not part of the
+device's allocated memory between updates.
 """
 
 from __future__ import annotations
@@ -17,11 +18,17 @@ from uncuda._backends.target import Target
 from uncuda._base import log
 from uncuda._base.journal import Journal
 from uncuda._tables.backends import Backend
+from uncuda._torch.operators import dispatcher
 
 _FUNCTIONAL = "bitsandbytes.functional"
 _UPDATES = ("optimizer_update_32bit", "optimizer_update_8bit_blockwise")
 # On the CPU it does without paging, and for Intel's GPUs it has its own.
 _SERVED = (Backend.CPU, Backend.XPU)
+# Each is one kernel on CUDA. The versions for other devices hold many times their input.
+_FUSED = (
+    *("quantize_4bit", "dequantize_4bit", "quantize_blockwise", "dequantize_blockwise"),
+    *("int8_vectorwise_quant", "int8_linear_matmul", "int8_mm_dequant", "optimizer_update_32bit"),
+)
 
 
 def _with_state_on_device(update: Callable[..., None]) -> Callable[..., None]:
@@ -65,6 +72,17 @@ def _page_through_host(target: Target, journal: Journal) -> None:
             journal.set(functional, name, _with_state_on_device(getattr(functional, name)))
 
 
+def _charge_only_results(target: Target) -> None:
+    """Like the virtual GPU's other kernels, these stay registered."""
+    from uncuda._sim import install as sim
+
+    for name in (f"bitsandbytes::{name}" for name in _FUSED):
+        if dispatcher.exists(name) and not dispatcher.has_kernel(name, "PrivateUse1"):
+            sim.load(target.options.quiet).library.call("register_host_kernel", name.encode())
+
+
 def install(target: Target, journal: Journal) -> None:
+    if target.record.backend is Backend.SIM:
+        journal.when_imported("bitsandbytes", lambda: _charge_only_results(target))
     if target.record.backend not in _SERVED:
         journal.when_imported(_FUNCTIONAL, lambda: _page_through_host(target, journal))

@@ -150,6 +150,23 @@ def _scan(x: Any, dim: int) -> Any:
     return x.new_empty(x.shape)
 
 
+def _quantized_rows(x: Any, threshold: float = 0.0) -> Any:
+    """No value is taken for an outlier."""
+    scales = x.new_empty(x.numel() // x.size(-1), dtype=torch.float32)
+    return x.new_empty(x.shape, dtype=torch.int8), scales, _indices(x, 0) if threshold else None
+
+
+#: Of torchvision and bitsandbytes.
+_OF_LIBRARIES: dict[str, Rule] = {
+    "nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor": (
+        lambda boxes, *_: _indices(boxes, len(boxes))
+    ),
+    "int8_vectorwise_quant(Tensor A, float threshold=0.0) -> (Tensor, Tensor, Tensor?)": (
+        _quantized_rows
+    ),
+}
+
+
 def install(journal: Journal) -> None:
     library = torch.library.Library("_uncuda_shapes", "FRAGMENT")
     journal.on_undo(library._destroy)
@@ -159,5 +176,5 @@ def install(journal: Journal) -> None:
                 str(dispatcher.operator_named(f"aten::{name}")._schema).removeprefix("aten::")
             )
             library.impl(name, rule, "Meta")
-    library.define("nms(Tensor dets, Tensor scores, float iou_threshold) -> Tensor")
-    library.impl("nms", lambda boxes, *_: _indices(boxes, len(boxes)), "Meta")
+    for schema, rule in _OF_LIBRARIES.items():
+        library.impl(library.define(schema), rule, "Meta")
