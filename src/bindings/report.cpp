@@ -1,14 +1,14 @@
 #include "bindings/report.h"
 
-#include <frameobject.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
 #include <chrono>
+#include <mutex>
 
-#include "bindings/caller.h"
-#include "redirect/audience.h"
+#include "bindings/origins.h"
 #include "report/ledger.h"
 
 namespace nb = nanobind;
@@ -16,92 +16,180 @@ namespace nb = nanobind;
 namespace uncuda::bindings {
 namespace {
 
-using redirect::View;
+using sim::Role;
+
+// What the recording asks of Python.
+struct Informants {
+  // Relabels the blocks of the tensors that the program holds.
+  nb::object take_census;
+  // Gives the node that the backward pass is running. It is a built-in.
+  nb::object current_node;
+  nb::object parameter_class;
+};
 
 struct Recording {
+  Recording(
+      const std::string& path, const Recording* parent, OriginRules rules,
+      Informants given)
+      : ledger(path, parent != nullptr ? &parent->ledger : nullptr),
+        origins(std::move(rules), ledger),
+        informants(std::move(given)) {}
+
+  // Guards the ledger and the next two. Its holder never waits for the GIL.
+  std::mutex mutex;
+  Role latest_role = Role::kOther;
+  std::int64_t peaks_at_census = 0;
   report::Ledger ledger;
-  // Modules with the truth are machinery, and never blamed for memory.
-  redirect::Audience blamed{View::kCuda};
+  Origins origins;
+  Informants informants;
+  std::atomic<bool> census_is_pending{false};
   std::chrono::steady_clock::time_point start =
       std::chrono::steady_clock::now();
+
+  // Needs the mutex. A census can only change what is known of a new peak.
+  bool claim_census() {
+    const std::int64_t peaks = ledger.peaks_reached();
+    return std::exchange(peaks_at_census, peaks) != peaks;
+  }
 };
 
 // Never destroyed: tensors are still released during exit.
 Recording* recording = nullptr;
 
-std::string innermost_blamed_line() {
-  for (nb::object frame = current_frame(); frame.is_valid();
-       frame = frame_before(frame)) {
-    if (recording->blamed.view_of(module_of(frame)) != View::kCuda) {
-      continue;
-    }
-    auto* raw = reinterpret_cast<PyFrameObject*>(frame.ptr());
-    const nb::object code =
-        nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(raw)));
-    const auto file = nb::steal<nb::bytes>(PyUnicode_EncodeFSDefault(
-        reinterpret_cast<PyCodeObject*>(code.ptr())->co_filename));
-    if (!file.is_valid()) {
-      PyErr_Clear();
-      break;
-    }
-    return std::string(file.c_str()) + ':' +
-           std::to_string(PyFrame_GetLineNumber(raw));
-  }
-  return "";
+// A thread that Python does not know has no frames to ask.
+bool is_pythons_thread() {
+  return Py_IsInitialized() != 0 && PyGILState_GetThisThreadState() != nullptr;
 }
 
-std::uint32_t current_site() {
-  // A thread that Python does not know has no frames to ask.
-  if (Py_IsInitialized() == 0 || PyGILState_GetThisThreadState() == nullptr) {
-    return recording->ledger.unknown_site();
+sim::Origin current_origin() {
+  if (!is_pythons_thread()) {
+    return {};
   }
-  const PyGILState_STATE gil = PyGILState_Ensure();
-  const std::uint32_t site = recording->ledger.site(innermost_blamed_line());
-  PyGILState_Release(gil);
-  return site;
+  const nb::gil_scoped_acquire gil;
+  return recording->origins.current();
+}
+
+// Python runs this between two instructions, as it does a signal's handler, so
+// no operator is under way and a KeyboardInterrupt reaches the program.
+int run_pending_census(void* /*unused*/) {
+  recording->census_is_pending = false;
+  const nb::object result =
+      nb::steal(PyObject_CallNoArgs(recording->informants.take_census.ptr()));
+  return result.is_valid() ? 0 : -1;
 }
 
 void record(const sim::MemoryEvent* event) {
   const auto elapsed = std::chrono::steady_clock::now() - recording->start;
-  recording->ledger.record(
+  const std::lock_guard lock(recording->mutex);
+  const Role role = recording->ledger.record(
       *event,
       std::chrono::duration_cast<std::chrono::microseconds>(elapsed).count());
+  // When a program turns to something else, what it has built is in place.
+  const bool turns =
+      event->change > 0 && std::exchange(recording->latest_role, role) != role;
+  if (((turns && recording->claim_census()) || event->refused > 0) &&
+      Py_IsInitialized() != 0 && !recording->census_is_pending.exchange(true)) {
+    recording->census_is_pending =
+        Py_AddPendingCall(run_pending_census, nullptr) == 0;
+  }
 }
 
-constexpr sim::MemoryObserver kObserver{current_site, record};
+void relabel(sim::BlockId block, Role role) {
+  const std::lock_guard lock(recording->mutex);
+  recording->ledger.relabel(block, role);
+}
+
+// Checkpointing makes leaves of activations too.
+void reaches_leaf(sim::BlockId block) {
+  if (block == 0 || !is_pythons_thread()) {
+    return;
+  }
+  const nb::gil_scoped_acquire gil;
+  const Informants& informants = recording->informants;
+  const nb::object leaf =
+      nb::getattr(informants.current_node(), "variable", nb::none());
+  if (PyObject_TypeCheck(
+          leaf.ptr(),
+          reinterpret_cast<PyTypeObject*>(informants.parameter_class.ptr()))) {
+    relabel(block, Role::kGradients);
+  }
+}
+
+constexpr sim::MemoryObserver kObserver{
+    current_origin, record, relabel, reaches_leaf};
 
 // Returns the address of the observer that the virtual device is to call. A
 // forked process calls this again.
 std::uintptr_t start_recording(
-    const std::string& path, const std::vector<std::string>& machinery) {
-  recording = new Recording{report::Ledger(
-      path, recording != nullptr ? &recording->ledger : nullptr)};
-  for (const auto& module : machinery) {
-    recording->blamed.set(module, View::kTruth);
-  }
+    const std::string& path, std::vector<std::string> machinery,
+    std::vector<std::string> libraries,
+    std::vector<std::pair<std::string, Role>> roles, nb::object take_census,
+    nb::object current_node, nb::type_object parameter_class) {
+  recording = new Recording(
+      path, recording,
+      {std::move(machinery), std::move(libraries), std::move(roles)},
+      {std::move(take_census), std::move(current_node),
+       std::move(parameter_class)});
   return reinterpret_cast<std::uintptr_t>(&kObserver);
+}
+
+// Returns whether a census is due.
+bool end_step() {
+  const std::lock_guard lock(recording->mutex);
+  recording->ledger.end_step();
+  return recording->claim_census();
+}
+
+std::pair<std::int64_t, std::int64_t> unexplained_bytes() {
+  const std::lock_guard lock(recording->mutex);
+  return recording->ledger.unexplained();
+}
+
+// In Python this would take several times as long, and let other threads run
+// while their half-made objects are in the list.
+nb::list instances_of(const std::vector<nb::type_object>& classes) {
+  nb::list found;
+  const nb::list all(nb::module_::import_("gc").attr("get_objects")());
+  for (const nb::handle object : all) {
+    if (std::ranges::any_of(classes, [&](const nb::type_object& type) {
+          return PyObject_TypeCheck(
+              object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()));
+        })) {
+      found.append(object);
+    }
+  }
+  return found;
+}
+
+nb::list as_rows(const std::vector<report::Sample>& samples) {
+  nb::list rows;
+  for (const auto& [at, allocated, reserved] : samples) {
+    rows.append(nb::make_tuple(at, allocated, reserved));
+  }
+  return rows;
 }
 
 nb::list read_ledger(const std::string& path) {
   nb::list devices;
   for (const auto& summary : report::Ledger(path).summarise()) {
-    nb::list timeline;
-    for (const auto& [seconds, allocated, reserved] : summary.timeline) {
-      timeline.append(nb::make_tuple(seconds, allocated, reserved));
-    }
-    nb::dict held;
-    for (const auto& [site, bytes] : summary.held_at_peak) {
-      held[nb::bytes(site.data(), site.size())] = bytes;
+    nb::list held;
+    for (const auto& [site, role, bytes] : summary.held_at_peak) {
+      held.append(
+          nb::make_tuple(nb::bytes(site.data(), site.size()), role, bytes));
     }
     nb::dict device;
     device["index"] = summary.index;
-    device["peak_allocated_bytes"] = summary.peak_allocated;
-    device["peak_reserved_bytes"] = summary.peak_reserved;
+    device["peak_allocated_bytes"] = summary.peak.allocated;
+    device["peak_reserved_bytes"] = summary.peak.reserved;
     device["out_of_memory_errors"] = summary.refusals;
     device["refused_demand_bytes"] = summary.largest_demand;
     device["need"] =
         nb::make_tuple(summary.need.allocated, summary.need.reserved);
-    device["timeline"] = timeline;
+    device["steps"] = summary.steps;
+    device["peak_step"] = summary.peak_step;
+    device["steps_before_last_refusal"] = summary.steps_before_last_refusal;
+    device["timeline"] = as_rows(summary.by_time);
+    device["by_step"] = as_rows(summary.by_step);
     device["held_at_peak"] = held;
     devices.append(device);
   }
@@ -111,7 +199,17 @@ nb::list read_ledger(const std::string& path) {
 }  // namespace
 
 void bind_report(nb::module_& module) {
+  nb::enum_<Role>(module, "Role")
+      .value("OTHER", Role::kOther)
+      .value("WEIGHTS", Role::kWeights)
+      .value("GRADIENTS", Role::kGradients)
+      .value("OPTIMIZER_STATE", Role::kOptimizerState)
+      .value("ACTIVATIONS", Role::kActivations)
+      .value("WORKSPACE", Role::kWorkspace);
   module.def("start_recording", start_recording);
+  module.def("end_step", end_step);
+  module.def("unexplained_bytes", unexplained_bytes);
+  module.def("instances_of", instances_of);
   module.def("read_ledger", read_ledger);
 }
 

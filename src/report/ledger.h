@@ -1,57 +1,65 @@
 // One process's record of its GPU memory. It is kept in a mapped file, so that
 // it can be read however the process ends. Not thread-safe, except that `site`
-// and `record` may run at the same time.
+// may run at the same time as the rest.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
+#include "report/timeline.h"
 #include "sim/memory_observer.h"
 
 namespace uncuda::report {
 
+using sim::Role;
+
 struct Sample {
-  double seconds;
+  double at;
   std::int64_t allocated;
   std::int64_t reserved;
 };
 
-struct Level {
-  std::int64_t allocated;
-  std::int64_t reserved;
+struct Share {
+  // Empty if unknown.
+  std::string site;
+  Role role;
+  std::int64_t bytes;
 
-  void raise_to(Level other) {
-    allocated = std::max(allocated, other.allocated);
-    reserved = std::max(reserved, other.reserved);
-  }
+  bool operator==(const Share&) const = default;
 };
 
-// Of a forked process, the peaks, the timeline and the sites leave out what it
+// Of a forked process, the peaks, the charts and the shares leave out what it
 // inherited.
 struct DeviceSummary {
   int index;
-  std::int64_t peak_allocated;
-  std::int64_t peak_reserved;
+  Level peak;
+  // What a card must hold: the peak with what was inherited.
+  Level need;
+  // The steps that have ended.
+  std::int64_t steps;
+  // 0 is the set-up, and one more than `steps` is what follows them.
+  std::int64_t peak_step;
   std::int64_t refusals;
   // The most that would have been allocated, had a refused request been met.
   std::int64_t largest_demand;
-  // What a card must hold: the peak with what was inherited.
-  Level need;
-  // The highest values within each of at most kSamples equal intervals.
-  std::vector<Sample> timeline;
-  // Bytes by site name. The empty name stands for unknown sites.
-  std::map<std::string, std::int64_t> held_at_peak;
+  std::int64_t steps_before_last_refusal;
+  // The highest values within each interval, by its start in seconds.
+  std::vector<Sample> by_time;
+  // The same in steps, counted as `peak_step` is. A step's events are spread
+  // evenly over it.
+  std::vector<Sample> by_step;
+  // They add up to the allocated peak.
+  std::vector<Share> held_at_peak;
 };
 
 class Ledger {
  public:
   static constexpr int kDevices = 64;
-  static constexpr std::uint32_t kSites = 4096;
+  static constexpr std::uint32_t kSites = 16384;
   static constexpr std::size_t kSamples = 1024;
 
   // Creates the file, or opens it as it is. Throws std::system_error. A forked
@@ -61,26 +69,45 @@ class Ledger {
   Ledger(const Ledger&) = delete;
   Ledger& operator=(const Ledger&) = delete;
 
-  // A number for the name, or `unknown_site` once kSites are in use. No
-  // ancestor has used it, so a release tells whose block it was.
+  // A new number, or 0, the unknown site, once kSites are in use.
   std::uint32_t site(const std::string& name);
-  std::uint32_t unknown_site() const {
-    return first_site_;
+  // Returns the role that an allocated block starts with.
+  Role record(const sim::MemoryEvent& event, std::int64_t microseconds);
+  // It was that all along, so also at the peak.
+  void relabel(sim::BlockId id, Role role);
+  void end_step();
+
+  // Grows whenever some device reaches a new peak.
+  std::int64_t peaks_reached() const {
+    return peaks_reached_;
   }
-  void record(const sim::MemoryEvent& event, std::int64_t microseconds);
+  // The bytes that were held at a peak, and are still, with no known role;
+  // and all that are still held.
+  std::pair<std::int64_t, std::int64_t> unexplained() const;
 
   // The devices on which this process asked for memory.
   std::vector<DeviceSummary> summarise() const;
 
  private:
   struct File;
+  struct Block {
+    std::int64_t bytes;
+    // Of the device's allocations, from 1.
+    std::int64_t number;
+    std::int32_t device;
+    std::uint32_t site;
+    Role role;
+  };
+
+  void move(Block& block, Role role);
 
   File* file_;
-  std::unordered_map<std::string, std::uint32_t> sites_;
-  std::uint32_t first_site_ = 0;
   // Not in the file, so that a fork gets them as they were at that moment.
   std::array<Level, kDevices> latest_{};
   std::array<Level, kDevices> inherited_{};
+  // Without those that were inherited.
+  std::unordered_map<sim::BlockId, Block> blocks_;
+  std::int64_t peaks_reached_ = 0;
 };
 
 }  // namespace uncuda::report

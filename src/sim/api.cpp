@@ -14,6 +14,7 @@
 #include "sim/kernels.h"
 #include "sim/made_up.h"
 #include "sim/no_compute.h"
+#include "sim/observation.h"
 #include "sim/pinned_memory.h"
 #include "sim/storage.h"
 #include "sim/storage_kernels.h"
@@ -173,7 +174,19 @@ UNCUDA_EXPORT uncuda_sim_filter_launches(
 }
 
 UNCUDA_EXPORT uncuda_sim_observe(const MemoryObserver* observer) {
-  return reporting_errors([&] { set_memory_observer(observer); });
+  return reporting_errors([&] { observe(observer); });
+}
+
+UNCUDA_EXPORT uncuda_sim_relabel(
+    const c10::TensorImpl* const* tensors, std::int64_t count,
+    std::int64_t role) {
+  return reporting_errors([&] {
+    if (const MemoryObserver* observer = memory_observer()) {
+      for (std::int64_t at = 0; at < count; ++at) {
+        observer->relabel(block_of(*tensors[at]), static_cast<Role>(role));
+      }
+    }
+  });
 }
 
 // The text lasts until this thread's next call.

@@ -289,6 +289,20 @@ bool card_chooses_math(c10::Stack arguments) {
          static_cast<std::int64_t>(at::SDPBackend::math);
 }
 
+std::atomic<bool> tells_of_attention{false};
+
+void watch_attention(bool on) {
+  tells_of_attention = on;
+}
+
+// So that a report can say which cards would have served the call otherwise.
+void tell_of_attention(c10::Stack arguments) {
+  static const auto served = c10::Dispatcher::singleton().findSchemaOrThrow(
+      "_uncuda::attention_served", "");
+  served.redispatchBoxed(
+      c10::DispatchKeySet(c10::DispatchKey::PrivateUse1), &arguments);
+}
+
 Tensor scaled_dot_product_attention(
     const Tensor& query, const Tensor& key, const Tensor& value,
     const optional<Tensor>& given_mask, double dropout, bool causal,
@@ -319,11 +333,18 @@ Tensor scaled_dot_product_attention(
   const bool flash =
       may_fuse && cpu_flash_accepts(
                       query, key, value, mask, dropout, causal, scale, grouped);
+  const auto tell = [&](bool fused) {
+    if (tells_of_attention) {
+      tell_of_attention(
+          {fused, query, key, value, given_mask, dropout, causal, grouped});
+    }
+  };
   if (mask && mask->scalar_type() == at::kBool) {
     mask = query.new_zeros_symint(mask->sym_sizes())
                .masked_fill(mask->logical_not(), kMasked);
   }
   if (flash) {
+    tell(true);
     return std::get<0>(at::_scaled_dot_product_flash_attention_for_cpu(
         query, key, value, dropout, causal, mask, scale));
   }
@@ -337,9 +358,11 @@ Tensor scaled_dot_product_attention(
   };
   if (const Tensor keys = for_each_head(key), values = for_each_head(value);
       may_fuse && gpu_would_fuse(query, keys, values)) {
+    tell(true);
     return std::get<0>(at::_scaled_dot_product_fused_attention_overrideable(
         query, keys, values, mask, dropout, causal, false, scale));
   }
+  tell(false);
   return std::get<0>(at::_scaled_dot_product_attention_math(
       query, key, value, mask, dropout, causal, std::nullopt, scale, grouped));
 }
@@ -350,6 +373,10 @@ void register_attention_kernels() {
   static auto* const own =
       new torch::Library(torch::Library::FRAGMENT, "_uncuda", {}, "uncuda", 0);
   own->def("follow_card(bool on) -> ()", TORCH_FN(follow_card));
+  own->def("watch_attention(bool on) -> ()", TORCH_FN(watch_attention));
+  own->def(
+      "attention_served(bool fused, Tensor query, Tensor key, Tensor value, "
+      "Tensor? mask, float dropout, bool causal, bool grouped) -> ()");
   register_composite(
       "scaled_dot_product_attention", TORCH_FN(scaled_dot_product_attention));
   for (const auto key :

@@ -1,5 +1,6 @@
 #include "sim/gpu_memory.h"
 
+#include <ATen/SequenceNumber.h>
 #include <c10/core/Allocator.h>
 #include <c10/util/Exception.h>
 #include <pthread.h>
@@ -145,19 +146,21 @@ int blas_handle() {
   return handle.id;
 }
 
+// Autograd numbers an operator's node just before its results are allocated.
+bool follows_new_node() {
+  thread_local std::uint64_t seen = 0;
+  const std::uint64_t now = at::sequence_number::peek();
+  return std::exchange(seen, now) != now;
+}
+
 // Needs the lock.
-void notify(
-    c10::DeviceIndex device, std::uint32_t site, std::int64_t change,
-    std::int64_t refused) {
+void notify(MemoryEvent event) {
   if (const MemoryObserver* observer = cards().observer) {
-    const MemoryStats& stats = cards().models[device].stats();
-    const MemoryEvent event{
-        device,
-        site,
-        change,
-        refused,
-        stats.allocated_bytes[0].current,
-        stats.reserved_bytes[0].current};
+    const MemoryStats& stats = cards().models[event.device].stats();
+    event.allocated = stats.allocated_bytes[0].current;
+    event.reserved = stats.reserved_bytes[0].current;
+    event.is_autograds = (event.change > 0 && follows_new_node()) ||
+                         torch::autograd::get_current_graph_task_id() != -1;
     observer->record(&event);
   }
 }
@@ -219,6 +222,9 @@ void use_workspace(c10::DeviceIndex device, bool lt) {
   lock.unlock();
   Charge workspace(device, size);
   workspace.announce(nullptr);
+  if (const MemoryObserver* observer = memory_observer()) {
+    observer->relabel(workspace.id(), Role::kWorkspace);
+  }
   if (keep) {
     const std::lock_guard keeping(cards().mutex);
     cards().workspaces.try_emplace(key, std::move(workspace));
@@ -232,9 +238,9 @@ Charge::Charge(c10::DeviceIndex device, std::size_t bytes) : device_(device) {
     return;
   }
   Cards& all = cards();
-  if (const MemoryObserver* observer = all.observer) {
-    site_ = observer->current_site();
-  }
+  const MemoryObserver* observer = all.observer;
+  const Origin origin =
+      observer != nullptr ? observer->current_origin() : Origin{};
   {
     const Transaction transaction(all, device, StackLevel::kLiveBlocks);
     block_ = all.models[device].allocate(
@@ -244,10 +250,12 @@ Charge::Charge(c10::DeviceIndex device, std::size_t bytes) : device_(device) {
       auto& [allocated, reserved] = all.recent_peaks;
       allocated = std::max(allocated, stats.allocated_bytes[0].current);
       reserved = std::max(reserved, stats.reserved_bytes[0].current);
-      notify(device, site_, static_cast<std::int64_t>(block_->size), 0);
+      const auto size = static_cast<std::int64_t>(block_->size);
+      notify(
+          {.device = device, .block = id(), .change = size, .origin = origin});
       return;
     }
-    notify(device, site_, 0, static_cast<std::int64_t>(bytes));
+    notify({.device = device, .refused = static_cast<std::int64_t>(bytes)});
   }
   refuse(device, bytes);
 }
@@ -260,7 +268,6 @@ Charge::Charge(Charge&& other) noexcept {
 Charge& Charge::operator=(Charge&& other) noexcept {
   std::swap(announced_, other.announced_);
   std::swap(block_, other.block_);
-  std::swap(site_, other.site_);
   std::swap(device_, other.device_);
   return *this;
 }
@@ -276,7 +283,7 @@ Charge::~Charge() {
   {
     const Transaction transaction(all, device_, StackLevel::kEverything);
     all.models[device_].free(block_);
-    notify(device_, site_, -size, 0);
+    notify({.device = device_, .block = id(), .change = -size});
   }
   if (c10::memoryProfilingEnabled()) [[unlikely]] {
     tell_profiler(-size);
@@ -332,6 +339,10 @@ void set_memory_fraction(c10::DeviceIndex device, double fraction) {
 
 void set_memory_observer(const MemoryObserver* observer) {
   cards().observer = observer;
+}
+
+const MemoryObserver* memory_observer() {
+  return cards().observer;
 }
 
 void update_allocators(std::string_view settings) {
@@ -447,7 +458,7 @@ void empty_cache(PoolId only) {
   for (c10::DeviceIndex device = 0; device < device_count(); ++device) {
     const Transaction transaction(cards(), device, StackLevel::kEverything);
     cards().models[device].empty_cache(only);
-    notify(device, 0, 0, 0);
+    notify({.device = device});
   }
 }
 

@@ -38,12 +38,15 @@ class Charge {
   // Tells torch's profiler, which matches `data` with the tensors that it sees.
   void announce(void* data);
 
+  BlockId id() const {
+    return reinterpret_cast<BlockId>(block_);
+  }
+
  private:
   void tell_profiler(std::int64_t change) const;
 
   void* announced_ = nullptr;
   AllocatorModel::Block* block_ = nullptr;
-  std::uint32_t site_ = 0;
   c10::DeviceIndex device_ = 0;
 };
 
@@ -51,6 +54,7 @@ void configure_cards(const CardSpec& spec);
 std::size_t card_capacity();
 void set_memory_fraction(c10::DeviceIndex device, double fraction);
 void set_memory_observer(const MemoryObserver* observer);
+const MemoryObserver* memory_observer();
 // Takes the syntax of PYTORCH_ALLOC_CONF.
 void update_allocators(std::string_view settings);
 AllocatorConfig allocator_config();

@@ -266,6 +266,11 @@ ViewSlot* view_slot(const c10::Storage& storage) {
   return backing != nullptr ? &backing->slot : nullptr;
 }
 
+BlockId block_of(const c10::Storage& storage) {
+  const Backing* backing = backing_of(storage);
+  return backing != nullptr ? backing->charge.id() : 0;
+}
+
 void follow_host(const c10::Storage& storage, const c10::Storage& host) {
   const c10::DeviceIndex device = storage.device().index();
   if (host.data() != storage.data()) {

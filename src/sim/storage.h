@@ -7,6 +7,8 @@
 
 #include <atomic>
 
+#include "sim/memory_observer.h"
+
 namespace uncuda::sim {
 
 c10::Allocator* device_allocator();
@@ -42,6 +44,9 @@ struct ViewSlot {
 
 // Null for memory that torch wrapped itself.
 ViewSlot* view_slot(const c10::Storage& storage);
+
+// 0 if nothing is charged for it.
+BlockId block_of(const c10::Storage& storage);
 
 // Catches `storage` up after `host` was resized or moved. If the new size does
 // not fit, the storage stays valid at its old size.

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import glob
 import json
 import os
 import sys
+import sysconfig
 import tempfile
 
 import torch
@@ -15,10 +17,22 @@ from uncuda import _core
 from uncuda._backends.target import Target
 from uncuda._base import log, settings
 from uncuda._base.journal import Journal
+from uncuda._base.release import torch_release
+from uncuda._build.library import Library
 from uncuda._tables.backends import Backend
+from uncuda._torch import training_steps
+
+from . import roles
 
 _MACHINERY = ["torch", "uncuda", "typing_extensions", *sys.stdlib_module_names]
+_LIBRARIES = [
+    "*/site-packages/*",
+    "*/dist-packages/*",
+    f"{glob.escape(sysconfig.get_path('scripts'))}/*",
+    "*/transformers_modules/*",
+]
 _started = False
+_census: roles.Census | None = None
 
 
 def _new_record(target: Target) -> str:
@@ -26,24 +40,35 @@ def _new_record(target: Target) -> str:
     folder = os.environ[settings.REPORT_FOLDER]
     descriptor, path = tempfile.mkstemp(".json", f"{os.getpid()}-", folder)
     with open(descriptor, "w", encoding="utf-8") as file:
-        record = {"backend": target.record.backend.value, "hardware": target.description}
-        json.dump({**record, "pid": os.getpid(), "torch": str(torch.__version__)}, file)
+        record = {
+            "backend": target.record.backend.value,
+            "hardware": target.description,
+            "torch": str(torch.__version__),
+            "pid": os.getpid(),
+            "rank": int(rank) if (rank := os.environ.get("RANK", "")).isdecimal() else None,
+            "release": torch_release(),
+        }
+        json.dump(record, file)
     return path.removesuffix(".json")
 
 
-def _follow_memory(stem: str) -> None:
-    from uncuda._sim import install
+def _follow_memory(stem: str, library: Library, census: roles.Census) -> None:
+    observer = _core.start_recording(
+        f"{stem}.ledger",
+        _MACHINERY,
+        _LIBRARIES,
+        roles.BY_FUNCTION,
+        census.take,
+        torch._C._current_autograd_node,
+        torch.nn.Parameter,
+    )
+    library.call("observe", observer)
 
-    observer = _core.start_recording(f"{stem}.ledger", _MACHINERY)
-    install.load(quiet=True).library.call("observe", observer)
 
-
-def _follow_memory_of_fork(target: Target) -> None:
-    from uncuda._sim import install
-
-    install.load(quiet=True).library.call("observe", 0)
+def _follow_memory_of_fork(target: Target, library: Library, census: roles.Census) -> None:
+    library.call("observe", 0)
     with contextlib.suppress(OSError, RuntimeError):
-        _follow_memory(_new_record(target))
+        _follow_memory(_new_record(target), library, census)
 
 
 def _save_peaks(target: Target, stem: str, pid: int) -> None:
@@ -59,12 +84,9 @@ def _save_peaks(target: Target, stem: str, pid: int) -> None:
         json.dump(peaks, file)
 
 
-def start(target: Target, journal: Journal) -> None:
+def _start_once(target: Target) -> None:
     """Recording goes on until the process ends, so there is nothing to undo."""
-    global _started
-    if _started:
-        return
-    _started = True
+    global _census
     try:
         stem = _new_record(target)
     except OSError as error:
@@ -72,7 +94,21 @@ def start(target: Target, journal: Journal) -> None:
         return
     _core.keep_counters_in(f"{stem}.counters")
     if target.record.backend is Backend.SIM:
-        _follow_memory(stem)
-        os.register_at_fork(after_in_child=lambda: _follow_memory_of_fork(target))
+        from uncuda._sim import install
+
+        library = install.load(quiet=True).library
+        _census = census = roles.Census(library)
+        _follow_memory(stem, library, census)
+        os.register_at_fork(after_in_child=lambda: _follow_memory_of_fork(target, library, census))
+        atexit.register(census.take)
     else:
         atexit.register(_save_peaks, target, stem, os.getpid())
+
+
+def start(target: Target, journal: Journal) -> None:
+    global _started
+    if not _started:
+        _started = True
+        _start_once(target)
+    if _census is not None:
+        training_steps.after_each(journal, _census.after_step)

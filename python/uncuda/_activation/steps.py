@@ -62,6 +62,10 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
         from uncuda._sim import install as sim
 
         steps += [("virtual GPU", sim.switch_on), ("virtual GPU in torch", sim.install)]
+        if settings.REPORT_FOLDER in os.environ:
+            from . import card_dependence
+
+            steps.append(("dependence on the card", card_dependence.watch))
     if target.record.backend in (Backend.SIM, Backend.CPU) and target.options.fast_half:
         steps.append(("half-precision kernels", fast_half.install))
     if not target.record.answers_to_cuda:

@@ -51,5 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
     used, present = risk["devices_used"], risk["devices_present"]
     if present is not None and used > present:
         lines.append(f"The program used {used} GPU(s), and the machine has {present}.")
+    if report.get("ended"):
+        lines.append("The run ended after its first steps, and did not see what comes later.")
     print(json.dumps(risk, indent=2) if arguments.json else "\n".join(lines))
     return int(risk["risk_level"] in ("critical", "unknown"))

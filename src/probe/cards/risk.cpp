@@ -90,6 +90,32 @@ Peak peak_of(const Json& report) {
   return peak;
 }
 
+// The report's own judgement of the card, which early reports lack. It counts
+// the driver's context, and knows where that card would take other kernels.
+void defer_to_verdict(const Json& report, const Json& name, Json& risk) {
+  const Json& profiles = at(report, "profiles");
+  if (!profiles.is_array() || !name.is_string()) {
+    return;
+  }
+  for (const Json& profile : profiles) {
+    const Json& doubts = at(profile, "doubts");
+    if (at(profile, "name") != name) {
+      continue;
+    }
+    if (doubts.is_array() && !doubts.empty() && doubts[0].is_string() &&
+        at(report, "backend") == "sim") {
+      risk["risk_level"] = "unknown";
+      risk["reason"] = doubts[0];
+    } else if (
+        at(profile, "verdict") == "no" && risk["risk_level"] != "critical") {
+      risk["risk_level"] = "critical";
+      risk["reason"] =
+          "By the report's verdict, which counts the driver's context, it "
+          "does not fit.";
+    }
+  }
+}
+
 }  // namespace
 
 Json estimate_risk(std::int64_t required_mb, const Json& memory) {
@@ -132,6 +158,7 @@ Json fit(const Json& report, const Json& card) {
         "Its tensors fit, but not with the allocator's cache, so it depends "
         "on fragmentation.";
   }
+  defer_to_verdict(report, at(card, "gpu/name"), risk);
   risk["gpu"] = at(card, "gpu/name");
   risk["peak_allocated_mb"] = peak.allocated_mb;
   risk["devices_used"] = peak.devices.size();

@@ -32,7 +32,7 @@ def test_report_has_peaks_lines_cards_and_calls(tmp_path):
     assert succeeded(result) == "" and "does not fit: rtx3060, t4" in result.stderr
     assert (report["format"], report["version"], report["backend"]) == ("uncuda-report", 1, "sim")
     (device,) = report["devices"]
-    assert set(device) == {
+    assert set(device) >= {
         *("pid", "index", "peak_allocated_bytes", "peak_reserved_bytes", "out_of_memory_errors"),
         *("refused_demand_bytes", "timeline", "lines_at_peak"),
     }

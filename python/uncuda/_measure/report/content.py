@@ -1,97 +1,28 @@
-"""Gathers the processes' records into a report. The format is in docs/virtual-gpu.md."""
+"""Gathers the processes' records into a report. The format is in docs/reports.md."""
 
 from __future__ import annotations
 
-import json
-import linecache
-import os
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from uncuda import _core
+from uncuda._base import notes
+from uncuda._base.settings import Options
 from uncuda._base.version import __version__
 from uncuda._tables.cuda_names import TABLE, Kind
-from uncuda._tables.gpus import PROFILES
 
+from . import devices
+from .verdicts import Judge
+
+#: Keys may be added within a version, but none is taken away.
 FORMAT_VERSION = 1
-_LINES_LISTED = 20
-_MAX_SOURCE_BYTES = 8 * 2**20
 _IGNORED_OUTSIDE_TABLE = (
     "autograd.profiler.emit_nvtx",
     "backends.cuda.preferred_blas_library",
     "backends.cuda.preferred_linalg_library",
     "cuda._sleep",
 )
-
-
-def _read_json(path: Path) -> Any:
-    """None if the process was killed before it had written the file."""
-    try:
-        return json.loads(path.read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return None
-
-
-def _source_line(site: bytes, held: int) -> dict[str, Any]:
-    file, _, line = os.fsdecode(site).rpartition(":")
-    source = ""
-    if os.path.isfile(file) and os.path.getsize(file) <= _MAX_SOURCE_BYTES:
-        source = linecache.getline(file, int(line)).strip()[:300]
-    return {
-        "file": file or None,
-        "line": int(line) if file else None,
-        "source": source,
-        "bytes": held,
-    }
-
-
-def _devices_of(record: Path) -> list[dict[str, Any]]:
-    ledger = record.with_suffix(".ledger")
-    devices = _core.read_ledger(str(ledger)) if ledger.exists() else []
-    for device in devices:
-        largest = Counter(device.pop("held_at_peak")).most_common(_LINES_LISTED)
-        device["lines_at_peak"] = [_source_line(site, held) for site, held in largest]
-    return devices + [
-        {
-            "index": index,
-            "peak_allocated_bytes": allocated,
-            "peak_reserved_bytes": reserved,
-            "out_of_memory_errors": 0,
-            "refused_demand_bytes": 0,
-            "need": (allocated, reserved),
-            "timeline": [],
-            "lines_at_peak": [],
-        }
-        for index, (allocated, reserved) in enumerate(
-            _read_json(record.with_suffix(".peaks")) or ()
-        )
-        if reserved
-    ]
-
-
-def _fits(devices: list[dict[str, Any]], finished: bool) -> list[dict[str, Any]]:
-    """Under pressure the allocator gives up its cache, so the need lies between the two peaks.
-
-    `need` has them with what a forked process inherited, and is no part of the report.
-    """
-    if not devices:
-        return []
-    least = max(max(d["need"][0], d["refused_demand_bytes"]) for d in devices)
-    most = max(device["need"][1] for device in devices)
-    saw_it_all = finished and not any(device["out_of_memory_errors"] for device in devices)
-
-    def verdict(memory: int) -> str:
-        if least > memory:
-            return "no"
-        if not saw_it_all:
-            return "unknown"
-        return "yes" if most <= memory else "tight"
-
-    return [
-        {"gpu": p.key, "name": p.name, "memory_bytes": p.memory, "fits": verdict(p.memory)}
-        for p in PROFILES.values()
-    ]
 
 
 def _outcome(name: str) -> str:
@@ -102,20 +33,49 @@ def _outcome(name: str) -> str:
     return "refused" if entry and entry.kind is Kind.UNSUPPORTED else "translated"
 
 
-def collect(folder: Path, program: list[str], status: int, fallbacks: list[str]) -> dict[str, Any]:
+def _distinct(said: list[dict[str, Any]], kind: str, *keys: str) -> list[dict[str, Any]]:
+    """Every rank says the same."""
+    rows = (tuple(note.get(key) for key in keys) for note in said if note["kind"] == kind)
+    return [dict(zip(keys, row, strict=True)) for row in dict.fromkeys(rows)]
+
+
+def _assumptions(said: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those on the user's own lines, then those that such a line led to, then the rest."""
+    rows = []
+    keys = ("file", "line", "caller_file", "caller_line", "assumption")
+    for note in _distinct(said, "assumed", *keys):
+        inner = devices.source_line(note["file"], note["line"])
+        caller = devices.source_line(note["caller_file"], note["caller_line"])
+        is_inside = caller["file"] and caller != inner
+        row = {**caller, "inside": inner} if is_inside else {**inner, "inside": None}
+        rows.append((1 if is_inside else 0 if caller["file"] else 2, row, note["assumption"]))
+    rows.sort(key=lambda ranked: ranked[0])
+    return [{**row, "assumption": assumption} for _, row, assumption in rows]
+
+
+def _job(said: list[dict[str, Any]]) -> dict[str, Any] | None:
+    jobs = _distinct(said, "rank", "ranks", "stands_in")
+    return max(jobs, key=lambda job: job["ranks"], default=None)
+
+
+def collect(
+    folder: Path, program: list[str], status: int, fallbacks: list[str], options: Options
+) -> dict[str, Any]:
     """`status` is negative for a signal."""
+    said = list(notes.read(folder))
+    ranks = {note["pid"]: note["rank"] for note in said if note["kind"] == "rank"}
     first: dict[str, Any] = {}
-    devices = []
+    used: list[devices.Device] = []
     calls: Counter[str] = Counter()
     for record in sorted(folder.glob("*.json"), key=lambda path: path.stat().st_mtime_ns):
-        if (process := _read_json(record)) is None:
+        if (process := devices.read_json(record)) is None:
             continue
-        first = first or process
-        devices += [{"pid": process["pid"], **device} for device in _devices_of(record)]
+        first, pid = first or process, process["pid"]
+        used += devices.of_process(record, {"pid": pid, "rank": ranks.get(pid, process["rank"])})
         calls += Counter(_core.read_counters_from(str(record.with_suffix(".counters"))))
-    profiles = _fits(devices, finished=status == 0)
-    for device in devices:
-        del device["need"]
+    used.sort(key=lambda device: device.listed["index"])
+    judge = Judge(used, said, options, first, status) if used else None
+    caveats = [note["text"] for note in _distinct(said, "caveat", "text")]
     return {
         "format": "uncuda-report",
         "version": FORMAT_VERSION,
@@ -123,8 +83,17 @@ def collect(folder: Path, program: list[str], status: int, fallbacks: list[str])
         **{name: first.get(name) for name in ("torch", "backend", "hardware")},
         "program": program,
         "exit_status": status,
-        "devices": sorted(devices, key=lambda device: device["index"]),
-        "profiles": profiles,
+        "card": judge.asked_card() if judge else None,
+        "computed": not options.no_compute,
+        "past_oom": options.past_oom,
+        "ended": next(iter(_distinct(said, "ended", "reason", "steps", "varies")), None),
+        "job": _job(said),
+        "caveats": [*caveats, *(judge.caveats() if judge else ())],
+        "assumed": _assumptions(said),
+        "withheld": _distinct(said, "withheld", "action", "path"),
+        "hungriest": used.index(judge.hungriest) if judge else None,
+        "devices": [device.listed for device in used],
+        "profiles": list(judge.cards()) if judge else [],
         "calls": [
             {"name": name, "count": count, "outcome": _outcome(name)}
             for name, count in calls.most_common()

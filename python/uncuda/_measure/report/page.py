@@ -2,134 +2,220 @@
 
 from __future__ import annotations
 
-import math
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from typing import Any
+from pathlib import Path
 
-from .summary import VERDICTS, ending, in_units, no_memory_figures, peak_of
+from . import chart, wording
+from .wording import Json, counted, in_units, place
 
-_STYLE = """
-:root { color-scheme: light dark; --line: #8884; --used: #2a78d6; --cached: #2a78d633 }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
-h1 { font-size: 1.4rem; overflow-wrap: anywhere } h2 { font-size: 1.1rem; margin-top: 2rem }
-table { border-collapse: collapse; width: 100% }
-th, td { text-align: left; padding: .25rem .6rem; border-bottom: 1px solid var(--line) }
-.number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
-code { font-size: .9em; overflow-wrap: anywhere }
-td code { display: inline-block; min-width: 12em }
-svg { width: 100% } svg text { font-size: 12px; fill: currentColor } line { stroke: var(--line) }
-.reserved { fill: var(--cached) } .allocated { fill: var(--used) }
-.yes { color: #1a8a3c } .no { color: #d03b3b } .tight, .unknown { color: #b07400 }
-.note { opacity: .75; font-size: .9em }
-"""
-_WIDTH, _HEIGHT, _LEFT, _TOP = 820, 200, 80, 30
+_PARTS = {**wording.ROLES, "allocated": "tensors", "cache": "PyTorch's cache", "context": "driver"}
+_LINES_SHOWN = 8
+_ROWS_SHOWN_OPEN = 12
+_NOT_COUNTED = (
+    "The allowance for the driver's context is a sixteenth of the card, and at most 1 GiB. It does "
+    "not cover NCCL's buffers, cuDNN's workspaces, a display, or other processes on the card."
+)
 
 
-def _cell(text: object, style: str = "") -> str:
-    if style == "code":
-        return f"<td><code>{escape(str(text))}</code></td>"
-    return f'<td class="{style}">{escape(str(text))}</td>'
+def _code(text: object) -> str:
+    return f"<code>{escape(str(text))}</code>"
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], number_column: int) -> str:
-    head = "".join(
-        f'<th class="{"number" * (at == number_column)}">{heading}</th>'
-        for at, heading in enumerate(headings)
-    )
-    body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in rows)
-    return f"<table><tr>{head}</tr>{body}</table>"
+def _faint(html: str) -> str:
+    return f'<div class="faint">{html}</div>'
 
 
-def _plot(timeline: Sequence[Sequence[float]]) -> str:
-    interval = timeline[1][0] if len(timeline) > 1 else 1e-6
-    duration = interval * len(timeline)
-    highest = max(1, *(reserved for _, _, reserved in timeline))
-    step = 2 ** math.ceil(math.log2(highest / 5))
-    ceiling = step * math.ceil(highest / step)
+def _table(columns: dict[str, str], rows: Iterable[Sequence[str]]) -> str:
+    """`columns` gives each heading's class, and the cells are HTML."""
 
-    def x(seconds: float) -> str:
-        return f"{_LEFT + _WIDTH * seconds / duration:.1f}"
+    def row(tag: str, cells: Iterable[str]) -> str:
+        pairs = zip(columns.values(), cells, strict=True)
+        return "".join(f'<{tag} class="{style}">{cell}</{tag}>' for style, cell in pairs)
 
-    def y(size: float) -> str:
-        return f"{_TOP + _HEIGHT * (1 - size / ceiling):.1f}"
-
-    parts = []
-    for tick in range(round(ceiling / step) + 1):
-        level = y(tick * step)
-        parts.append(f'<line x1="{x(0)}" x2="{x(duration)}" y1="{level}" y2="{level}"/>')
-        label = in_units(tick * step)
-        parts.append(f'<text x="{_LEFT - 8}" y="{level}" dy="4" text-anchor="end">{label}</text>')
-    for tick in range(5):
-        at = duration * tick / 4
-        parts.append(f'<text x="{x(at)}" y="{y(0)}" dy="18" text-anchor="middle">{at:.3g} s</text>')
-    for column, name in ((2, "reserved"), (1, "allocated")):
-        steps = "".join(f"V{y(row[column])}H{x(row[0] + interval)}" for row in timeline)
-        parts.append(f'<path class="{name}" d="M{x(0)} {y(0)}{steps}V{y(0)}Z"/>')
-        left = _LEFT + 100 * (column - 1)
-        parts.append(f'<rect class="{name}" x="{left}" y="4" width="12" height="12"/>')
-        parts.append(f'<text x="{left + 17}" y="14">{name}</text>')
-    box = f"0 0 {_LEFT + _WIDTH + 30} {_TOP + _HEIGHT + 26}"
-    return f'<svg viewBox="{box}" role="img" aria-label="Memory over time">{"".join(parts)}</svg>'
+    body = "\n".join(f"<tr>{row('td', cells)}</tr>" for cells in rows)
+    return f"<table><tr>{row('th', columns)}</tr>{body}</table>"
 
 
-def _device_section(device: dict[str, Any]) -> str:
-    parts = [f"<h2>cuda:{device['index']} in process {device['pid']}</h2>"]
-    parts.append(f"<p>Memory: {peak_of(device)}.</p>")
-    if device["timeline"]:
-        parts.append(_plot(device["timeline"]))
-    rows = [
-        (
-            _cell(in_units(line["bytes"]), "number"),
-            _cell(f"{line['file']}:{line['line']}" if line["file"] else "elsewhere", "code"),
-            _cell(line["source"], "code"),
-        )
-        for line in device["lines_at_peak"]
-    ]
-    if rows:
-        parts.append(_table(("Held at the peak", "Allocated at", "Source"), rows, 0))
-    return "\n".join(parts)
+def _section(title: str, body: str, is_open: bool = True) -> str:
+    return f"<details{' open' * is_open}><summary>{escape(title)}</summary>{body}</details>"
 
 
-def _cards_section(profiles: list[dict[str, Any]]) -> str:
-    rows = [
-        (
-            _cell(card["name"]),
-            _cell(card["gpu"], "code"),
-            _cell(in_units(card["memory_bytes"]), "number"),
-            _cell(VERDICTS[card["fits"]], card["fits"]),
-        )
-        for card in profiles
-    ]
-    return (
-        f"<h2>Which cards it fits</h2>{_table(('Card', 'Profile', 'Memory', 'Verdict'), rows, 2)}"
-        "<p class=\"note\">The driver's context and cuDNN's workspaces are not counted, and "
-        "neither are other processes on the same card, so leave some room.</p>"
+def _segments(parts: dict[str, int], whole: int) -> str:
+    return "".join(
+        f'<span class="{name}" style="width:{100 * size / whole:.2f}%" '
+        f'title="{_PARTS[name]}: {in_units(size)}"></span>'
+        for name, size in parts.items()
+        if size > 0
     )
 
 
-def render(report: dict[str, Any]) -> str:
-    program = escape(shlex.join(report["program"]))
-    where = f" on {report['hardware']}, with torch {report['torch']}" if report["torch"] else ""
-    parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width">',
-        f"<title>uncuda report: {program}</title><style>{_STYLE}</style>",
-        f"<h1><code>{program}</code></h1><p>The program {escape(ending(report) + where)}.</p>",
-        *map(_device_section, report["devices"]),
+def _split(device: Json, card: Json | None) -> str:
+    """To the scale of the card. The parts add up to the need, unless the run was refused memory."""
+    allocated = device["peak_allocated_bytes"]
+    parts = dict(device["peak_by_role"] or {"allocated": allocated})
+    parts["cache"] = device["peak_reserved_bytes"] - allocated
+    mark = ""
+    if card:
+        needed = card["need_bytes"] - card["context_bytes"] - allocated
+        parts["cache"] = max(0, min(parts["cache"], needed))
+        parts["context"] = card["context_bytes"]
+    whole = max(1, sum(parts.values()), card["memory_bytes"] if card else 0)
+    if card and whole > card["memory_bytes"]:
+        mark = f'<i style="left:{100 * card["memory_bytes"] / whole:.2f}%" title="the card"></i>'
+    legend = "".join(
+        f'<span class="{name}">{_PARTS[name]}<b>{in_units(size)}</b></span>'
+        for name, size in parts.items()
+        if size > 0
+    )
+    bar = f'<div class="bar whole">{_segments(parts, whole)}{mark}</div>'
+    return f'{bar}<div class="legend">{legend}</div>'
+
+
+def _source(line: Json) -> str:
+    return f"<b>{_code(place(line))}</b> {_code(line['source'])}"
+
+
+def _lines(device: Json) -> str:
+    peak = device["peak_allocated_bytes"]
+    rows = []
+    for line in device["own_lines_at_peak"][:_LINES_SHOWN]:
+        inside = "".join(
+            _faint(f"{in_units(inner['bytes'])} in {_source(inner)}") for inner in line["inside"]
+        )
+        bar = f'<div class="bar">{_segments(line["by_role"], peak)}</div>'
+        rows.append((in_units(line["bytes"]), _source(line) + bar + inside))
+    return _table({"Held": "number", "Allocated by": ""}, rows)
+
+
+def _memory(report: Json) -> Iterator[str]:
+    device = wording.hungriest(report)
+    card = report["card"] or wording.smallest_card(report)
+    yield _split(device, card)
+    count = len(report["devices"])
+    among = f", the hungriest of {count}" if count > 1 else ""
+    caption = escape(f"{wording.name_of(device, report)}{among}: {wording.peak_of(device)}")
+    if not device["by_step"]:
+        yield f"<p>{caption}</p>"
+        return
+    yield f'<h2>Memory by step <span class="faint">&ensp;{caption}</span></h2>'
+    limit = card["memory_bytes"] - card["context_bytes"] if card else None
+    yield chart.draw(device, limit, card["name"] if card and card["gpu"] else "The card")
+
+
+def _devices(report: Json) -> str:
+    """Those with the same figures share a row."""
+    alike: dict[tuple[int, int, int], list[Json]] = {}
+    for device in report["devices"]:
+        keys = ("peak_allocated_bytes", "peak_reserved_bytes", "out_of_memory_errors")
+        allocated, reserved, errors = map(device.__getitem__, keys)
+        alike.setdefault((allocated, reserved, errors), []).append(device)
+    most = max(1, max(alike)[0])
+    rows = []
+    for (allocated, reserved, errors), (first, *rest) in sorted(alike.items(), reverse=True):
+        name = wording.name_of(first, report) + (f", and {len(rest)} more" if rest else "")
+        name += " (ran out of memory)" if errors else ""
+        bar = _segments(first["peak_by_role"] or {"allocated": allocated}, most)
+        rows.append(
+            (f'{name}<div class="bar">{bar}</div>', in_units(allocated), in_units(reserved))
+        )
+    table = _table({"Device": "", "Allocated": "number", "Reserved": "number"}, rows)
+    return _section("All devices", table, len(rows) <= _ROWS_SHOWN_OPEN)
+
+
+def _verdict_on(card: Json) -> str:
+    margin = in_units(abs(card["headroom_bytes"]))
+    short = f"{'at least ' * card['need_is_lower_bound']}{margin} short"
+    words = {
+        "yes": f"fits, with {margin} to spare",
+        "tight": f"barely fits, with at most {margin} to spare",
+        "no": f"does not fit: {short}" if card["headroom_bytes"] < 0 else "does not fit",
+        "recovered": "ran out of memory, and went on",
+        "unknown": "cannot be said" if card["doubts"] else "may fit (the run was cut short)",
+    }[card["verdict"]]
+    html = f'<span class="{card["verdict"]}">{words}</span>'
+    if card["doubts"]:
+        as_run = short if card["headroom_bytes"] < 0 else f"{margin} to spare"
+        doubts = escape(" ".join(card["doubts"]))
+        again = f" Run again with {_code('--gpu ' + card['gpu'])}." * wording.is_modelled(card)
+        html += _faint(f"This run's figures leave it {as_run}. {doubts}{again}")
+    return html
+
+
+def _cards(report: Json) -> str:
+    rows = [
+        (escape(card["name"]), in_units(card["memory_bytes"]), _verdict_on(card))
+        for card in report["profiles"]
     ]
-    if report["devices"]:
-        parts.append(_cards_section(report["profiles"]))
-    else:
-        parts.append(f"<p>Note: {no_memory_figures(report)}.</p>")
+    table = _table({"Card": "card", "Memory": "number", "Verdict": ""}, rows)
+    return _section("Which cards it fits", f'{table}<p class="faint">{_NOT_COUNTED}</p>')
+
+
+def _made_up(report: Json) -> Iterator[str]:
+    if assumed := report["assumed"]:
+        rows = [
+            (
+                _source(line)
+                + (_faint(f"in {_code(place(line['inside']))}") if line["inside"] else ""),
+                escape(str(line["assumption"])),
+            )
+            for line in assumed
+        ]
+        table = _table({"Line": "", "What uncuda did": "card"}, rows)
+        title = f"Where unknown values met the program ({counted(len(rows), 'place')})"
+        yield _section(title, table, len(rows) <= _ROWS_SHOWN_OPEN)
+    if withheld := report["withheld"]:
+        rows = [(escape(str(one["action"])), _code(one["path"])) for one in withheld]
+        table = _table({"Action": "card", "Of": ""}, rows)
+        yield _section(
+            "Withheld, since the values are made up", table, len(rows) <= _ROWS_SHOWN_OPEN
+        )
+
+
+def _calls(report: Json) -> Iterator[str]:
     if report["cpu_fallbacks"]:
-        rows = [[_cell(name, "code")] for name in report["cpu_fallbacks"]]
-        parts.append(f"<h2>Run on the CPU by the adapter</h2>{_table(['Operator'], rows, -1)}")
-    calls = [
-        (_cell(call["name"], "code"), _cell(call["count"], "number"), _cell(call["outcome"]))
-        for call in report["calls"]
-    ]
-    parts.append(f"<h2>CUDA calls</h2>{_table(('Call', 'Times', 'Outcome'), calls, 1)}")
-    parts.append(f'<p class="note">uncuda {report["uncuda"]}</p></html>')
-    return "\n".join(parts)
+        rows = [[_code(name)] for name in report["cpu_fallbacks"]]
+        yield _section("Run on the CPU by the adapter", _table({"Operator": ""}, rows))
+    calls = [(_code(call["name"]), call["count"], call["outcome"]) for call in report["calls"]]
+    table = _table({"Call": "", "Times": "number", "Outcome": "card"}, calls)
+    yield _section("CUDA calls", table, not report["devices"])
+
+
+def _body(report: Json, program: str) -> Iterator[str]:
+    answer = wording.answer(report)
+    tag = "" if report["computed"] else '<span class="tag">sized without computing</span>'
+    yield _faint(f"{_code(program)} {tag}")
+    yield f'<h1 class="{answer.verdict}">{escape(answer.headline)}</h1>'
+    yield f"<p>{escape(' '.join(answer.details))}</p>"
+    if report["devices"]:
+        yield from _memory(report)
+    limits = [*wording.limits(report), *([] if report["computed"] else [wording.NOT_COMPUTED])]
+    if limits:
+        items = "".join(f"<li>{escape(str(limit))}</li>" for limit in limits)
+        yield _section("What to keep in mind", f"<ul>{items}</ul>")
+    if report["devices"]:
+        if (device := wording.hungriest(report))["own_lines_at_peak"]:
+            yield _section("The lines that hold the peak", _lines(device))
+        if len(report["devices"]) > 1:
+            yield _devices(report)
+        yield _cards(report)
+    yield from _made_up(report)
+    yield from _calls(report)
+    where = f" on {report['hardware']}, with torch {report['torch']}" if report["torch"] else ""
+    footer = f"The program {wording.ending(report)}{where}. uncuda {report['uncuda']}"
+    yield f'<p class="faint"><br>{escape(footer)}</p>'
+
+
+def render(report: Json) -> str:
+    program = shlex.join(report["program"])
+    style = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
+    return "\n".join(
+        [
+            '<!doctype html><html lang="en"><meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width">',
+            f"<title>uncuda report: {escape(program)}</title><style>{style}</style>",
+            *_body(report, program),
+            "</html>",
+        ]
+    )

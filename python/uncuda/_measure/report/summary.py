@@ -2,60 +2,76 @@
 
 from __future__ import annotations
 
-import signal
-from typing import Any
+from collections.abc import Iterator
 
-VERDICTS = {
+from . import wording
+from .wording import Json, counted, in_units, place
+
+_VERDICTS = {
     "no": "does not fit",
+    "tight": "barely fits",
     "unknown": "may fit (the run was cut short)",
-    "tight": "fits only if the allocator can release its cache",
     "yes": "fits",
 }
+_EXAMPLES_LISTED = 3
 
 
-def in_units(size: float) -> str:
-    for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if size >= scale:
-            return f"{size / scale:.1f} {unit}"
-    return f"{size:.0f} B"
+def _memory(report: Json) -> Iterator[str]:
+    device, count = wording.hungriest(report), len(report["devices"])
+    among = f" (the hungriest of {count})" if count > 1 else ""
+    yield f"{wording.name_of(device, report)}{among}: {wording.peak_of(device)}"
+    if held := [(role, size) for role, size in (device["peak_by_role"] or {}).items() if size]:
+        yield "  " + ", ".join(f"{wording.ROLES[role]} {in_units(size)}" for role, size in held)
+    for line in device["own_lines_at_peak"][:1]:
+        if line["file"]:
+            yield f"  largest share: {in_units(line['bytes'])}, from {place(line)}"
 
 
-def ending(report: dict[str, Any]) -> str:
-    status = report["exit_status"]
-    if status < 0:
-        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
-    return f"failed with exit status {status}" if status else "finished"
+def _cards(report: Json) -> Iterator[str]:
+    groups: dict[str, list[str]] = {}
+    for card in sorted(
+        report["profiles"], key=lambda card: (bool(card["doubts"]), card["verdict"])
+    ):
+        words = _VERDICTS.get(card["verdict"])
+        if card["doubts"]:
+            is_modelled = wording.is_modelled(card)
+            words = "run again with --gpu to tell" if is_modelled else "other kernels, so unknown"
+        if words:
+            groups.setdefault(words, []).append(card["gpu"])
+    return (f"{words}: {', '.join(names)}" for words, names in groups.items())
 
 
-def peak_of(device: dict[str, Any]) -> str:
-    text = (
-        f"peak {in_units(device['peak_allocated_bytes'])} allocated, "
-        f"{in_units(device['peak_reserved_bytes'])} reserved"
-    )
-    if device["out_of_memory_errors"]:
-        text += f"; out of memory when it needed {in_units(device['refused_demand_bytes'])}"
-    return text
+def _some(heading: str, items: list[str]) -> Iterator[str]:
+    if items:
+        yield heading
+        yield from (f"  {item}" for item in items[:_EXAMPLES_LISTED])
+    if len(items) > _EXAMPLES_LISTED:
+        yield f"  and {len(items) - _EXAMPLES_LISTED} more, which --report lists"
 
 
-def no_memory_figures(report: dict[str, Any]) -> str:
-    if report["backend"] == "cpu":
-        return "the cpu back end has no GPU memory to measure; use --backend sim"
-    return "no GPU memory was recorded"
+def _assumption(line: Json) -> str:
+    inside = f" (in {place(line['inside'])})" if line["inside"] else ""
+    return f"{place(line)}{inside}: {line['assumption']}"
 
 
-def lines(report: dict[str, Any]) -> list[str]:
-    said = [f"the program {ending(report)}"] if report["exit_status"] else []
+def lines(report: Json) -> Iterator[str]:
+    answer = wording.answer(report)
+    yield answer.headline
+    yield from (f"  {detail}" for detail in answer.details)
+    if report["devices"]:
+        yield from _memory(report)
+        yield from _cards(report)
     if report["cpu_fallbacks"]:
-        said.append(f"ran on the CPU: {', '.join(report['cpu_fallbacks'])}")
-    if not report["devices"]:
-        return [*said, no_memory_figures(report)]
-    for device in report["devices"]:
-        said.append(f"cuda:{device['index']}: {peak_of(device)}")
-        for line in device["lines_at_peak"][:1]:
-            if line["file"]:
-                place = f"{line['file']}:{line['line']}"
-                said.append(f"  largest share: {in_units(line['bytes'])}, from {place}")
-    for verdict, words in VERDICTS.items():
-        if names := [card["gpu"] for card in report["profiles"] if card["fits"] == verdict]:
-            said.append(f"{words}: {', '.join(names)}")
-    return said
+        yield f"ran on the CPU: {', '.join(report['cpu_fallbacks'])}"
+    assumed, withheld = report["assumed"], report["withheld"]
+    yield from _some(
+        f"unknown values met the program in {counted(len(assumed), 'place')}:",
+        list(map(_assumption, assumed)),
+    )
+    yield from _some(
+        "withheld, since the values are made up:",
+        [f"{one['action']} {one['path']}" for one in withheld],
+    )
+    yield from wording.limits(report)
+    if not report["computed"]:
+        yield wording.NOT_COMPUTED

@@ -157,13 +157,22 @@ class Card:
             warnings.warn(reason, stacklevel=3)
         return reason is None
 
-    def choose(self, *args: Any, scale: float | None = None, enable_gqa: bool = False) -> int:
-        call = _Request(*args)._replace(enable_gqa=enable_gqa)
+    def _order(self) -> list[int]:
         order = [backend for backend in torch._C._get_sdp_priority_order() if backend in _KERNELS]
         if self._prefers_cudnn and order == list(_KERNELS):
             order.insert(0, order.pop())
+        return order
+
+    def fuses(self, *args: Any) -> bool:
+        """Whether its kernel for the call keeps no score matrix."""
+        kernels = (_KERNELS[backend] for backend in self._order())
+        able = (kernel for kernel in kernels if self.against(kernel, _Request(*args)) is None)
+        return next(able, "math") != "math"
+
+    def choose(self, *args: Any, scale: float | None = None, enable_gqa: bool = False) -> int:
+        call = _Request(*args)._replace(enable_gqa=enable_gqa)
         reasons = []
-        for backend in order:
+        for backend in self._order():
             if (reason := self.against(_KERNELS[backend], call)) is None:
                 return int(backend)
             reasons.append(f"\n  {_KERNELS[backend]}: {reason}")
