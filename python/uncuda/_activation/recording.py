@@ -7,7 +7,6 @@ import contextlib
 import glob
 import json
 import os
-import sys
 import sysconfig
 import tempfile
 
@@ -24,7 +23,7 @@ from uncuda._torch import training_steps
 
 from . import roles
 
-_MACHINERY = ["torch", "uncuda", "typing_extensions", *sys.stdlib_module_names]
+_MACHINERY = list(log.NOT_THE_PROGRAM)
 _LIBRARIES = [
     "*/site-packages/*",
     "*/dist-packages/*",

@@ -55,7 +55,7 @@ def draw(device: Json, limit: int | None, limit_name: str) -> str:
     highest = max(1, device["peak_reserved_bytes"], device["refused_demand_bytes"])
     is_to_scale = limit is not None and limit <= highest * _FURTHEST_LIMIT
     top = max(highest, limit) if limit is not None and is_to_scale else highest
-    ceiling = top * (1.14 if is_to_scale or limit is None else 1.3)
+    ceiling = top * (1.15 if is_to_scale or limit is None else 1.3)
 
     def height(size: float) -> float:
         return 100 * size / ceiling
@@ -78,7 +78,8 @@ def draw(device: Json, limit: int | None, limit_name: str) -> str:
             f'<i class="step" style="left:{100 * axis.share(start):.1f}%"><b>{label}</b></i>'
         )
     if limit is not None:
-        level = height(limit) if is_to_scale else 88
+        level = height(limit) if is_to_scale else 87
         label = f"{limit_name}: {in_units(limit)} usable{'' if is_to_scale else ' (not to scale)'}"
-        parts.append(f'<i class="limit" style="bottom:{level:.1f}%"><b>{escape(label)}</b></i>')
+        parts.append(f'<i class="limit" style="bottom:{level:.1f}%"></i>')
+        parts.append(f"<b>{escape(label)}</b>")
     return f'<div class="chart" role="img" aria-label="Memory by step">{"".join(parts)}</div>'

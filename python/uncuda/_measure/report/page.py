@@ -10,7 +10,13 @@ from pathlib import Path
 from . import chart, wording
 from .wording import Json, counted, in_units, place
 
-_PARTS = {**wording.ROLES, "allocated": "tensors", "cache": "PyTorch's cache", "context": "driver"}
+_PARTS = {
+    **wording.ROLES,
+    "allocated": "tensors",
+    "refused": "refused request",
+    "cache": "PyTorch's cache",
+    "context": "driver",
+}
 _LINES_SHOWN = 8
 _ROWS_SHOWN_OPEN = 12
 _NOT_COUNTED = (
@@ -52,15 +58,16 @@ def _segments(parts: dict[str, int], whole: int) -> str:
 
 
 def _split(device: Json, card: Json | None) -> str:
-    """To the scale of the card. The parts add up to the need, unless the run was refused memory."""
+    """The parts of the need, to the scale of the card."""
     allocated = device["peak_allocated_bytes"]
     parts = dict(device["peak_by_role"] or {"allocated": allocated})
-    parts["cache"] = device["peak_reserved_bytes"] - allocated
     mark = ""
     if card:
-        needed = card["need_bytes"] - card["context_bytes"] - allocated
-        parts["cache"] = max(0, min(parts["cache"], needed))
+        rest = "refused" if device["out_of_memory_errors"] else "cache"
+        parts[rest] = max(0, card["need_bytes"] - card["context_bytes"] - allocated)
         parts["context"] = card["context_bytes"]
+    else:
+        parts["cache"] = device["peak_reserved_bytes"] - allocated
     whole = max(1, sum(parts.values()), card["memory_bytes"] if card else 0)
     if card and whole > card["memory_bytes"]:
         mark = f'<i style="left:{100 * card["memory_bytes"] / whole:.2f}%" title="the card"></i>'
@@ -74,7 +81,7 @@ def _split(device: Json, card: Json | None) -> str:
 
 
 def _source(line: Json) -> str:
-    return f"<b>{_code(place(line))}</b> {_code(line['source'])}"
+    return f'<span class="place">{_code(place(line))}</span> {_code(line["source"])}'
 
 
 def _lines(device: Json) -> str:
