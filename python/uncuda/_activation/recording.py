@@ -11,6 +11,7 @@ import sysconfig
 import tempfile
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from uncuda import _core
 from uncuda._backends.target import Target
@@ -110,4 +111,5 @@ def start(target: Target, journal: Journal) -> None:
         _started = True
         _start_once(target)
     if _census is not None:
+        journal.on_undo(register_optimizer_step_post_hook(_census.after_update).remove)
         training_steps.after_each(journal, _census.after_step)

@@ -7,6 +7,7 @@ hooked or kept alive.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import weakref
 from collections import defaultdict
@@ -115,10 +116,21 @@ def _held_by_optimizer(optimizer: Optimizer, has_model: bool) -> _Found:
     yield from _tensors_in(vars(optimizer).get("state"), Role.OPTIMIZER_STATE, 4)
 
 
+@contextlib.contextmanager
+def _unnoticed() -> Iterator[None]:
+    """A census runs between the program's own lines, and must not disturb them."""
+    try:
+        with torch._C.DisableTorchFunction():
+            yield
+    except Exception as error:
+        log.warn_once(f"the report's split of the peak may be wrong: {error!r}")
+
+
 class Census:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._holders: list[weakref.ref[Any]] = []
+        self._updaters: weakref.WeakSet[Optimizer] = weakref.WeakSet()
         self._left_unexplained = 0
 
     def _relabel(self, found: _Found) -> None:
@@ -131,10 +143,15 @@ class Census:
             array = (ctypes.c_void_p * len(addresses))(*addresses)
             self._library.call("relabel", array, len(addresses), role.value)
 
+    def _living(self) -> Iterator[Any]:
+        return (holder for reference in self._holders if (holder := reference()) is not None)
+
+    def _has_model(self) -> bool:
+        return any(vars(holder).get("_parameters") for holder in self._living())
+
     def _held(self, loose: Iterable[Tensor] = ()) -> _Found:
-        holders = [holder for reference in self._holders if (holder := reference()) is not None]
-        has_model = any(vars(holder).get("_parameters") for holder in holders)
-        for holder in holders:
+        has_model = self._has_model()
+        for holder in self._living():
             if isinstance(holder, Optimizer):
                 yield from _held_by_optimizer(holder, has_model)
             else:
@@ -151,22 +168,28 @@ class Census:
 
     def take(self, search: bool = False) -> None:
         """Without `search`, new modules and optimizers are sought only if they could matter."""
-        try:
-            with torch._C.DisableTorchFunction():
-                if not search:
-                    self._relabel(self._held())
-                    unexplained, peak = _core.unexplained_bytes()
-                    self._left_unexplained = min(self._left_unexplained, unexplained)
-                    news = unexplained - self._left_unexplained
-                    search = news > max(peak * _WORTH_A_SEARCH, self._left_unexplained / 8)
-                if search:
-                    self._search()
-        except Exception as error:  # It runs between the program's own lines.
-            log.warn_once(f"the report's split of the peak may be wrong: {error!r}")
+        with _unnoticed():
+            if not search:
+                self._relabel(self._held())
+                unexplained, held = _core.unexplained_bytes()
+                self._left_unexplained = min(self._left_unexplained, unexplained)
+                news = unexplained - self._left_unexplained
+                search = news > max(held * _WORTH_A_SEARCH, self._left_unexplained / 8)
+            if search:
+                self._search()
+
+    def after_update(self, optimizer: Optimizer, args: Any, kwargs: Any) -> None:
+        """An optimizer's first update makes its state."""
+        if optimizer not in self._updaters:
+            self._updaters.add(optimizer)
+            with _unnoticed():
+                self._relabel(_held_by_optimizer(optimizer, self._has_model()))
 
     def after_step(self, number: int) -> None:
         if _core.end_step() or number == 1:
             self.take(search=number == 1)
 
 
-routes.trampoline_codes.extend((Census.take.__code__, Census.after_step.__code__))
+routes.trampoline_codes.extend(
+    method.__code__ for method in (Census.take, Census.after_update, Census.after_step)
+)
