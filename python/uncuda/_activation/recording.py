@@ -11,7 +11,6 @@ import sysconfig
 import tempfile
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from uncuda import _core
 from uncuda._backends.target import Target
@@ -111,5 +110,5 @@ def start(target: Target, journal: Journal) -> None:
         _started = True
         _start_once(target)
     if _census is not None:
-        journal.on_undo(register_optimizer_step_post_hook(_census.after_update).remove)
+        training_steps.after_update(journal, _census.after_update)
         training_steps.after_each(journal, _census.after_step)

@@ -134,11 +134,11 @@ class Census:
         self._left_unexplained = 0
 
     def _relabel(self, found: _Found) -> None:
-        """Of two roles for one block, the weights win: an optimizer may update a view of them."""
+        """The later role wins: a compiled graph holds an optimizer's state as its buffers."""
         tensors: defaultdict[Role, list[Tensor]] = defaultdict(list)
         for tensor, role in found:
             tensors[role].append(tensor)
-        for role in (Role.GRADIENTS, Role.OPTIMIZER_STATE, Role.WEIGHTS):
+        for role in (Role.WEIGHTS, Role.GRADIENTS, Role.OPTIMIZER_STATE):
             addresses = [tensor._cdata for tensor in tensors[role]]
             array = (ctypes.c_void_p * len(addresses))(*addresses)
             self._library.call("relabel", array, len(addresses), role.value)
@@ -178,7 +178,7 @@ class Census:
             if search:
                 self._search()
 
-    def after_update(self, optimizer: Optimizer, args: Any, kwargs: Any) -> None:
+    def after_update(self, optimizer: Optimizer) -> None:
         """An optimizer's first update makes its state."""
         if optimizer not in self._updaters:
             self._updaters.add(optimizer)
@@ -190,6 +190,4 @@ class Census:
             self.take(search=number == 1)
 
 
-routes.trampoline_codes.extend(
-    method.__code__ for method in (Census.take, Census.after_update, Census.after_step)
-)
+routes.trampoline_codes.append(Census.take.__code__)

@@ -14,6 +14,12 @@ from uncuda._base.journal import Journal
 from .redirect import routes
 
 
+def after_update(journal: Journal, action: Callable[[Any], None]) -> None:
+    """Call `action(optimizer)` after any optimizer's `step`, and outside a compiled one's graph."""
+    hook = torch._disable_dynamo(lambda optimizer, args, kwargs: action(optimizer))
+    journal.on_undo(register_optimizer_step_post_hook(hook).remove)
+
+
 def after_each(journal: Journal, action: Callable[[int], None]) -> None:
     """Call `action(number)` when a step ends. The first is number 1.
 
@@ -33,7 +39,7 @@ def after_each(journal: Journal, action: Callable[[int], None]) -> None:
 
         return run_backward
 
-    def updated(optimizer: Any, args: Any, kwargs: Any) -> None:
+    def updated(optimizer: Any) -> None:
         nonlocal steps
         own, passes = progress.get(optimizer, (max(steps - 1, 0), -1))
         if passes != backward_passes or not backward_passes:
@@ -43,4 +49,4 @@ def after_each(journal: Journal, action: Callable[[int], None]) -> None:
                 action(steps)
 
     routes.wrap(journal, torch.autograd.graph, "_engine_run_backward", None, counting)
-    journal.on_undo(register_optimizer_step_post_hook(updated).remove)
+    after_update(journal, updated)

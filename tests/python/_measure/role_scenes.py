@@ -45,6 +45,13 @@ def state_made_by_the_step_itself():
     train(model, torch.optim.SGD(model.parameters(), momentum=0.9), steps=1)
 
 
+def compiled_update():
+    model = layers(1).cuda()
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    optimizer.step = torch.compile(optimizer.step, backend="eager")
+    train(model, optimizer, steps=1)
+
+
 def frozen_and_scaled():
     model, scaler = layers().cuda(), torch.amp.GradScaler(init_scale=1)
     model[:3].requires_grad_(False)

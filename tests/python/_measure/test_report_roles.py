@@ -12,6 +12,7 @@ MIB = 2**20
 SPLITS = {
     "first_foreach_step": (4, 4, 8, 0, 4),
     "state_made_by_the_step_itself": (4, 4, 4, 0, 0),
+    "compiled_update": (1, 1, 2, 0, 0),
     "frozen_and_scaled": (4, 1, 2, 0, 0),
     "master_copy": (2, 6, 4, 0, 0),
     "checkpointed": (2, 0, 0, 16, 4),
@@ -32,7 +33,9 @@ def devices(tmp_path_factory):
     words = ("--gpu-memory=64MiB", "--report", report, scenes, *SPLITS)
     result = uncuda("run", *words, CUBLAS_WORKSPACE_CONFIG=":0:0")
     succeeded(result)
-    assert "the hungriest of 12" in result.stderr and "may be wrong" not in result.stderr
+    assert (
+        f"the hungriest of {len(SPLITS)}" in result.stderr and "may be wrong" not in result.stderr
+    )
     return {list(SPLITS)[one["rank"]]: one for one in json.loads(report.read_text())["devices"]}
 
 

@@ -135,7 +135,9 @@ def _for_card(report: Json, card: Json) -> Answer:
         return _after_refusal(report, card, name)
     elif verdict == "no":
         headline = f"Does not fit {name}: {'at least ' * card['need_is_lower_bound']}{margin} short"
-        unused = card["need_bytes"] - card["context_bytes"] - hungriest(report)["peak_allocated_bytes"]
+        unused = (
+            card["need_bytes"] - card["context_bytes"] - hungriest(report)["peak_allocated_bytes"]
+        )
         if report["past_oom"] and unused > card["need_bytes"] / 50:
             details.append(f"Fragmentation accounts for {in_units(unused)} of that.")
     elif verdict == "unknown":
