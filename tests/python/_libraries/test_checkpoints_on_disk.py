@@ -94,6 +94,15 @@ def updated_in_place(saved, path):
         pickle.dump(saved, file)
 
 
+def piece_by_piece(saved, path):
+    archive, storage = torch.PyTorchFileWriter(path), saved["weight"].cpu().untyped_storage()
+    archive.write_record("data/0", storage, storage.nbytes())
+    archive.write_end_of_file()
+    reader = torch.PyTorchFileReader(path)
+    read = reader.get_storage_from_record("data/0", storage.nbytes(), torch.UntypedStorage)
+    assert values.is_unknown(read)
+
+
 def model():
     return torch.nn.Linear(300, 300)
 
@@ -116,6 +125,7 @@ SAVERS = {
         lambda path: safetensors.torch.load(Path(path).read_bytes()),
     ),
     "compressed": ("a.pkl.gz", compressed, unpickled),
+    "pieces": ("a.pth", piece_by_piece, None),
     "struct": ("a.bin", packed, None),
     "update": ("a.pkl", updated_in_place, None),
     "np.save": ("a.npy", lambda saved, path: np.save(path, saved["weight"].cpu().numpy()), None),
@@ -132,23 +142,24 @@ SAVERS = {
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("is_there", [False, True], ids=["new", "existing"])
 @pytest.mark.parametrize("kind", SAVERS)
-def test_saving_leaves_the_folder_as_it_was(here, capsys, kind, is_there):
+def test_saving_leaves_the_folders_as_they_were(here, capsys, kind):
     name, save, load = SAVERS[kind]
-    if is_there:
-        torch.save({"real": torch.ones(3)}, name)
+    for folder in ("empty", "taken"):
+        os.mkdir(folder)
+    torch.save({"real": torch.ones(3)}, f"taken/{name}")
     before = contents(here)
     with sizing():
-        save(state(), name)
-        assert os.path.getsize(name)
-        if is_there:
-            with io.FileIO(name) as unwatched:
-                assert unwatched.read() == before[name]
-        if load:
-            loaded = load(name)
-            assert loaded["step"].tolist() == [7, 8]
-            assert loaded["weight"].shape == (300, 300) and values.is_unknown(loaded["weight"])
+        for folder in ("empty", "taken"):
+            os.chdir(here / folder)
+            save(state(), name)
+            assert os.path.getsize(name)
+            if load:
+                loaded = load(name)
+                assert loaded["step"].tolist() == [7, 8]
+                assert loaded["weight"].shape == (300, 300) and values.is_unknown(loaded["weight"])
+        with io.FileIO(name) as unwatched:
+            assert unwatched.read() == before[f"taken/{name}"]
     assert contents(here) == before
     assert capsys.readouterr().err.count("is not written") == 1
 
@@ -193,7 +204,22 @@ def test_rotation_keeps_real_checkpoints_and_leaves_no_half_written_one(here):
     assert contents(here) == before
 
 
-@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_a_folder_can_be_swapped_for_a_new_one(here):
+    os.mkdir("current")
+    torch.save({}, "current/model.pt")
+    before = contents(here)
+    with sizing():
+        for _ in range(2):
+            os.mkdir("next")
+            torch.save(state(), "next/model.pt")
+            os.rename("current", "previous")
+            os.rename("next", "current")
+            shutil.rmtree("previous")
+            assert os.listdir() == ["current"] and "weight" in torch.load("current/model.pt")
+    assert contents(here) == before
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is", "ignore:Detected an existing")
 def test_distributed_checkpoint(here):
     dcp.save({"weight": torch.ones(3)}, checkpoint_id="real")
     before = contents(here)

@@ -50,8 +50,8 @@ def _os_open(original: Original, path: Any, flags: int, *args: Any, **options: A
         if flags & os.O_CREAT:
             keeping.record_if_new(real)
     descriptor = original(actual, flags, *args, **options)
-    is_watched = not (kinds.is_plain(real) or keeping.is_exempt(real) or os.path.isdir(real))
-    if is_watched and actual is path:
+    is_sound = kinds.is_plain(real) or kinds.is_download(real) or keeping.is_exempt(real)
+    if actual is path and not is_sound and not os.path.isdir(real):
         _opened[descriptor] = real, os.fstat(descriptor)
     return descriptor
 
@@ -114,6 +114,10 @@ def _is_folder(path: Any) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def _is_our_link(path: Any) -> bool:
+    return os.path.islink(path) and scratch.holds(os.fsdecode(os.readlink(path)))
+
+
 def _unlink(original: Original, path: Any, *, dir_fd: int | None = None) -> None:
     if dir_fd is not None or _is_folder(path) or not _drop(path):
         original(path, dir_fd=dir_fd)
@@ -128,7 +132,9 @@ def _rmdir(original: Original, path: Any, *, dir_fd: int | None = None) -> None:
 
 def _rmtree(original: Original, path: Any, *args: Any, **options: Any) -> None:
     is_there = options.get("dir_fd") is None and _is_folder(path)
-    if is_there and view.is_hidden(view.entry(path)):
+    if options.get("dir_fd") is None and _is_our_link(path) and os.path.isdir(path):
+        os.unlink(path)
+    elif is_there and view.is_hidden(view.entry(path)):
         if not (args[0] if args else options.get("ignore_errors")):
             raise _error(errno.ENOENT, path)
     elif not (is_there and _drop(path)):
@@ -162,44 +168,51 @@ def _rename(original: Original, src: Any, dst: Any, **options: Any) -> None:
     if any(folder is not None for folder in options.values()) or old == new or not _exists(src):
         return original(view.current(src), dst, **options)
     if keeping.is_kept(old) or view.is_changed(old):
-        # The new name gets a link, by way of the scratch folder so that it is cleared up.
-        stand_in = scratch.new_file(os.path.basename(new))
-        if (actual := view.current(old)) == old:
-            os.symlink(old, stand_in)
-        else:
-            shutil.copyfile(actual, stand_in, follow_symlinks=False)
-        _drop(old)
-        old = scratch.new_file("link")
-        os.symlink(stand_in, old)
-    elif _is_folder(old) and _is_folder(new) and view.hidden.intersection([new]):
+        _move_link(_set_aside(old), new)
+    elif _is_our_link(old):
+        _move_link(old, new)
+        keeping.tell("write", new)
+    elif _is_folder(old) and _is_folder(new) and new in view.hidden:
         view.show(new)
         for name in os.listdir(old):
             _rename(original, os.path.join(old, name), os.path.join(new, name))
-        return os.rmdir(old)
-    is_made_up = os.path.islink(old) and scratch.holds(os.readlink(old))
-    is_users = os.path.lexists(new) and not (_is_folder(new) or scratch.is_made(new))
-    if not _is_folder(old) and (_is_taken(new) or (is_made_up and is_users)):
-        return keeping.move_into(old, _shadow_for(new))
-    if is_made_up or scratch.is_made(old):
-        keeping.record_if_new(new)
-    if not is_made_up:
+        os.rmdir(old)
+    elif not _is_folder(old) and _is_taken(new):
+        keeping.move_into(old, _shadow_for(new))
+    else:
+        if scratch.is_made(old):
+            keeping.record_if_new(new)
         original(src, dst)
-        return _record_links_in(new)
-    if _is_folder(new):
-        view.hide(view.entry(src))
-        return os.unlink(old)
-    if os.path.lexists(new):
-        os.unlink(new)
-    os.symlink(os.readlink(old), new)
-    os.unlink(old)
-    if not scratch.holds(old):
-        keeping.tell("write", new)
+        _record_links_in(new)
+
+
+def _set_aside(kept: str) -> str:
+    """Let it seem gone, and return a link of ours to what the program took it to be."""
+    content, link = scratch.new_file(os.path.basename(kept)), scratch.new_file("link")
+    if (actual := view.current(kept)) == kept:
+        os.symlink(kept, content)
+    else:
+        shutil.copyfile(actual, content, follow_symlinks=False)
+    _drop(kept)
+    os.symlink(content, link)
+    return link
+
+
+def _move_link(link: str, new: str) -> None:
+    if _is_folder(new) or (os.path.lexists(new) and not scratch.is_made(new)):
+        place = _shadow_for(new)
+    else:
+        keeping.record_if_new(place := new)
+    if os.path.lexists(place):
+        os.unlink(place)
+    os.symlink(os.readlink(link), place)
+    os.unlink(link)
 
 
 def _record_links_in(folder: str) -> None:
     for parent, _, names in os.walk(folder):
         for path in (os.path.join(parent, name) for name in names):
-            if os.path.islink(path) and scratch.holds(os.readlink(path)):
+            if _is_our_link(path):
                 scratch.record(scratch.MADE, path)
 
 

@@ -125,7 +125,8 @@ def withhold(file: Any) -> str:
             instead = scratch.new_file(os.path.basename(path))
             os.symlink(instead, path)
         scratch.record(scratch.WITHHELD, path)
-        tell("write", path)
+        if not kinds.is_temporary(path):
+            tell("write", path)
         return instead
 
 

@@ -24,7 +24,7 @@ _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|lz4)$")
 _WEIGHTS_NAME = re.compile(r"ckpt|checkpoint|weights|model")
 _NUMBERED_FOLDER = re.compile(r"(checkpoint|ckpt|(global_)?step|epoch|iter)[-_=]?\d+$")
 #: What libraries write in the folder above a checkpoint's own.
-POINTERS = re.compile(r"latest|last_checkpoint|model_index\.json|zero_to_fp32\.py")
+POINTERS = re.compile(r"latest|last_checkpoint|model_index\.json|zero_to_\w+\.py")
 #: What libraries write beside weights.
 PARTS = re.compile(
     POINTERS.pattern + r"|((adapter|generation|model|tokenizer|(pre)?processor)_)?config\."
@@ -34,7 +34,7 @@ PARTS = re.compile(
 )
 # What a program's own code may write beside them.
 _DESCRIPTIONS = re.compile(r"config|meta|state|args|params|last|best|ckpt|checkpoint|model")
-_RECORDS = re.compile(r"result|metric|log|loss|\.(py|csv|png)$")
+_RECORDS = re.compile(r"result|metric|log|loss|\.(py|csv|png|lock)$")
 _CACHE_FOLDER = re.compile(r"/(__pycache__|torchinductor_[^/]*|\.triton|torch_extensions)/")
 _CACHE_VARIABLES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR")
 
@@ -47,6 +47,15 @@ def is_plain(path: str) -> bool:
     """Text, a picture, code and the like, which is no checkpoint whatever it holds."""
     name = _name(path)
     return os.path.splitext(name)[1] in _PLAIN or "tfevents" in name
+
+
+def is_download(path: str) -> bool:
+    """Part of a data set that is being prepared, and whose cache would be broken without it."""
+    return os.path.dirname(path).endswith(".incomplete")
+
+
+def is_temporary(path: str) -> bool:
+    return bool(re.fullmatch(r"tmp\w{8}", os.path.basename(path)))
 
 
 def is_data(path: str) -> bool:

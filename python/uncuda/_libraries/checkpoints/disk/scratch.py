@@ -123,11 +123,14 @@ def _remove_made_up(root: str) -> None:
     emptied = {own for path in touched for own in lineage(path)}
     # A folder comes after what it holds, and goes only if that has left it empty.
     for path in sorted(made, reverse=True):
-        if path in links or path in emptied or is_part(path):
+        if path in links or is_part(path) or (path in emptied and path not in own_links):
             remove(path)
+    # The program's own links to those, which may have been all that kept a folder.
     for path in followed:
         if not os.path.exists(path):
             remove(path)
+    for path in sorted(made & emptied - own_links, reverse=True):
+        remove(path)
 
 
 def clear_up(root: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ import torch
 from uncuda._base.journal import Journal
 
 from .. import patching
-from ..disk import keeping, scratch, view, watching
+from ..disk import keeping, view, watching
 from . import tensors
 
 Original = Callable[..., Any]
@@ -66,12 +65,10 @@ def _export(place: int, name: str, original: Original, *args: Any, **kwargs: Any
             placeholder.write(watching.MARK)
         return None
     args, kwargs = replaced(instead)
-    result = original(*args, **kwargs)
-    # ONNX keeps weights in a second file.
-    with scratch.unwatched():
-        if scratch.holds(instead) and os.path.exists(data := instead + ".data"):
-            keeping.move_into(data, keeping.withhold(os.fspath(file) + ".data"))
-    return result
+    if original.__name__ == "export":
+        # ONNX would put the weights in a second file, and refuses to read that through a link.
+        kwargs = {**kwargs, "external_data": False}
+    return original(*args, **kwargs)
 
 
 def _write_arrays(place: int, name: str, original: Original, *args: Any, **kwargs: Any) -> Any:

@@ -1,13 +1,12 @@
 """`torch.load` and `torch.save`.
 
-A stand-in is torch's own archive, in which the record of each unknown storage is empty and one
-more record names those. torch by itself refuses to load it.
+A stand-in is torch's own archive, in which the record of each unknown storage is empty and has a
+twin that says so. torch by itself refuses to load it.
 """
 
 from __future__ import annotations
 
-import io
-import json
+import contextlib
 import os
 import pickle
 import pickletools
@@ -29,12 +28,14 @@ from . import tensors
 
 Original = Callable[..., Any]
 
-_LIST_OF_UNKNOWN = ".uncuda"
+_UNKNOWN = "unknown/"
 _DATA = "data/"
 # In the old format these come before the data: three of the format, the object, and the keys.
 _PICKLES = 5
 
-_legacy = threading.local()
+_thread = threading.local()
+#: The file that we opened for each of torch's writers, by the writer's identity.
+_files: dict[int, IO[bytes]] = {}
 
 
 class _Reading:
@@ -75,22 +76,18 @@ class _Reading:
         return types.SimpleNamespace(Unpickler=Unpickler, load=pickle_module.load)
 
 
-class _Archive:
-    def __init__(self, archive: Any, reading: _Reading) -> None:
-        self._archive, self._reading = archive, reading
-        is_stand_in = archive.has_record(_LIST_OF_UNKNOWN)
-        listed = json.loads(archive.get_record(_LIST_OF_UNKNOWN))["unknown"] if is_stand_in else ()
-        self._unknown = set(listed)
+def _get_storage(original: Original, archive: Any, name: str, size: int, kind: Any) -> Any:
+    """A lazy loader calls this itself, and then only the size is known."""
+    reading = getattr(_thread, "reading", None)
+    dtype = reading.dtype if reading else torch.uint8 if size % 2 else torch.float16
+    is_wanted = reading.wants(size, dtype) if reading else not tensors.is_larger(size)
+    if archive.has_record(_UNKNOWN + name) or (not is_wanted and archive.has_record(name)):
+        return tensors.unknown(size // dtype.itemsize, dtype)
+    return original(archive, name, size, kind)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._archive, name)
 
-    def get_storage_from_record(self, name: str, size: int, kind: Any) -> Any:
-        dtype = self._reading.dtype
-        is_skipped = name in self._unknown or not self._reading.wants(size, dtype)
-        if is_skipped and self._archive.has_record(name):
-            return tensors.unknown(size // dtype.itemsize, dtype)
-        return self._archive.get_storage_from_record(name, size, kind)
+def _open_reader(original: Original, archive: Any, file: Any) -> None:
+    original(archive, view.current(file) if isinstance(file, str) else file)
 
 
 def _load(original: Original, f: Any, *args: Any, **options: Any) -> Any:
@@ -98,28 +95,27 @@ def _load(original: Original, f: Any, *args: Any, **options: Any) -> Any:
     return original(f, *args, **({**options, "mmap": False} if view.is_path(f) else options))
 
 
-def _load_archive(
-    original: Original, archive: Any, location: Any, pickle_module: Any, *args: Any, **options: Any
+def _unpickle(
+    original: Original, f: Any, location: Any, pickle_module: Any, *args: Any, **options: Any
 ) -> Any:
-    reading = _Reading()
-    module = reading.through(pickle_module)
-    return original(_Archive(archive, reading), location, module, *args, **options)
+    outer, _thread.reading = getattr(_thread, "reading", None), _Reading()
+    try:
+        return original(f, location, _thread.reading.through(pickle_module), *args, **options)
+    finally:
+        _thread.reading = outer
 
 
-def _load_legacy(original: Original, f: Any, location: Any, pickle_module: Any, **rest: Any) -> Any:
+def _unpickle_legacy(original: Original, f: Any, *args: Any, **options: Any) -> Any:
     start, first = f.tell(), f.read(1)
     f.seek(start)
+    # The oldest format of all is a tar file.
     if first != pickle.PROTO:
-        return original(f, location, pickle_module, **rest)
-    outer, _legacy.reading = getattr(_legacy, "reading", None), _Reading()
-    try:
-        return original(f, location, _legacy.reading.through(pickle_module), **rest)
-    finally:
-        _legacy.reading = outer
+        return original(f, *args, **options)
+    return _unpickle(original, f, *args, **options)
 
 
 def _set_from_file(original: Original, storage: Any, f: Any, offset: Any, *args: Any) -> Any:
-    reading = getattr(_legacy, "reading", None)
+    reading = getattr(_thread, "reading", None)
     if reading is None or (dtype := reading.dtypes.get(storage._cdata)) is None:
         return original(storage, f, offset, *args)
     start = f.tell() if offset is None else offset
@@ -136,6 +132,32 @@ def _set_from_file(original: Original, storage: Any, f: Any, offset: Any, *args:
     f.seek(start + 8 + size)
     values.forget(torch.empty(0, dtype=dtype, device=storage.device).set_(storage))
     return storage
+
+
+def _write_unknown(archive: Any, name: str) -> None:
+    archive.write_record(_UNKNOWN + name, watching.MARK, len(watching.MARK))
+    archive.write_record(name, b"", 0)
+
+
+def _open_writer(original: Original, archive: Any, file: Any, *args: Any, **options: Any) -> None:
+    """For those that write an archive piece by piece, and so cannot be judged beforehand."""
+    if isinstance(file, str) and not scratch.thread.is_unwatched:
+        file = _files[id(archive)] = open(file, "wb")  # noqa: SIM115
+    original(archive, file, *args, **options)
+
+
+def _write_record(original: Original, archive: Any, name: str, data: Any, size: int) -> None:
+    if size and isinstance(data, torch.UntypedStorage) and tensors.is_unknown(data):
+        watching.escapes.add(watching.Escape.STAND_IN)
+        _write_unknown(archive, name)
+    else:
+        original(archive, name, data, size)
+
+
+def _close_writer(original: Original, archive: Any) -> None:
+    original(archive)
+    if file := _files.pop(id(archive), None):
+        file.close()
 
 
 class _Records:
@@ -156,12 +178,16 @@ class _Records:
             self.has_suspect_arrays = has_arrays or watching.MARK.encode() in data
 
     def write(self, f: Any, *, as_stand_in: bool) -> None:
-        with torch.serialization._open_zipfile_writer(f) as archive:
+        with (
+            scratch.unwatched() if isinstance(f, str) else contextlib.nullcontext(),
+            torch.serialization._open_zipfile_writer(f) as archive,
+        ):
             if as_stand_in:
-                listing = json.dumps({"note": watching.MARK, "unknown": self.unknown})
-                archive.write_record(_LIST_OF_UNKNOWN, listing, len(listing))
-            for record in [*self.known, *((name, b"", 0) for name in self.unknown)]:
+                _write_unknown(archive, "mark")
+            for record in self.known:
                 archive.write_record(*record)
+            for name in self.unknown:
+                _write_unknown(archive, name)
 
 
 def _save(original: Original, *args: Any, **kwargs: Any) -> None:
@@ -214,19 +240,22 @@ def write_stand_in(source: IO[bytes], path: str) -> bool:
         for name in names.keys() & {"data.pkl", "byteorder"}:
             content = archive.read(names[name])
             records.known.append((name, content, len(content)))
-        records.write(buffer := io.BytesIO(), as_stand_in=True)
-        with open(path, "wb") as file:
-            file.write(buffer.getvalue())
+        records.write(path, as_stand_in=True)
     return True
 
 
 def install(journal: Journal) -> None:
     handlers: dict[str, patching.Handler] = {
-        "load": _load,
-        "_load": _load_archive,
-        "_legacy_load": _load_legacy,
-        "save": _save,
+        "serialization.load": _load,
+        "serialization._load": _unpickle,
+        "serialization._legacy_load": _unpickle_legacy,
+        "serialization.save": _save,
+        "UntypedStorage._set_from_file": _set_from_file,
+        "PyTorchFileReader.__init__": _open_reader,
+        "PyTorchFileReader.get_storage_from_record": _get_storage,
+        "PyTorchFileWriter.__init__": _open_writer,
+        "PyTorchFileWriter.write_record": _write_record,
+        "PyTorchFileWriter.write_end_of_file": _close_writer,
     }
     for name, handler in handlers.items():
-        patching.intercept(journal, f"torch.serialization:{name}", handler)
-    patching.intercept(journal, "torch:UntypedStorage._set_from_file", _set_from_file)
+        patching.intercept(journal, f"torch:{name}", handler)
