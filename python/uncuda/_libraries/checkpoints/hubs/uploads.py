@@ -30,7 +30,8 @@ _ARTIFACTS = {
         *("log_artifact", "log_artifacts", "log_model_artifact", "log_model_artifacts"),
     ),
 }
-_ON_THIS_MACHINE = {"file", "local", "memory"}
+# The last two write through another store.
+_ON_THIS_MACHINE = {"file", "local", "memory", "dir", "zip"}
 #: The methods of fsspec that change a store, and the place of the path among their arguments.
 _STORE_CHANGES = {
     "pipe": 0,
