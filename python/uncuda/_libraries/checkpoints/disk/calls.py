@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import errno
 import functools
+import glob
 import io
 import os
 import pathlib
@@ -294,10 +295,11 @@ def install(journal: Journal) -> None:
                 able.add(new)
                 journal.on_undo(able.discard, new)
     patching.replace_aliases(journal, replacements)
-    # Python 3.10's pathlib holds the functions in a class.
-    accessor = getattr(pathlib, "_NormalAccessor", object)
-    for name, value in list(vars(accessor).items()):
-        if callable(value) and value in replacements:
-            journal.set(accessor, name, staticmethod(replacements[value]))
+    # pathlib holds the functions in a class: the first in Python 3.10, the second in 3.13.
+    for module, holder in ((pathlib, "_NormalAccessor"), (glob, "_StringGlobber")):
+        owner = getattr(module, holder, object)
+        for name in list(vars(owner)):
+            if callable(value := getattr(owner, name)) and value in replacements:
+                journal.set(owner, name, staticmethod(replacements[value]))
     patching.intercept(journal, "shutil:rmtree", _on_the_real_disk(_rmtree))
     patching.intercept(journal, "shutil:copyfile", _on_the_real_disk(_copyfile))
