@@ -18,7 +18,7 @@ from uncuda._tables.gpus import PROFILES
 from uncuda._torch.attention.choice import Card
 from uncuda._torch.redirect import routes
 
-_GO_BETWEENS = ("uncuda.", "torch.cuda", "torch.accelerator")
+_GO_BETWEENS = ("uncuda.", "torch.cuda", "torch.accelerator", "pynvml")
 # It only bounds a request that it frees at once.
 _HARMLESS_ASKERS = ("caching_allocator_warmup",)
 _SUBJECTS_OF_PROPERTIES = {"total_memory": "memory", "major": "capability"}

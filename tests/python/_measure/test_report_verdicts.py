@@ -85,6 +85,7 @@ def test_without_a_card_the_smallest_that_holds_it_is_named(collect):
     t4 = report["profiles"][1]
     assert (report["card"], t4["verdict"], t4["fits"]) == (None, "no", "yes")
     assert collect(device(500))[1].startswith("Needs 501.0 GiB, which is more than any one card")
+    assert collect(device(2, refused=500))[1].startswith("Needs 3.0 GiB\n")
     assert collect(device(2), gpu_memory="4GiB")[1].startswith("Fits a card of 4.0 GiB, with 1.8")
 
 
@@ -98,6 +99,7 @@ def test_without_a_card_the_smallest_that_holds_it_is_named(collect):
         (device(13), asked("capability"), "h100", ("no", "unknown", "yes", "yes")),
         (device(13), asked("capability"), "t4", ("unknown", "yes", "yes", "yes")),
         (device(13), asked("memory"), "h100", ("unknown", "yes", "yes", "yes")),
+        (device(13, weights=12, steps=1), asked("memory"), "h100", ("no", "yes", "yes", "yes")),
         (device(13, refused=90), None, "h100", ("unknown",) * 4),
     ],
 )

@@ -41,15 +41,15 @@ class Judge:
     ) -> None:
         self._options, self._process, self._status = options, process, status
         self.hungriest = max(devices, key=lambda device: (device.least, device.reserved))
-        self._allocated = max(device.allocated for device in devices)
-        # Under pressure the allocator gives up its cache, so the need lies between these two.
-        self._least = self.hungriest.least
-        self._most = max(device.reserved for device in devices)
+        allocated = max(device.allocated for device in devices)
         refused = [device for device in devices if device.listed["out_of_memory_errors"]]
         self._was_refused = bool(refused)
         self._went_on = bool(refused) and (
             status == 0 or all(device.stepped_after_refusals for device in refused)
         )
+        # Under pressure the allocator gives up its cache, so the need lies between these two.
+        self._least = allocated if self._went_on else self.hungriest.least
+        self._most = max(device.reserved for device in devices)
         self._attention = [note for note in notes if note["kind"] == "attention"]
         self._askers = {
             note["subject"]: place(note) for note in reversed(notes) if note["kind"] == "asked"
@@ -71,12 +71,12 @@ class Judge:
         if roles is None:
             yield _Doubt("The figures are those of another device's kernels.", True, 0)
             return
+        lasting = roles["weights"] + roles["gradients"] + roles["optimizer_state"]
         if self._went_on:
             yield _Doubt("The program goes another way when it runs out of memory.", True, 0)
         if self._unfused_on(card.key):
             yield _Doubt("Attention would keep its whole score matrix there.", True)
         if any(not note["fused"] and card.key in note["otherwise"] for note in self._attention):
-            lasting = sum(roles.values()) - roles["activations"]
             yield _Doubt("Attention would take a fused kernel there.", False, lasting)
         if self._attention and card.vendor != "nvidia":
             yield _Doubt("Its attention kernels are not modelled.", True)
@@ -87,7 +87,8 @@ class Judge:
             yield _Doubt(text, is_older, None if is_older else 0)
         if "memory" in self._askers:
             text = f"{self._askers['memory']} may fit the program to the card's memory."
-            yield _Doubt(text, False, 0)
+            # Inference may leave layers on the host, but training would only take smaller batches.
+            yield _Doubt(text, False, lasting if self.hungriest.listed["steps"] else 0)
 
     def _as_run(self, room: int) -> str:
         if self._least > room:
@@ -119,7 +120,7 @@ class Judge:
         if memory is None:
             return None
         if self._went_on:
-            figures = self._needing(memory, "recovered", self._allocated)
+            figures = self._needing(memory, "recovered", self._least)
         elif self._was_refused:
             figures = self._figures(memory, "no")
         elif self._most > memory:  # With --past-oom, which released the cache first.
@@ -153,7 +154,7 @@ class Judge:
         asked = self.asked_card()
         for card in PROFILES.values():
             figures = asked if asked and asked["gpu"] == card.key else self._other_card(card)
-            fits = self._as_run(card.memory)
+            fits = "no" if self.hungriest.least > card.memory else self._as_run(card.memory)
             if figures["doubts"] and fits != "no" and self._process["backend"] == "sim":
                 fits = "unknown"
             yield {"gpu": card.key, "name": card.name, "fits": fits, **figures}
