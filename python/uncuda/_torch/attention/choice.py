@@ -22,6 +22,7 @@ from uncuda._tables.backends import Backend
 from uncuda._tables.gpus import NOMINAL_CAPABILITY
 
 from ..redirect import routes
+from . import checkpointing
 
 _ABLEST_CAPABILITY = (9, 0)
 _BACKENDS = torch._C._SDPBackend
@@ -210,3 +211,4 @@ def install(target: Target, journal: Journal) -> None:
         library = torch.library.Library("aten", "IMPL")
         journal.on_undo(library._destroy)
         library.impl("_fused_sdp_choice", card.choose, "PrivateUse1")
+        checkpointing.install(card.choose, journal)
