@@ -19,6 +19,8 @@ ANNOUNCED = "_UNCUDA_ANNOUNCED"
 REPORT_FOLDER = "_UNCUDA_REPORT_FOLDER"
 # When `run` is to end the program: "steady", or after this number of optimizer steps.
 STEPS = "_UNCUDA_STEPS"
+# The fields of the `Job` that `run --ranks` describes.
+JOB = "_UNCUDA_JOB"
 
 _Value = TypeVar("_Value")
 _OUR_COMMANDS = (

@@ -11,6 +11,7 @@ import sys
 
 from uncuda._backends import smi_path
 from uncuda._base import log, settings
+from uncuda._base.job import Job
 from uncuda._tables.backends import RECORDS, Backend, Record
 from uncuda.exceptions import ActivationError, ValidationError
 
@@ -62,6 +63,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=lambda text: text if text == "all" else positive_integer(text),
         help="with --no-compute, end after N optimizer steps (default: once the peak is steady)",
     )
+    sizing.add_argument(
+        "--ranks",
+        metavar="N",
+        type=positive_integer,
+        help="with --no-compute, let one process stand for one rank of a job on N GPUs",
+    )
+    sizing.add_argument("--rank", metavar="R", type=int, help="which of them (default: 0)")
 
 
 def split(words: list[str]) -> tuple[list[str], list[str]]:
@@ -136,8 +144,8 @@ def _warn_about_other_python(command: list[str]) -> None:
 
 def _environment(options: settings.Options) -> dict[str, str]:
     environment = {**os.environ, **options.environment()}
-    environment.pop(settings.ANNOUNCED, None)
-    environment.pop(settings.STEPS, None)
+    for name in (settings.ANNOUNCED, settings.STEPS, settings.JOB):
+        environment.pop(name, None)
     if settings.switch("NO_PATCH"):
         return environment
     if options.backend is Backend.SIM:
@@ -148,6 +156,16 @@ def _environment(options: settings.Options) -> dict[str, str]:
         numbers = hardware.visible(environment.get("CUDA_VISIBLE_DEVICES"))
         environment[CARD_VARIABLE] = hardware.for_kernels(numbers)
     return {**environment, **smi_path.variables_before_torch(options)}
+
+
+def _job(arguments: argparse.Namespace, options: settings.Options) -> Job | None:
+    if arguments.ranks is None:
+        if arguments.rank is not None:
+            raise ValidationError("--rank needs --ranks")
+        return None
+    if not options.no_compute:
+        raise ValidationError("--ranks needs --no-compute")
+    return Job.checked(arguments.ranks, arguments.rank or 0, options.gpus or 0)
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -166,7 +184,11 @@ def execute(arguments: argparse.Namespace) -> int:
     )
     if arguments.steps is not None and not options.no_compute:
         raise ValidationError("--steps needs --no-compute")
-    environment = _environment(options)
+    job = _job(arguments, options)
+    for_rank = job.variables() if job else {}
+    if job:
+        options = options._replace(gpus=int(for_rank["UNCUDA_GPUS"]))
+    environment = {**_environment(options), **for_rank}
     if options.no_compute and arguments.steps != "all":
         environment[settings.STEPS] = str(arguments.steps or "steady")
     command = _command_line(arguments.program, environment.get("PATH"))

@@ -15,7 +15,9 @@ import torch.distributed as dist
 from uncuda import _core
 from uncuda._backends.target import Target
 from uncuda._base import log
+from uncuda._base.job import Job
 from uncuda._base.journal import Journal
+from uncuda._base.notes import note
 from uncuda._tables.backends import Backend
 from uncuda._torch.redirect import routes
 
@@ -63,15 +65,16 @@ class _Groups:
 
     def prepare(self, backend: str, init_method: str | None = None) -> None:
         """Our kernels cost each call some time, so they come with the first group to need them."""
-        from uncuda._torch.collectives import gloo, interface, operators
+        from uncuda._torch.collectives import gloo, interface, operators, sizing
 
-        if self._over_gloo and (name := interface.choose(init_method)):
+        if self._over_gloo and not Job.current() and (name := interface.choose(init_method)):
             self._journal.set_variable(interface.GLOO_VARIABLE, name)
         device_type = self._target.device_type
         on_device = backend == "gloo" or f"{device_type}:gloo" in backend
         if (self._over_gloo or on_device) and not self._has_gloo:
             self._has_gloo = self._has_kernels = True
-            gloo.install(device_type, self._serves, self._journal, self._over_gloo)
+            perform = sizing.perform if self._target.options.no_compute else None
+            gloo.install(device_type, self._serves, self._journal, self._over_gloo, perform)
         if self._own == "hccl" and not self._has_kernels:
             self._has_kernels = True
             self._journal.on_undo(operators.register(device_type, None))
@@ -104,8 +107,16 @@ class _Groups:
                 # It only asks NCCL to connect early.
                 given.pop("device_id", None)
             self.prepare(backend, given.get("init_method"))
+            is_world = "init_method" in signature.parameters
+            if is_world and self._target.options.no_compute and not Job.current():
+                from uncuda._torch.collectives import leaving
+
+                leaving.join()
             result = original(**given)
-            group = dist.group.WORLD if "init_method" in signature.parameters else result
+            group = dist.group.WORLD if is_world else result
+            if is_world:
+                stands_in = Job.current() is not None
+                note("rank", rank=group.rank(), ranks=group.size(), stands_in=stands_in)
             if backend != asked and isinstance(group, dist.ProcessGroup):
                 self._note(group, asked)
             return result
@@ -246,6 +257,14 @@ def install(target: Target, journal: Journal) -> None:
         journal.when_imported(_RPC_OPTIONS, lambda: _keep_rpc_on_the_host(target, journal))
     _translate_meshes(target, journal)
     _offer_nccl_options(journal)
+    if target.options.no_compute:
+        from uncuda._torch.collectives import alone
+
+        from . import launchers
+
+        launchers.install(journal)
+        if job := Job.current():
+            alone.install(job, journal)
     if target.is_host:
         from uncuda._torch.collectives import host_wrappers
 

@@ -10,7 +10,7 @@ from uncuda._base import log, settings
 from uncuda._base.journal import Journal
 
 from ..install import load
-from . import compiling, ending, reads, shapes
+from . import compiling, ending, reads, shapes, unsigned
 
 _Listener = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 
@@ -34,6 +34,7 @@ def install(target: Target, journal: Journal) -> None:
     journal.on_undo(library.call, "stop_skipping")
     library.call("start_skipping", _assumed, _computed)
     reads.install(journal)
+    unsigned.install(journal)
     compiling.install(journal)
     if steps := os.environ.get(settings.STEPS):
         ending.install(library, None if steps == "steady" else int(steps), journal)

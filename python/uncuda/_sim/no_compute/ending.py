@@ -14,6 +14,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from uncuda._base import notes
 from uncuda._base.journal import Journal
 from uncuda._torch import training_steps
+from uncuda._torch.collectives import leaving
 from uncuda._torch.redirect import routes
 
 from ..native import SimLibrary
@@ -59,27 +60,35 @@ class _Ending:
         self._library, self._wanted, self._journal = library, wanted, journal
         self._peaks = Peaks()
         self._last_step: int | None = None
-        self._has_tried = False
+        self._is_watching = self._has_tried = False
 
     def after_step(self, number: int) -> None:
         # Not torch's counters, which programs reset.
         self._peaks.add(*self._library.numbers("take_peaks", 2))
+        self._end_if_due()
         is_done = number >= self._wanted if self._wanted else self._peaks.are_steady
-        if is_done and self._last_step is None:
-            self._last_step = number
+        leaving.vote(number, is_done)
+        self._last_step = number if is_done else None
+        if is_done and not self._is_watching:
+            self._is_watching = True
             self._journal.on_undo(register_module_forward_pre_hook(self._before_forward).remove)
             routes.wrap(self._journal, torch.autograd, "backward", None, self._before_backward)
-        elif self._last_step is not None:
-            self._end()
 
     def _before_forward(self, module: Any, args: Any) -> None:
         if torch.is_grad_enabled() and module.training:
-            self._end()
+            self._end_if_due()
 
     def _before_backward(self, original: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **kwargs: self._end()
+        def backward(*args: Any, **kwargs: Any) -> Any:
+            self._end_if_due()
+            return original(*args, **kwargs)
 
-    def _end(self) -> None:
+        return backward
+
+    def _end_if_due(self) -> None:
+        if self._last_step is None or not leaving.leave_after(self._last_step):
+            self._last_step = None
+            return
         reason = "steps" if self._wanted else "steady"
         notes.note("ended", reason=reason, steps=self._last_step, varies=self._peaks.varies)
         if not self._has_tried:

@@ -37,9 +37,13 @@ def _without_device(original: Function) -> Function:
 
 
 def install(
-    device_type: str, serves: Callable[[Any], bool], journal: Journal, is_only_backend: bool = True
+    device_type: str,
+    serves: operators.Serves,
+    journal: Journal,
+    is_only_backend: bool = True,
+    perform: operators.Perform | None = None,
 ) -> None:
-    journal.on_undo(operators.register(device_type, serves))
+    journal.on_undo(operators.register(device_type, serves, perform))
     wrappers = {"destroy_process_group": _flushing}
     if is_only_backend:
         wrappers.update(isend=_pollable, irecv=_pollable, _coalescing_manager=_without_device)

@@ -16,9 +16,11 @@ import torch.distributed as dist
 
 from ..operators import dispatcher
 from . import hccl
-from .transport import Peers, finished, flat, group_of_one, written
+from .transport import Peers, finished, flat, group_of_one, tensors_in, written
 
 Tensors = Sequence[Any]
+Serves = Callable[[Any], bool]
+Perform = Callable[..., Any]
 
 
 def _kind(op: Any) -> Any:
@@ -37,9 +39,13 @@ def _kind(op: Any) -> Any:
     return getattr(kinds, names[int(pair[0])])
 
 
-def _by_rank(peers: Peers, tensors: Tensors) -> dict[int, Any]:
+def _check_count(peers: Peers, tensors: Tensors) -> None:
     if len(tensors) != peers.size:
         raise ValueError(f"expected a tensor for each of {peers.size} ranks, not {len(tensors)}")
+
+
+def _by_rank(peers: Peers, tensors: Tensors) -> dict[int, Any]:
+    _check_count(peers, tensors)
     return dict(enumerate(tensors))
 
 
@@ -53,7 +59,7 @@ def _shares(peers: Peers, whole: Any, part: Any) -> Any:
             f"expected {peers.size} ranks x {part.numel()} elements of {part.dtype}, "
             f"not {whole.numel()} of {whole.dtype}"
         )
-    return whole.view(peers.size, part.numel()).unbind()
+    return whole.view(peers.size, part.numel())
 
 
 def _all_reduce(peers: Peers, tensors: Tensors, op: Any, *_: Any) -> Tensors:
@@ -94,16 +100,14 @@ def _all_gather_coalesced(peers: Peers, outputs: Sequence[Tensors], inputs: Any,
 
 def _all_gather_single(peers: Peers, output: Any, tensor: Any, *_: Any) -> Any:
     with written(output) as host:
-        _all_gather(peers, [_shares(peers, host, tensor)], [tensor])
+        peers.gather_rows(_shares(peers, host, tensor), tensor)
     return output
 
 
 def _reduce_scatter(peers: Peers, outputs: Tensors, inputs: Any, op: Any, *_: Any) -> Tensors:
     for output, parts in zip(outputs, inputs, strict=True):
-        joined = torch.cat([flat(part) for part in _by_rank(peers, parts).values()])
-        peers.reduce(joined, _kind(op))
-        own = joined.split([part.numel() for part in parts])[peers.rank]
-        output.copy_(own.view(output.shape))
+        _check_count(peers, parts)
+        output.copy_(peers.reduce_rows(parts, _kind(op)).view(output.shape))
     return outputs
 
 
@@ -143,7 +147,8 @@ def _split_rows(peers: Peers, tensor: Any, rows: Sequence[int]) -> Tensors:
 def _all_to_all_single(
     peers: Peers, output: Any, tensor: Any, received: Any, sent: Any, *_: Any
 ) -> Any:
-    source = tensor.clone() if tensor.data_ptr() == output.data_ptr() else tensor
+    is_in_place = tensor.data_ptr() == output.data_ptr()
+    source = flat(tensor).clone().view(tensor.shape) if is_in_place else tensor
     _all_to_all(peers, _split_rows(peers, output, received), _split_rows(peers, source, sent))
     return output
 
@@ -182,17 +187,11 @@ _STARTED: dict[str, Callable[..., Any]] = {
 }
 
 
-def _tensors_in(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in _tensors_in(item)]
-    return [value]
-
-
 def _over_hccl(
     name: str, below: Callable[..., Any], operands: Any, boxed_group: Any, rest: Any
 ) -> Callable[[], Any] | None:
     """None if HCCL does as NCCL would."""
-    tensors, kind = _tensors_in(operands), _kind(rest[0]) if "reduce" in name else None
+    tensors, kind = tensors_in(operands), _kind(rest[0]) if "reduce" in name else None
     if kind is not None and hccl.refuses(name, tensors[0].dtype, kind):
         peers = hccl.GatheringPeers(dist.ProcessGroup.unbox(boxed_group), tensors[0].device)
         return lambda: _COLLECTIVES[name](peers, *operands, *rest)
@@ -207,7 +206,8 @@ def _over_hccl(
     return None if hccl.takes_as_they_are(tensors, kind) else through_copies
 
 
-def _kernel(name: str, device_type: str, serves: Callable[[Any], bool] | None) -> Any:
+def _kernel(name: str, device_type: str, serves: Serves | None, perform: Perform | None) -> Any:
+    device_types = (device_type, "cpu") if perform else (device_type,)
     op = getattr(torch.ops.c10d, name).default
     at = [argument.name for argument in op._schema.arguments].index("process_group")
     returns_results = len(op._schema.returns) == 2
@@ -218,13 +218,15 @@ def _kernel(name: str, device_type: str, serves: Callable[[Any], bool] | None) -
         if backend.name() != "gloo" or not (serves and serves(group)):
             return None
         run = _STARTED.get(name) or _COLLECTIVES[name]
+        if perform:
+            return functools.partial(perform, name, run, group, backend, operands, rest)
         return functools.partial(run, Peers(backend), *operands, *rest)
 
     @torch._disable_dynamo
     def kernel(keys: Any, *args: Any) -> Any:
         below = functools.partial(op.redispatch, keys.remove(torch._C.DispatchKey.BackendSelect))
-        call, tensors, run = (args[:at], args[at], args[at + 1 :]), _tensors_in(args[:at]), None
-        if tensors and (device := tensors[0].device).type == device_type:
+        call, tensors, run = (args[:at], args[at], args[at + 1 :]), tensors_in(args[:at]), None
+        if tensors and (device := tensors[0].device).type in device_types:
             run = serves and over_gloo(*call, device)
             if not run and device_type == "npu" and name in _COLLECTIVES:
                 run = _over_hccl(name, below, *call)
@@ -235,18 +237,22 @@ def _kernel(name: str, device_type: str, serves: Callable[[Any], bool] | None) -
             results = run()
         if name in _STARTED:
             return results
-        work = finished(_tensors_in(results))
+        work = finished(tensors_in(results))
         return (results, work) if returns_results else work
 
     return kernel
 
 
-def register(device_type: str, serves: Callable[[Any], bool] | None) -> Callable[[], None]:
+def register(
+    device_type: str, serves: Serves | None, perform: Perform | None = None
+) -> Callable[[], None]:
     """Handles what HCCL refuses, and the device's tensors in gloo groups that `serves` accepts.
 
-    Returns the way to undo it.
+    If `perform` is given, it runs those collectives, and the host's. Returns the way to undo it.
     """
     names = (*_COLLECTIVES, *_STARTED) if serves else _COLLECTIVES
     # This key comes before the device's own, whose kernels thus stay for the other groups.
-    kernels = [(name, "BackendSelect", _kernel(name, device_type, serves)) for name in names]
+    kernels = [
+        (name, "BackendSelect", _kernel(name, device_type, serves, perform)) for name in names
+    ]
     return dispatcher.register("c10d", kernels, with_keyset=True)

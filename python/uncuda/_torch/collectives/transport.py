@@ -24,6 +24,12 @@ _LARGEST_BUFFERED_SEND = 1 << 20
 _MOST_BUFFERED_SENDS = 256
 
 
+def tensors_in(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value]
+
+
 def _host(tensor: Any) -> Any:
     """The tensor's own memory where the host can reach it, otherwise a copy."""
     if tensor.is_sparse or tensor.device.type != "sim":
@@ -49,13 +55,22 @@ def written(tensor: Any) -> Iterator[Any]:
         tensor.copy_(host.view(tensor.shape))
 
 
+def options_for_one() -> Any:
+    """For a gloo without peers. It does its work in order, on one thread."""
+    options = dist.ProcessGroupGloo._Options()
+    options._devices = [dist.ProcessGroupGloo.create_device(hostname="127.0.0.1")]
+    options._threads = 1
+    return options
+
+
 @functools.cache
 def _group_of_one(process: int) -> Any:
     store, gloo = dist.HashStore(), dist.ProcessGroup.BackendType.GLOO
     # Before torch 2.6, a group must have options.
     options = [dist.ProcessGroup.Options("gloo")] if hasattr(dist.ProcessGroup, "Options") else []
     group = dist.ProcessGroup(store, 0, 1, *options)
-    group._register_backend(torch.device("cpu"), gloo, dist.ProcessGroupGloo(store, 0, 1))
+    backend = dist.ProcessGroupGloo(store, 0, 1, options_for_one())
+    group._register_backend(torch.device("cpu"), gloo, backend)
     return group
 
 
@@ -69,8 +84,10 @@ def finished(results: Sequence[Any]) -> Any:
     Python cannot make one with all of its methods, so gloo does, for placeholders.
     """
     placeholders = [torch.empty(0, device="cpu") for _ in results or [None]]
-    work = group_of_one()._get_backend(torch.device("cpu")).broadcast(placeholders)
-    work.wait()
+    gloo = group_of_one()._get_backend(torch.device("cpu"))
+    work = gloo.broadcast(placeholders)
+    # Until gloo's thread moves on it holds the work, and would free the results at a random time.
+    gloo.broadcast([torch.empty(0, device="cpu")]).wait()
     for placeholder, result in zip(placeholders, results, strict=False):
         if not result.is_sparse:
             placeholder.data = result
@@ -186,6 +203,13 @@ class HostReduction(abc.ABC):
         if op == kinds.AVG and not host.is_floating_point():
             host.div_(self.size, rounding_mode="trunc")
 
+    def reduce_rows(self, rows: Sequence[Any], op: Any) -> Any:
+        """This rank's row of the result, flat and on the host."""
+        parts = list(map(flat, rows))
+        joined = torch.cat(parts)
+        self.reduce(joined, op)
+        return joined.split(list(map(len, parts)))[self.rank]
+
 
 class Peers(HostReduction):
     """The ranks of one group. All but `send` and `receive` return when the data has arrived."""
@@ -219,6 +243,9 @@ class Peers(HostReduction):
             ]
             for work in transfers:
                 work.wait()
+
+    def gather_rows(self, rows: Any, tensor: Any) -> None:
+        self.exchange(dict.fromkeys(range(self.size), flat(tensor)), dict(enumerate(rows)))
 
     def send(self, tensor: Any, peer: int, tag: int) -> Any:
         data, outbox = _bytes(flat(tensor)), _outbox(os.getpid())
