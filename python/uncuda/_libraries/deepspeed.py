@@ -13,8 +13,10 @@ import torch
 from uncuda._backends import cann
 from uncuda._backends.target import Target
 from uncuda._base import log
+from uncuda._base.job import Job
 from uncuda._base.journal import Journal
 from uncuda._tables.backends import Backend
+from uncuda._torch.redirect import routes
 from uncuda.ecosystem._updates import adam, in_float32
 
 from .versions import warn_if_untested
@@ -93,6 +95,12 @@ def _let_zero_shard_apex_adam(journal: Journal) -> None:
     journal.when_imported(_ZERO, lambda: journal.when_imported(_APEX_ADAM, add))
 
 
+def _skip_comparing_ranks(journal: Journal) -> None:
+    """ZeRO-3 compares its order of parameters with the one that the first rank broadcasts."""
+    zero, agreeing = sys.modules[_ZERO], routes.returning(None)
+    routes.replace(journal, zero, "assert_ints_same_as_other_ranks", "", agreeing)
+
+
 def install(target: Target, journal: Journal) -> None:
     warn_if_untested("deepspeed", journal)
     is_native = "deepspeed" in target.record.native_libraries
@@ -103,6 +111,8 @@ def install(target: Target, journal: Journal) -> None:
         cann.export_home(journal)
     journal.when_imported(_BUILDERS, lambda: _replace_cuda_operators(target, journal))
     _let_zero_shard_apex_adam(journal)
+    if (job := Job.current()) and job.rank:
+        journal.when_imported(_ZERO, lambda: _skip_comparing_ranks(journal))
     if is_native:
         journal.when_imported(
             "deepspeed.ops.adam.fused_adam", lambda: _fall_back_for_fused_adam(journal)

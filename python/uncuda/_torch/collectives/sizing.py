@@ -10,6 +10,8 @@ import torch
 import torch.distributed as dist
 from torch.utils._pytree import tree_map
 
+from uncuda._base import notes
+
 from .. import values
 from . import leaving
 from .transport import HostReduction, Peers, finished, flat, tensors_in
@@ -32,7 +34,9 @@ class Copies(HostReduction):
             host.zero_()
 
     def broadcast(self, tensor: Any, root: int) -> None:
-        pass
+        if root != self.rank and not tensor.is_floating_point():
+            text = "No peer sent the integers of a broadcast, so the rank kept its own."
+            notes.note("caveat", text=text)
 
     def exchange(self, outgoing: Mapping[int, Any], incoming: Mapping[int, Any]) -> None:
         """Each peer sends what this rank sends to itself, repeated or cut to fit."""
