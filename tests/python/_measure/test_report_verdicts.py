@@ -136,7 +136,7 @@ def test_a_run_without_computing_says_what_it_made_up_and_missed(collect):
     assert said.startswith("Fits") and [one["line"] for one in report["assumed"]] == [7, 1]
     for text in ("mean nothing", "6 optimizer steps", "differed", "rank 3 of 64", "caveat", ".pt"):
         assert text in said and text in html
-    assert not any(tag in html for tag in ("<a>", "<u>", "<i>.pt", "><b><"))
+    assert not any(tag in html for tag in ("<a>", "<u>", "<i>", "<b>"))
     assert "mean nothing" in collect(no_compute=True)[1]
 
 

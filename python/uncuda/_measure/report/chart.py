@@ -72,14 +72,16 @@ def draw(device: Json, limit: int | None, limit_name: str) -> str:
     tick = 2 ** max(0, math.ceil(math.log2(ceiling / 4)))
     for size in range(0, int(top) + 1, tick):
         label = in_units(size).replace(".0", "") if size else "0"
-        parts.append(f'<i class="level" style="bottom:{height(size):.1f}%"><b>{label}</b></i>')
+        parts.append(
+            f'<i class="level" style="bottom:{height(size):.1f}%"><small>{label}</small></i>'
+        )
     for start, label in axis.labels():
         parts.append(
-            f'<i class="step" style="left:{100 * axis.share(start):.1f}%"><b>{label}</b></i>'
+            f'<i class="step" style="left:{100 * axis.share(start):.1f}%"><small>{label}</small></i>'
         )
     if limit is not None:
         level = height(limit) if is_to_scale else 87
         label = f"{limit_name}: {in_units(limit)} usable{'' if is_to_scale else ' (not to scale)'}"
         parts.append(f'<i class="limit" style="bottom:{level:.1f}%"></i>')
-        parts.append(f"<b>{escape(label)}</b>")
+        parts.append(f"<small>{escape(label)}</small>")
     return f'<div class="chart" role="img" aria-label="Memory by step">{"".join(parts)}</div>'

@@ -72,7 +72,7 @@ def _split(device: Json, card: Json | None) -> str:
     if card and whole > card["memory_bytes"]:
         mark = f'<i style="left:{100 * card["memory_bytes"] / whole:.2f}%" title="the card"></i>'
     legend = "".join(
-        f'<span class="{name}">{_PARTS[name]}<b>{in_units(size)}</b></span>'
+        f'<span class="{name}">{_PARTS[name]}<strong>{in_units(size)}</strong></span>'
         for name, size in parts.items()
         if size > 0
     )
