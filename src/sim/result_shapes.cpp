@@ -1,6 +1,7 @@
 #include "sim/result_shapes.h"
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/ExpandUtils.h>
 #include <ATen/PythonTorchFunctionTLS.h>
 #include <c10/util/ScopeExit.h>
 
@@ -95,6 +96,32 @@ c10::OperatorHandle rule_for(const c10::OperatorHandle& op) {
       .value_or(op);
 }
 
+// A structured operator lays out its results in C++ that all devices share,
+// which Python's Meta kernels only imitate. It runs for a device without
+// kernels.
+c10::DispatchKey key_of(const c10::OperatorHandle& rule) {
+  const bool is_structured = rule.hasKernelForDispatchKey(
+      c10::DispatchKey::CompositeExplicitAutogradNonFunctional);
+  return is_structured && !rule.schema().is_mutable()
+             ? c10::DispatchKey::PrivateUse3
+             : c10::DispatchKey::Meta;
+}
+
+// As TensorIterator does: the first argument of the full size decides.
+void lay_out_as_input(
+    const at::Tensor& result, std::span<const IValue> arguments) {
+  for (const IValue& value : arguments) {
+    if (value.isTensor() && value.toTensor().defined() &&
+        value.toTensor().sizes() == result.sizes() &&
+        std::ranges::count(value.toTensor().strides(), 0) == 0) {
+      result.unsafeGetTensorImpl()->set_sizes_and_strides(
+          result.sizes().vec(),
+          at::infer_dense_strides(result.sizes(), value.toTensor().strides()));
+      return;
+    }
+  }
+}
+
 std::optional<Answer> ask_rule(
     const c10::OperatorHandle& op, std::span<const IValue> arguments) {
   Answer answer;
@@ -121,14 +148,21 @@ std::optional<Answer> ask_rule(
   const c10::OperatorHandle rule = rule_for(op);
   answer.is_from_own_rule = rule != op;
   try {
-    rule.redispatchBoxed(
-        c10::DispatchKeySet(c10::DispatchKey::Meta), &answer.results);
+    rule.redispatchBoxed(c10::DispatchKeySet(key_of(rule)), &answer.results);
   } catch (const std::exception& error) {
     // Python's own exceptions pass through here too.
     if (std::string_view(error.what()).starts_with("KeyboardInterrupt")) {
       throw;
     }
     return std::nullopt;
+  }
+  if (rule.hasTag(at::Tag::pointwise) &&
+      key_of(rule) == c10::DispatchKey::Meta) {
+    for (const IValue& result : answer.results) {
+      for_each_tensor(result, [&](const at::Tensor& tensor) {
+        lay_out_as_input(tensor, arguments);
+      });
+    }
   }
   return answer;
 }

@@ -12,7 +12,7 @@ from unittest import mock
 
 import torch
 from opinfo import ENTRIES, SAMPLES_PER_ENTRY, copy_to
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 import uncuda
 from uncuda._base import log
@@ -28,13 +28,24 @@ def _layout(tensor):
     return tensor.shape, tensor.dtype, strides if tensor.numel() else None
 
 
-def _footprint(name, op, sample):
+def _last_first(tensor):
+    """The same values with the second dimension innermost, as in `channels_last`."""
+    if tensor.dim() < 2 or tensor.layout is not torch.strided:
+        return tensor
+    axis = min(1, tensor.dim() - 2)
+    moved = tensor.detach().movedim(axis, -1).contiguous().movedim(-1, axis)
+    return moved.requires_grad_(tensor.requires_grad)
+
+
+def _footprint(name, op, sample, permuted):
     def place(value):
         if isinstance(value, torch.Tensor):
             return copy_to("cuda", value)
         return "cuda" if isinstance(value, str | torch.device) and str(value) == "cpu" else value
 
     first, args, kwargs = tree_map(place, (sample.input, list(sample.args), sample.kwargs))
+    if "input" in permuted:
+        first = tree_map_only(torch.Tensor, _last_first, first)
     if name == "tensor_split" and torch.is_tensor(args[0]):
         args[0] = args[0].cpu()
     library = install.load(quiet=True).library
@@ -46,7 +57,9 @@ def _footprint(name, op, sample):
         inputs = [v for v in tree_leaves((first, args, kwargs)) if getattr(v, "requires_grad", 0)]
         outputs = [v for v in results if v.requires_grad and v.layout is torch.strided]
         if inputs and outputs:
-            upstream = [torch.ones_like(v) for v in outputs]
+            upstream = [v.new_ones(v.shape) for v in outputs]
+            if "gradient" in permuted:
+                upstream = [_last_first(v) for v in upstream]
             results += torch.autograd.grad(outputs, inputs, upstream, allow_unused=True)
     finally:
         library.call("compute_only_scalars", False)
@@ -59,7 +72,8 @@ def _samples(op):
     for dtype in set(TYPES) & set(op.supported_dtypes("cpu")):
         trains = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
         samples = list(op.sample_inputs("cpu", dtype, requires_grad=trains))
-        yield from itertools.islice(samples, 0, None, max(1, len(samples) // SAMPLES_PER_ENTRY))
+        some = samples[:: max(1, len(samples) // SAMPLES_PER_ENTRY)]
+        yield from itertools.product(some, ["", "input", "gradient"])
 
 
 def differences(names):
@@ -70,7 +84,7 @@ def differences(names):
     def footprints(name):
         for sample in samples[name]:
             try:
-                yield _footprint(name, ENTRIES[name], sample)
+                yield _footprint(name, ENTRIES[name], *sample)
             except Exception as error:
                 yield " ".join(repr(error).split())[:200]
 
@@ -82,7 +96,9 @@ def differences(names):
             warned.reset_mock()
             for sample, expected, actual in zip(samples[name], computed[name], footprints(name)):
                 if actual != expected and not isinstance(expected, str):
-                    found.setdefault(name, f"{sample.summary()}\n  {expected}\n  {actual}")
+                    found.setdefault(
+                        name, f"{sample[1]} {sample[0].summary()}\n  {expected}\n  {actual}"
+                    )
             if ruleless := {call.args[0].split()[0] for call in warned.call_args_list}:
                 found.setdefault(name, f"computed {sorted(ruleless)}")
     return found

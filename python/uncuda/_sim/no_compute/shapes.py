@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from uncuda._base.journal import Journal
 from uncuda._torch.operators import dispatcher
@@ -92,9 +93,51 @@ def _embedding_bag(results: Any, weight: Any, indices: Any, offsets: Any, *optio
     return results[0], bags, _indices(offsets, len(offsets))[: len(results[2])], results[3]
 
 
-@_corrects("max_unpool2d")
-def _unpool(result: Any, x: Any, *rest: Any) -> Any:
-    return torch.empty_like(result, memory_format=torch._prims_common.suggest_memory_format(x))
+@_corrects(
+    *("max_unpool2d", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle"),
+    *(f"{kind}_pad{dims}d" for kind in ("reflection", "replication") for dims in (2, 3)),
+)
+def _with_channels_as_in_input(result: Any, x: Any, *rest: Any) -> Any:
+    return _laid_out(result, _layout_of(x))
+
+
+@_corrects(
+    *(f"{kind}_pad{dims}d_backward" for kind in ("reflection", "replication") for dims in (2, 3))
+)
+def _with_channels_as_in_forward(result: Any, grad: Any, x: Any, *rest: Any) -> Any:
+    return _laid_out(result, _layout_of(x))
+
+
+@_corrects("hardswish_backward", "hardtanh_backward", "floor_divide")
+def _in_the_order_of_the_first(result: Any, first: Any, *rest: Any) -> Any:
+    return torch.empty_like(first, dtype=result.dtype) if first.shape == result.shape else result
+
+
+def _layout_of(*tensors: Any) -> Any:
+    """Channels come last if they do in any of these."""
+    layouts = map(torch._prims_common.suggest_memory_format, tensors)
+    return next(
+        (each for each in layouts if each != torch.contiguous_format), torch.contiguous_format
+    )
+
+
+def _laid_out(tensor: Any, layout: Any) -> Any:
+    return tensor if tensor is None else torch.empty_like(tensor, memory_format=layout)
+
+
+@_corrects("convolution", "_convolution")
+def _convolution(result: Any, x: Any, weight: Any, *rest: Any) -> Any:
+    return _laid_out(result, _layout_of(x, weight))
+
+
+@_corrects("convolution_backward")
+def _convolution_backward(results: Any, grad: Any, x: Any, weight: Any, *rest: Any) -> Any:
+    return *(_laid_out(each, _layout_of(x, weight)) for each in results[:2]), results[2]
+
+
+@_corrects("native_layer_norm_backward", "glu_backward", "mse_loss_backward")
+def _contiguous(results: Any, *args: Any) -> Any:
+    return tree_map_only(torch.Tensor, lambda x: x.new_empty(x.shape), results)
 
 
 def _statistics_type(x: Any, *parameters: Any) -> Any:
@@ -115,13 +158,12 @@ def _layer_norm(results: Any, x: Any, shape: Any, *rest: Any) -> Any:
 def _batch_norm(results: Any, x: Any, *rest: Any) -> Any:
     trains = not any(flag is False for flag in rest)
     saved = x.new_empty(x.size(1) * trains, dtype=_statistics_type(x, *rest))
-    return results[0], saved, saved, *results[3:]
+    return _laid_out(results[0], _layout_of(x)), saved, saved, *results[3:]
 
 
 @_corrects("native_batch_norm_backward")
 def _batch_norm_backward(results: Any, grad: Any, x: Any, *rest: Any) -> Any:
-    layout = torch._prims_common.suggest_memory_format(x)
-    grad_x = torch.empty_like(x, memory_format=layout) if rest[-1][0] else None
+    grad_x = _laid_out(x, _layout_of(x)) if rest[-1][0] else None
     return grad_x, *(
         each if wanted else None for each, wanted in zip(results[1:], rest[-1][1:], strict=True)
     )
