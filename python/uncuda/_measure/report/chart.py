@@ -49,6 +49,10 @@ class _Axis:
             yield self.steps + 1, "after" if self.steps else "the run, by allocations"
 
 
+def _rule(kind: str, side: str, percent: float, label: str) -> str:
+    return f'<i class="{kind}" style="{side}:{percent:.1f}%"><small>{label}</small></i>'
+
+
 def draw(device: Json, limit: int | None, limit_name: str) -> str:
     axis = _Axis(device)
     rows = [row for row in device["by_step"] if row[0] < axis.end]
@@ -72,13 +76,8 @@ def draw(device: Json, limit: int | None, limit_name: str) -> str:
     tick = 2 ** max(0, math.ceil(math.log2(ceiling / 4)))
     for size in range(0, int(top) + 1, tick):
         label = in_units(size).replace(".0", "") if size else "0"
-        parts.append(
-            f'<i class="level" style="bottom:{height(size):.1f}%"><small>{label}</small></i>'
-        )
-    for start, label in axis.labels():
-        parts.append(
-            f'<i class="step" style="left:{100 * axis.share(start):.1f}%"><small>{label}</small></i>'
-        )
+        parts.append(_rule("level", "bottom", height(size), label))
+    parts += [_rule("step", "left", 100 * axis.share(at), label) for at, label in axis.labels()]
     if limit is not None:
         level = height(limit) if is_to_scale else 87
         label = f"{limit_name}: {in_units(limit)} usable{'' if is_to_scale else ' (not to scale)'}"
