@@ -18,6 +18,9 @@ namespace {
 
 using sim::Role;
 
+// Between steps, a census waits until one part in this many has no known role.
+constexpr std::int64_t kWorthACensus = 200;
+
 // What the recording asks of Python.
 struct Informants {
   // Relabels the blocks of the tensors that the program holds.
@@ -35,10 +38,11 @@ struct Recording {
         origins(std::move(rules), ledger),
         informants(std::move(given)) {}
 
-  // Guards the ledger and the next two. Its holder never waits for the GIL.
+  // Guards the ledger and the next three. Its holder never waits for the GIL.
   std::mutex mutex;
   Role latest_role = Role::kOther;
   std::int64_t peaks_at_census = 0;
+  std::int64_t unknown_since_census = 0;
   report::Ledger ledger;
   Origins origins;
   Informants informants;
@@ -49,7 +53,11 @@ struct Recording {
   // Needs the mutex. A census can only change what is known of a new peak.
   bool claim_census() {
     const std::int64_t peaks = ledger.peaks_reached();
-    return std::exchange(peaks_at_census, peaks) != peaks;
+    if (std::exchange(peaks_at_census, peaks) == peaks) {
+      return false;
+    }
+    unknown_since_census = 0;
+    return true;
   }
 };
 
@@ -84,11 +92,18 @@ void record(const sim::MemoryEvent* event) {
   const Role role = recording->ledger.record(
       *event,
       std::chrono::duration_cast<std::chrono::microseconds>(elapsed).count());
-  // When a program turns to something else, what it has built is in place.
-  const bool turns =
-      event->change > 0 && std::exchange(recording->latest_role, role) != role;
-  if (((turns && recording->claim_census()) || event->refused > 0) &&
-      Py_IsInitialized() != 0 && !recording->census_is_pending.exchange(true)) {
+  bool is_due = event->refused > 0;
+  if (event->change > 0) {
+    // When a program turns to something else, what it has built is in place.
+    const bool turns = std::exchange(recording->latest_role, role) != role;
+    recording->unknown_since_census += role == Role::kOther ? event->change : 0;
+    is_due =
+        turns &&
+        recording->unknown_since_census > event->allocated / kWorthACensus &&
+        recording->claim_census();
+  }
+  if (is_due && Py_IsInitialized() != 0 &&
+      !recording->census_is_pending.exchange(true)) {
     recording->census_is_pending =
         Py_AddPendingCall(run_pending_census, nullptr) == 0;
   }

@@ -80,11 +80,11 @@ def _tensors_in(value: Any, role: Role, depth: int = _DEEPEST_ATTRIBUTE) -> _Fou
     named: list[tuple[Any, Any]] = []
     if isinstance(value, Tensor):
         yield value, role
-        # Its other attributes may lead anywhere, such as to the optimizer.
-        attributes = list(vars(value).items())
-        named = [(k, v) for k, v in attributes if isinstance(v, Tensor) or k.endswith("state")]
+        named = list(vars(value).items())
         if hasattr(value, "__tensor_flatten__"):
             named += [(name, getattr(value, name)) for name in value.__tensor_flatten__()[0]]
+        # Its other attributes may lead anywhere, such as to the optimizer or a mesh of devices.
+        named = [(k, v) for k, v in named if isinstance(v, Tensor) or k.endswith("state")]
     elif isinstance(value, list | tuple):
         named = list(enumerate(value))
     elif value is not None:

@@ -128,9 +128,9 @@ def fully_sharded():
 
 
 torch.optim.SGD(layers(1).parameters())  # Its imports are made once.
-for number, name in enumerate(sys.argv[1:]):
-    os.environ["RANK"] = str(number)
+for name in sys.argv[1:]:
     if (child := os.fork()) == 0:
         globals()[name]()
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0, name
+    print(child, flush=True)

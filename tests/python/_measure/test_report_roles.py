@@ -32,11 +32,11 @@ def devices(tmp_path_factory):
     scenes = Path(__file__).with_name("role_scenes.py")
     words = ("--gpu-memory=64MiB", "--report", report, scenes, *SPLITS)
     result = uncuda("run", *words, CUBLAS_WORKSPACE_CONFIG=":0:0")
-    succeeded(result)
+    names = dict(zip(map(int, succeeded(result).split()), SPLITS, strict=True))
     assert (
         f"the hungriest of {len(SPLITS)}" in result.stderr and "may be wrong" not in result.stderr
     )
-    return {list(SPLITS)[one["rank"]]: one for one in json.loads(report.read_text())["devices"]}
+    return {names[one["pid"]]: one for one in json.loads(report.read_text())["devices"]}
 
 
 def test_the_peak_is_split_by_what_the_memory_is_for(devices):
