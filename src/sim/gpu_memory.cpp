@@ -329,6 +329,11 @@ std::size_t card_capacity() {
   return cards().spec.capacity;
 }
 
+bool can_ever_fit(std::size_t bytes) {
+  const std::lock_guard lock(cards().mutex);
+  return cards().spec.overdraws || bytes <= cards().spec.capacity;
+}
+
 void set_memory_fraction(c10::DeviceIndex device, double fraction) {
   const std::lock_guard lock(cards().mutex);
   const CardSpec& spec = cards().spec;

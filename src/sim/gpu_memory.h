@@ -52,6 +52,7 @@ class Charge {
 
 void configure_cards(const CardSpec& spec);
 std::size_t card_capacity();
+bool can_ever_fit(std::size_t bytes);
 void set_memory_fraction(c10::DeviceIndex device, double fraction);
 void set_memory_observer(const MemoryObserver* observer);
 const MemoryObserver* memory_observer();

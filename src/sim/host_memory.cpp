@@ -97,7 +97,7 @@ struct HostAllocator final : c10::Allocator {
     // Results are charged once they exist. One that can never fit must be
     // refused now, before computing it exhausts the host.
     if (size >= kHuge && purpose.device >= 0 && size <= allocation_limit &&
-        size > card_capacity() &&
+        !can_ever_fit(size) &&
         (!purpose.has_large_scratch || size > physical_memory())) {
       const Charge refused(purpose.device, size);
     }

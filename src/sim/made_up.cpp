@@ -148,10 +148,7 @@ void make_up_kernel_argument(const c10::Storage& host) {
       static_cast<const char*>(host.data()),
       std::min<std::size_t>(host.nbytes(), kLargestFloats));
   const bool is_input = std::ranges::any_of(start, std::identity());
-  set_values(
-      host, is_input
-                ? Values{Trust::kChosen}
-                : Values{Trust::kUnknown, host.nbytes() <= kLargestMadeUp});
+  set_values(host, {is_input ? Trust::kChosen : Trust::kUnknown, is_input});
 }
 
 void make_up_choices(
@@ -176,8 +173,8 @@ void keep_finite(const at::Tensor& tensor) {
   const at::ScalarType type = tensor.scalar_type();
   if (c10::isFloatingType(type) && tensor.element_size() > 1 &&
       tensor.has_storage() && !tensor.is_nested()) {
-    // A masked score must stay far below the others, and fit float16.
-    tensor.nan_to_num_(1, 1, -1e4);
+    // A masked score must stay far below the others, and a perplexity finite.
+    tensor.nan_to_num_(1, 1, -30);
   }
 }
 

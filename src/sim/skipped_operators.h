@@ -30,6 +30,8 @@ struct Habits {
   // It does not read the arguments that it writes.
   bool overwrites = false;
   bool is_random = false;
+  // It refuses arguments of several types, though its Meta kernel does not.
+  bool takes_one_type = false;
   // Without `aten::`.
   std::string_view name;
 

@@ -67,7 +67,8 @@ def serve(words, cwd, processes, time_limit_s):
 if __name__ == "__main__":
     for line in sys.stdin:
         request = json.loads(line)
-        if "transformers" in Path(request["words"][0]).read_text():
+        scripts = [Path(word) for word in request["words"] if word.endswith(".py")]
+        if any("transformers" in path.read_text() for path in scripts if path.is_file()):
             from transformers import Trainer, pipeline  # noqa: F401
         # Or each fork would search all that for garbage, and so copy it.
         gc.freeze()
