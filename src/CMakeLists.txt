@@ -11,7 +11,8 @@ endif()
 
 if(UNCUDA_BUILD_TESTS)
   add_library(uncuda_allocator_model STATIC
-    sim/allocator_config.cpp sim/allocator_model.cpp sim/block_cache.cpp sim/memory_history.cpp
+    sim/allocator_config.cpp sim/allocator_model.cpp sim/block_cache.cpp sim/host_watch.cpp
+    sim/memory_history.cpp
     sim/memory_stats.cpp)
   target_include_directories(uncuda_allocator_model PUBLIC .)
   target_compile_options(uncuda_allocator_model PRIVATE ${UNCUDA_WARNINGS})

@@ -132,8 +132,9 @@ UNCUDA_EXPORT uncuda_sim_switch_off() {
   });
 }
 
-UNCUDA_EXPORT uncuda_sim_limit_host_memory(std::int64_t bytes) {
-  limit_host_memory(static_cast<std::size_t>(bytes));
+UNCUDA_EXPORT uncuda_sim_limit_host_memory(
+    std::int64_t bytes, std::int64_t computes) {
+  limit_host_memory(static_cast<std::size_t>(bytes), computes != 0);
   return nullptr;
 }
 
@@ -203,8 +204,9 @@ UNCUDA_EXPORT uncuda_sim_reset_peaks(std::int64_t device) {
   return reporting_errors([&] { reset_peaks(checked(device)); });
 }
 
-UNCUDA_EXPORT uncuda_sim_take_peaks(std::int64_t* numbers) {
-  return reporting_errors([&] { std::ranges::copy(take_peaks(), numbers); });
+UNCUDA_EXPORT uncuda_sim_take_recent_use(std::int64_t* numbers) {
+  return reporting_errors(
+      [&] { std::ranges::copy(take_recent_use(), numbers); });
 }
 
 UNCUDA_EXPORT uncuda_sim_reset_totals(std::int64_t device) {

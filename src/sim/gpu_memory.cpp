@@ -65,7 +65,7 @@ struct Cards {
   std::atomic<StackLevel> stacks{StackLevel::kNothing};
   std::atomic<bool> with_cpp_frames{false};
   std::vector<Diversion> diversions;
-  std::array<std::int64_t, 2> recent_peaks{};
+  std::array<std::int64_t, 3> recent_use{};
 };
 
 // Never destroyed: tensors are still released during exit.
@@ -247,7 +247,8 @@ Charge::Charge(c10::DeviceIndex device, std::size_t bytes) : device_(device) {
         bytes, current_stream(device), current_pool(all, device));
     if (block_ != nullptr) {
       const MemoryStats& stats = all.models[device].stats();
-      auto& [allocated, reserved] = all.recent_peaks;
+      auto& [allocated, reserved, traffic] = all.recent_use;
+      traffic += static_cast<std::int64_t>(block_->size);
       allocated = std::max(allocated, stats.allocated_bytes[0].current);
       reserved = std::max(reserved, stats.reserved_bytes[0].current);
       const auto size = static_cast<std::int64_t>(block_->size);
@@ -449,9 +450,9 @@ void reset_peaks(c10::DeviceIndex device) {
   cards().models[device].reset_peaks();
 }
 
-std::array<std::int64_t, 2> take_peaks() {
+std::array<std::int64_t, 3> take_recent_use() {
   const std::lock_guard lock(cards().mutex);
-  return std::exchange(cards().recent_peaks, {});
+  return std::exchange(cards().recent_use, {});
 }
 
 void reset_totals(c10::DeviceIndex device) {

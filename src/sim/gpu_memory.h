@@ -85,8 +85,9 @@ void release_workspaces();
 
 MemoryStats memory_stats(c10::DeviceIndex device);
 void reset_peaks(c10::DeviceIndex device);
-// The most that any device allocated, and reserved, since the last call.
-std::array<std::int64_t, 2> take_peaks();
+// Since the last call: the most that any device held allocated, and reserved,
+// and the sum of all allocations.
+std::array<std::int64_t, 3> take_recent_use();
 void reset_totals(c10::DeviceIndex device);
 void empty_cache(PoolId only = {});
 

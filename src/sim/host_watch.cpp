@@ -13,8 +13,6 @@
 #include <string>
 #include <thread>
 
-#include "sim/values.h"
-
 namespace uncuda::sim {
 namespace {
 
@@ -26,6 +24,7 @@ constexpr std::int64_t kBytesPerMillisecond = std::int64_t{16} << 20;
 std::atomic<std::int64_t> resident_limit{0};
 std::atomic<std::int64_t> allocated_unwatched{0};
 std::atomic<bool> is_watching{false};
+std::atomic<bool> is_computing{true};
 
 // The number after `label` in a file of the kernel's, or the file's first.
 std::int64_t figure_in(const std::string& path, const std::string& label = "") {
@@ -36,50 +35,35 @@ std::int64_t figure_in(const std::string& path, const std::string& label = "") {
   return file >> number ? number : -1;
 }
 
-struct Room {
-  std::int64_t total;
-  std::int64_t left;
-};
-
-// Of the container, where that is less. Cached files can be given up.
-Room within_control_group(Room room) {
-  struct Names {
-    const char* folder;
-    const char* limit;
-    const char* usage;
-    const char* prefix;
+// Cached files can be given up, and a group may be allowed to swap.
+Room within_group(
+    Room room, std::int64_t free_swap, const std::string& folder,
+    bool is_version_1) {
+  const auto figure = [&](const char* file, const std::string& label = "") {
+    return figure_in(folder + "/memory." + file, label);
   };
-  for (const auto& [folder, limit, usage, prefix] :
-       {Names{"/sys/fs/cgroup/memory.", "max", "current", ""},
-        Names{
-            "/sys/fs/cgroup/memory/memory.", "limit_in_bytes", "usage_in_bytes",
-            "total_"}}) {
-    const std::string stem = folder;
-    const std::int64_t most = figure_in(stem + limit);
-    if (most > 0 && most < room.total) {
-      std::int64_t left = most - figure_in(stem + usage);
-      for (const char* kind : {"active_file", "inactive_file"}) {
-        left += figure_in(stem + "stat", prefix + std::string(kind));
-      }
-      room = {most, std::min(room.left, left)};
-    }
+  const std::int64_t most = figure(is_version_1 ? "limit_in_bytes" : "max");
+  if (most <= 0 || most >= room.total) {
+    return room;
   }
-  return room;
+  const std::string all = is_version_1 ? "total_" : "";
+  const std::int64_t swap_limit = figure("swap.max");
+  const std::int64_t swap =
+      swap_limit < 0 ? free_swap
+                     : std::min(free_swap, swap_limit - figure("swap.current"));
+  const std::int64_t left =
+      most + swap - figure(is_version_1 ? "usage_in_bytes" : "current") +
+      figure("stat", all + "active_file") +
+      figure("stat", all + "inactive_file");
+  return {most + swap, std::min(room.left, left)};
 }
 
 std::int64_t resident_bytes() {
   return 1024 * figure_in("/proc/self/status", "VmRSS:");
 }
 
-// Negative where the system does not say.
-Room host_room() {
-  const auto with_swap = [](const char* memory, const char* swap) {
-    return 1024 * (figure_in("/proc/meminfo", memory) +
-                   figure_in("/proc/meminfo", swap));
-  };
-  const Room room = within_control_group(
-      {with_swap("MemTotal:", "SwapTotal:"),
-       with_swap("MemAvailable:", "SwapFree:")});
+Room room_within_limit() {
+  const Room room = host_room();
   const std::int64_t limit = resident_limit;
   return limit > 0 && limit < room.total
              ? Room{limit, std::min(room.left, limit - resident_bytes())}
@@ -92,10 +76,10 @@ Room host_room() {
       "uncuda: error: the program is about to exhaust the host's %.1f GiB of "
       "memory, %s\n",
       static_cast<double>(room.total) / (1 << 30),
-      skips_computing ? "although --no-compute holds no large tensors; for "
-                        "many processes, use --ranks"
-                      : "in which the virtual GPU computes. To learn whether "
-                        "it fits a card, add --no-compute");
+      !is_computing ? "although --no-compute holds no large tensors; for "
+                      "many processes, use --ranks"
+                    : "in which the virtual GPU computes. To learn whether "
+                      "it fits a card, add --no-compute");
   _exit(1);
 }
 
@@ -103,7 +87,8 @@ void watch() {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
-  for (Room room = host_room(); room.total > 0; room = host_room()) {
+  for (Room room = room_within_limit(); room.total > 0;
+       room = room_within_limit()) {
     const std::int64_t spare =
         room.left - std::max(kLeastSpare, room.total / 100);
     // A small process is not the one to blame.
@@ -118,7 +103,37 @@ void watch() {
 
 }  // namespace
 
-void limit_host_memory(std::size_t bytes) {
+Room host_room(const std::string& root) {
+  const auto figure = [&](const char* label) {
+    return 1024 * figure_in(root + "/proc/meminfo", label);
+  };
+  const std::int64_t free_swap = figure("SwapFree:");
+  Room room{
+      figure("MemTotal:") + figure("SwapTotal:"),
+      figure("MemAvailable:") + free_swap};
+  // Lines such as "0::/job/step" or "4:memory:/job". A container sees its own
+  // group as the top.
+  std::ifstream groups(root + "/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool is_version_1 = line.find(":memory:/") != std::string::npos;
+    if (!is_version_1 && !line.starts_with("0::/")) {
+      continue;
+    }
+    const std::string top =
+        root + (is_version_1 ? "/sys/fs/cgroup/memory" : "/sys/fs/cgroup");
+    for (std::string group = line.substr(line.find('/'));;
+         group.resize(group.rfind('/'))) {
+      room = within_group(room, free_swap, top + group, is_version_1);
+      if (group.empty()) {
+        break;
+      }
+    }
+  }
+  return room;
+}
+
+void limit_host_memory(std::size_t bytes, bool computes) {
+  is_computing = computes;
   resident_limit = static_cast<std::int64_t>(bytes);
 }
 
@@ -136,7 +151,7 @@ void note_host_allocation(std::size_t bytes) {
 }
 
 void require_host_memory(std::size_t bytes) {
-  if (const Room room = host_room();
+  if (const Room room = room_within_limit();
       room.total > 0 && bytes > static_cast<std::size_t>(room.total)) {
     stop_for_want_of(room);
   }

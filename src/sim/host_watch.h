@@ -3,11 +3,23 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <string>
 
 namespace uncuda::sim {
 
+struct Room {
+  std::int64_t total;
+  std::int64_t left;
+};
+
+// Memory and swap, within this process's control groups. Negative where the
+// system does not say. `root` is where /proc and /sys are.
+Room host_room(const std::string& root = "");
+
 // The most that this process may keep resident, or 0 for what the host has.
-void limit_host_memory(std::size_t bytes);
+// The advice in the message depends on whether it `computes`.
+void limit_host_memory(std::size_t bytes, bool computes);
 
 // Pages cost nothing until they are written, so only a thread can watch them.
 // It starts once enough has been allocated to matter.

@@ -122,8 +122,11 @@ class Call {
   }
 
   bool is_small_enough() const {
-    // Equal values would all lead to the same choice, and make a matrix singular.
-    if (trust_ == Trust::kUnknown && (habits_.kind == Habits::kChooses || habits_.name.find("linalg") != std::string_view::npos)) {
+    // Equal values would all lead to the same choice, and make a matrix
+    // singular.
+    if (trust_ == Trust::kUnknown &&
+        (habits_.kind == Habits::kChooses ||
+         habits_.name.find("linalg") != std::string_view::npos)) {
       return false;
     }
     const bool takes_from_data =
@@ -255,8 +258,12 @@ class Call {
   }
 
   bool skip() const {
-    const auto differs = [&](const Tensor& tensor) { return tensor.dtype() != read_[0].dtype(); };
-    if (!is_dense_ || (habits_.takes_one_type && std::ranges::any_of(read_, differs)) || !allocate()) {
+    const auto differs = [&](const Tensor& tensor) {
+      return tensor.dtype() != read_[0].dtype();
+    };
+    if (!is_dense_ ||
+        (habits_.takes_one_type && std::ranges::any_of(read_, differs)) ||
+        !allocate()) {
       return false;
     }
     c10::SmallVector<Tensor, 4> outputs;

@@ -60,8 +60,9 @@ Habits Habits::of(const c10::OperatorHandle& op) {
       std::ranges::any_of(schema.arguments(), &c10::Argument::is_out) ||
       (habits.name.ends_with('_') &&
        (habits.kind == kCopies || habits.is_random));
-  habits.takes_one_type = (Traits::of(schema).uses_blas || habits.name == "convolution") &&
-                          schema.overload_name().find("dtype") == std::string::npos;
+  habits.takes_one_type =
+      (Traits::of(schema).uses_blas || habits.name == "convolution") &&
+      schema.overload_name().find("dtype") == std::string::npos;
   if (is_torchs) {
     known.emplace(&schema, habits);
   }

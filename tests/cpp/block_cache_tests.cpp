@@ -3,6 +3,7 @@
 #include <atomic>
 #include <random>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "sim/block_cache.h"
@@ -62,4 +63,14 @@ TEST_CASE("threads never get the same block at once") {
     }
   }
   CHECK(clashes == 0);
+}
+
+TEST_CASE("a sparse block is all zeros, and is not kept") {
+  BlockCache cache;
+  for (int round = 0; round < 2; ++round) {
+    auto* const block = static_cast<char*>(cache.allocate_sparse(1 << 20));
+    CHECK(std::exchange(block[5000], 1) == 0);
+    CHECK(cache.release(block));
+    CHECK(cache.cached_bytes() == 0);
+  }
 }

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import glob
 import json
 import os
-import sysconfig
 import tempfile
 
 import torch
 
 from uncuda import _core
 from uncuda._backends.target import Target
-from uncuda._base import log, settings
+from uncuda._base import log, paths, settings
 from uncuda._base.journal import Journal
 from uncuda._base.release import torch_release
 from uncuda._build.library import Library
@@ -24,12 +22,6 @@ from uncuda._torch import training_steps
 from . import roles
 
 _MACHINERY = list(log.NOT_THE_PROGRAM)
-_LIBRARIES = [
-    "*/site-packages/*",
-    "*/dist-packages/*",
-    f"{glob.escape(sysconfig.get_path('scripts'))}/*",
-    "*/transformers_modules/*",
-]
 _started = False
 _census: roles.Census | None = None
 
@@ -55,7 +47,7 @@ def _follow_memory(stem: str, library: Library, census: roles.Census) -> None:
     observer = _core.start_recording(
         f"{stem}.ledger",
         _MACHINERY,
-        _LIBRARIES,
+        paths.library_patterns(),
         roles.BY_FUNCTION,
         census.take,
         torch._C._current_autograd_node,

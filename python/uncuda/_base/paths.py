@@ -1,4 +1,4 @@
-"""Where the compiled modules and the C++ files are installed."""
+"""Where the compiled modules and the C++ files are installed, and other libraries."""
 
 import os
 from pathlib import Path
@@ -10,3 +10,12 @@ PREFIX = Path(os.path.realpath(_core.__file__)).parent
 INCLUDE = PREFIX / "include"
 LIBRARIES = PREFIX / "lib"
 SOURCES = PREFIX / "src"
+
+
+def library_patterns() -> list[str]:
+    """For `fnmatch`: the Python files that are not the user's own."""
+    import glob
+    import sysconfig
+
+    scripts = glob.escape(sysconfig.get_path("scripts"))
+    return ["*/site-packages/*", "*/dist-packages/*", f"{scripts}/*", "*/transformers_modules/*"]

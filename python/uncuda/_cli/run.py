@@ -11,6 +11,7 @@ import sys
 
 from uncuda._backends import smi_path
 from uncuda._base import log, settings
+from uncuda._base.host import host_memory_limit
 from uncuda._base.job import Job
 from uncuda._tables.backends import RECORDS, Backend, Record
 from uncuda.exceptions import ActivationError, ValidationError
@@ -197,6 +198,7 @@ def execute(arguments: argparse.Namespace) -> int:
     # Refused here, rather than inside the program.
     settings.switch("AUTO_ACTIVATE")
     settings.cache_size()
+    host_memory_limit()
     _check_startup_hook()
     _warn_about_other_python(command)
 

@@ -12,6 +12,8 @@ from uncuda._base.settings import Options
 from uncuda._tables import properties
 from uncuda._tables.gpus import CHIPS, NOMINAL_CAPABILITY, Chip, Profile
 
+# The host is no limit then. Programs that grow until they run out of memory need some limit.
+_WITHOUT_COMPUTING = 4 * 2**40
 #: Tells include/uncuda/cuda/parts/devices.h about the card.
 CARD_VARIABLE = "_VIRTUAL_GPU_CARD"
 # In the order in which that header reads them.
@@ -39,7 +41,8 @@ class Hardware(NamedTuple):
 
     @classmethod
     def of(cls, options: Options) -> Hardware:
-        return cls(options.gpus or 1, options.gpu, options.gpu_memory, options.past_oom)
+        usual = _WITHOUT_COMPUTING if options.no_compute and not options.gpu else None
+        return cls(options.gpus or 1, options.gpu, options.gpu_memory or usual, options.past_oom)
 
     @property
     def name(self) -> str:

@@ -35,7 +35,7 @@ def load(quiet: bool, alongside: Sequence[str] = ()) -> device.VirtualGpu:
 
 def switch_on(target: Target, journal: Journal) -> None:
     gpu, hardware = load(target.options.quiet), Hardware.of(target.options)
-    gpu.library.call("limit_host_memory", host_memory_limit())
+    gpu.library.call("limit_host_memory", host_memory_limit(), not target.options.no_compute)
 
     def configure(variables: dict[str, str]) -> None:
         listed = variables.get(visible_devices.CUDA_VARIABLE)

@@ -14,6 +14,7 @@ from triton.language.extra import libdevice
 import uncuda
 from support import on_backend, stand_in, succeeded, write
 from support import uncuda as command
+from uncuda._torch import values
 from uncuda.exceptions import UnsupportedError
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
@@ -114,6 +115,14 @@ def test_dot_and_atomics(device, dtype):
     totals = torch.ones(2, dtype=dtype, device="cuda")
     accumulate[(2,)](torch.arange(8, device="cuda").to(dtype), totals)
     assert totals.tolist() == [25, 19]
+
+
+def test_without_computing_a_kernel_is_skipped():
+    with uncuda.activate(no_compute=True):
+        x, out = torch.arange(8.0).cuda(), torch.zeros(8).cuda()
+        add[(2**30,)](x, x, out, 8, BLOCK=8)
+        assert values.is_unknown(out) and out.tolist() == [1] * 8
+        assert x.tolist() == list(range(8))
 
 
 def test_an_argument_may_bound_a_loop(sim):

@@ -21,4 +21,4 @@ exec(
     compile(Path(sys.argv[0]).read_text(), sys.argv[0], "exec", optimize=1),
     vars(sys.modules["__main__"]),
 )
-print(*library.numbers("take_peaks", 2), torch.cuda.memory_stats()["allocated_bytes.all.allocated"])
+print(*library.numbers("take_recent_use", 3))

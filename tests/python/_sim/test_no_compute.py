@@ -4,11 +4,11 @@ import math
 import resource
 
 import pytest
+import shapes
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-import shapes
 import uncuda
 from support import ROOT, forked, succeeded
 from uncuda._base import log, notes, settings
@@ -45,7 +45,9 @@ def assumed(tmp_path, monkeypatch):
 
 
 def unknown(*sizes, **options):
-    return torch.randn(1024, 1024, device="cuda", **options).flatten()[: math.prod(sizes)].view(sizes)
+    return (
+        torch.randn(1024, 1024, device="cuda", **options).flatten()[: math.prod(sizes)].view(sizes)
+    )
 
 
 def test_programs_have_the_peaks_of_a_computed_run():

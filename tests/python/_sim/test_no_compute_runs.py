@@ -70,10 +70,12 @@ def test_when_a_peak_is_steady(mebibytes, steps):
     peaks = Peaks()
 
     def is_steady_after(size):
-        peaks.add(int(size * 2**20), 2**30)
+        peaks.add(int(size * 2**20), 2**30, int(size * 2**20))
         return peaks.are_steady
 
-    assert next((at + 1 for at, size in enumerate(mebibytes) if is_steady_after(size)), None) == steps
+    assert (
+        next((at + 1 for at, size in enumerate(mebibytes) if is_steady_after(size)), None) == steps
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,5 +119,12 @@ def test_a_project_asserts_its_budget_with_pytest(tmp_path):
             torch.nn.Linear(2**17, 2**16).cuda()
     """
     flags = ("--uncuda-no-compute", "--uncuda-gpu", "rtx4090")
-    done = execute(sys.executable, "-m", "pytest", *flags, write(tmp_path / "test_budget.py", source), cwd=tmp_path)
+    done = execute(
+        sys.executable,
+        "-m",
+        "pytest",
+        *flags,
+        write(tmp_path / "test_budget.py", source),
+        cwd=tmp_path,
+    )
     assert "1 failed, 1 passed" in done.stdout and "CUDA out of memory" in done.stdout

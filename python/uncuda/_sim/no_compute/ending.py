@@ -38,15 +38,16 @@ class Peaks:
         self._settled: int | None = None
         self.varies = False
 
-    def add(self, allocated: int, reserved: int) -> None:
+    def add(self, allocated: int, reserved: int, traffic: int) -> None:
+        """`traffic`, the sum of the allocations, shows batches differ when the peak does not."""
         self._steps += 1
         grew = any(map(_exceeds, (allocated, reserved), self._highest))
         self._steady_steps = 0 if grew else self._steady_steps + 1
         self._highest = (max(allocated, self._highest[0]), max(reserved, self._highest[1]))
         # The first step makes the optimizer's state, and DDP rebuilds its buckets in the second.
         if self._steps > 2:
-            self._settled = settled = self._settled or allocated
-            self.varies |= _exceeds(allocated, settled) or _exceeds(settled, allocated)
+            self._settled = settled = self._settled or traffic
+            self.varies |= _exceeds(traffic, settled) or _exceeds(settled, traffic)
 
     @property
     def are_steady(self) -> bool:
@@ -64,7 +65,7 @@ class _Ending:
 
     def after_step(self, number: int) -> None:
         # Not torch's counters, which programs reset.
-        self._peaks.add(*self._library.numbers("take_peaks", 2))
+        self._peaks.add(*self._library.numbers("take_recent_use", 3))
         self._end_if_due()
         is_done = number >= self._wanted if self._wanted else self._peaks.are_steady
         leaving.vote(number, is_done)

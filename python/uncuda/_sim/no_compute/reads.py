@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import fnmatch
+import functools
 import sys
-import sysconfig
 import traceback
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from uncuda._base import log, notes
+from uncuda._base import log, notes, paths
 from uncuda._base.journal import Journal
 from uncuda._torch import values
 from uncuda._torch.redirect import routes
@@ -18,8 +19,9 @@ from uncuda._torch.redirect import routes
 _noted: set[tuple[Any, ...]] = set()
 
 
+@functools.cache
 def _is_installed(file: str) -> bool:
-    return "-packages/" in file or file.startswith(sysconfig.get_path("purelib"))
+    return any(fnmatch.fnmatch(file, pattern) for pattern in paths.library_patterns())
 
 
 def note_assumption(assumption: str) -> None:

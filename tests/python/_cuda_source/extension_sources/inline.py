@@ -7,6 +7,9 @@ import pytest
 import torch
 from torch.utils.cpp_extension import load_inline
 
+import uncuda
+from uncuda._torch import values
+
 LESS_GARBAGE_COLLECTION = "--param=ggc-min-heapsize=3000000"
 BINDINGS = """
 torch::Tensor row_sums(torch::Tensor x);
@@ -66,6 +69,15 @@ with torch.cuda.graph(graph):
     module.count_unchecked(x, 2)
 with pytest.raises(NotImplementedError, match="outside any"):
     graph.replay()
+
+uncuda.deactivate()
+with uncuda.activate(no_compute=True):
+    x, other = torch.zeros(100, device="cuda"), torch.zeros(100, device="cuda")
+    # Computed, this would fail its assertion.
+    module.count_unchecked(x, 1)
+    assert values.is_unknown(x) and not values.is_unknown(other)
+    assert values.is_unknown(module.checked_sums(torch.empty(2**18, 2**18, device="cuda")))
+uncuda.activate("sim")
 
 print("passed")
 module.count_unchecked(x, 2000)
