@@ -83,6 +83,9 @@ def trainer() -> None:
 def zero_3() -> None:
     import deepspeed
 
+    # torch's compiler, which this imports, cannot be imported inside zero.Init.
+    from transformers import LlamaForCausalLM  # noqa: F401
+
     config = {
         "train_micro_batch_size_per_gpu": 1,
         "bf16": {"enabled": True},

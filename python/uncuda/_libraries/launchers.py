@@ -11,6 +11,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from uncuda._base import log
 from uncuda._base.host import host_memory
 from uncuda._base.job import Job
@@ -85,14 +87,18 @@ def _with_index(function: Function, index: int, _: int, *args: Any) -> Any:
 
 def _spawning(job: Job | None, original: Function) -> Function:
     def start_processes(fn: Any, args: Any = (), nprocs: int = 1, *rest: Any, **kwargs: Any) -> Any:
-        distributed = sys.modules["torch.distributed"]
         # A rank's own helpers are no ranks.
-        if job is None or nprocs < 2 or distributed.is_initialized():
+        if job is None or nprocs < 2 or torch.distributed.is_initialized():
             _check_room(nprocs)
             return original(fn, args, nprocs, *rest, **kwargs)
         os.environ.update(job.variables(nprocs))
         worker = functools.partial(_with_index, fn, job.rank % nprocs)
-        return original(worker, args, 1, *rest, **kwargs)
+        try:
+            return original(worker, args, 1, *rest, **kwargs)
+        except torch.multiprocessing.ProcessExitedException as error:
+            if error.exit_code == 2:  # It has said what was wrong with its input.
+                raise SystemExit(2) from None
+            raise
 
     return start_processes
 

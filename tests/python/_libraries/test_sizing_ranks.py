@@ -157,3 +157,23 @@ def test_ranks_end_together_when_the_last_is_steady(waits_at_barrier, tmp_path):
     steps = [note["steps"] for note in notes.read(tmp_path) if note["kind"] == "ended"]
     # The second rank's peak varies until step 5, and is then watched for 30 more.
     assert steps == [35, 35]
+
+
+def test_a_stage_that_waits_for_its_input_ends_with_the_one_before(tmp_path):
+    program = """
+        import torch, torch.distributed as dist, uncuda
+        uncuda.activate(gpus=2, no_compute=True)
+        dist.init_process_group("nccl")
+        stage, batch = torch.nn.Linear(300, 300).cuda(), torch.ones(4, 300).cuda()
+        optimizer = torch.optim.SGD(stage.parameters())
+        while True:
+            if dist.get_rank() == 1:
+                dist.recv(batch, 0)
+            (output := stage(batch)).sum().backward()
+            if dist.get_rank() == 0:
+                dist.send(output.detach(), 1)
+            optimizer.step()
+    """
+    variables = {settings.STEPS: 3, settings.REPORT_FOLDER: tmp_path}
+    succeeded(forked(None, write(tmp_path / "stages.py", program), ranks=2, **variables))
+    assert [note["steps"] for note in notes.read(tmp_path) if note["kind"] == "ended"] == [3, 3]

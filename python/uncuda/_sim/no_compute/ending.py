@@ -87,8 +87,7 @@ class _Ending:
         return backward
 
     def _end_if_due(self) -> None:
-        if self._last_step is None or not leaving.leave_after(self._last_step):
-            self._last_step = None
+        if self._last_step is None or not leaving.is_agreed():
             return
         reason = "steps" if self._wanted else "steady"
         notes.note("ended", reason=reason, steps=self._last_step, varies=self._peaks.varies)

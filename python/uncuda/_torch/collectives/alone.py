@@ -83,7 +83,8 @@ def _receiving_nothing(original: Function) -> Function:
             return original(*args, **kwargs)
         text = (
             f"Under --ranks no peer sends objects, so {original.__name__} left rank "
-            f"{dist.get_rank()} with what it had."
+            f"{dist.get_rank()} with what it had. If the program needs them, as the stages of a "
+            "pipeline do, run it with real processes."
         )
         log.warn_once(text)
         notes.note("caveat", text=text)

@@ -10,14 +10,15 @@ import torch.distributed as dist
 from uncuda._base.journal import Journal
 
 from ..redirect import routes
-from . import operators, transport
+from . import leaving, operators, transport
 
 Function = Callable[..., Any]
 
 
 def _flushing(original: Function) -> Function:
     def destroy_process_group(*args: Any, **kwargs: Any) -> None:
-        transport.flush_sends()
+        if not leaving.is_alone():
+            transport.flush_sends()
         original(*args, **kwargs)
 
     return destroy_process_group

@@ -17,6 +17,7 @@ from uncuda._base import notes, settings
 _PATIENCE_S = 30
 
 _earlier_notes: int | None = None
+_ready_after: int | None = None
 _is_alone = False
 
 
@@ -38,18 +39,23 @@ def join() -> None:
 
 def vote(step: int, is_ready: bool) -> None:
     """Say, at the end of each step, whether this rank has seen enough."""
+    global _ready_after
+    _ready_after = step if is_ready else None
     if _earlier_notes is not None:
         notes.note("vote", step=step, ready=is_ready)
 
 
-def leave_after(step: int) -> bool:
-    """For a rank that is ready: whether all are. If so, its collectives no longer wait for them."""
-    global _is_alone
+def is_agreed() -> bool:
+    """Whether every rank was ready after the last step. If so, collectives wait for no peer."""
+    global _is_alone, _ready_after
+    if _ready_after is None:
+        return False
     peers = {note["pid"] for note in _of_peers("rank")}
     deadline = time.monotonic() + _PATIENCE_S
     while not _is_alone:
-        votes = {note["pid"]: note["ready"] for note in _of_peers("vote") if note["step"] == step}
+        votes = {n["pid"]: n["ready"] for n in _of_peers("vote") if n["step"] == _ready_after}
         if not all(votes.values()):
+            _ready_after = None
             return False
         _is_alone = peers <= votes.keys() or time.monotonic() > deadline
         time.sleep(0 if _is_alone else 0.02)

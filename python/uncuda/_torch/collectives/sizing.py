@@ -127,6 +127,9 @@ def _collective(name: str, run: Callable[..., Any], peers: Any, operands: Any, r
 
 def _message(name: str, run: Callable[..., Any], peers: Any, operands: Any, rest: Any) -> Any:
     tensor, is_alone = operands[0][0], isinstance(peers, Copies)
+    if name != "send" and tensor.is_floating_point():
+        # A later stage of a pipeline begins its step here, and the stage before may have ended.
+        is_alone = is_alone or leaving.is_agreed()
     if is_alone or _is_large([tensor]):
         if name != "send":
             values.forget(tensor)
