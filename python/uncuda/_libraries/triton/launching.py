@@ -141,6 +141,18 @@ def _interpret_older_kernels(target: Target, journal: Journal) -> None:
     _without_warmup(compiled, target, journal)
 
 
+def _time_briefly(journal: Journal) -> None:
+    """Skipped kernels take no time, so filling a benchmark's time would take thousands of calls."""
+    testing = sys.modules["triton.testing"]
+    original = testing.do_bench
+
+    @functools.wraps(original)
+    def do_bench(fn: Any, warmup: int = 0, rep: int = 0, *args: Any, **kwargs: Any) -> Any:
+        return original(fn, 0, 0, *args, **kwargs)
+
+    journal.set(testing, "do_bench", do_bench)
+
+
 def _patch(target: Target, journal: Journal) -> None:
     from . import libdevice
 
@@ -148,6 +160,8 @@ def _patch(target: Target, journal: Journal) -> None:
     driver.install(target, journal)
     libdevice.install(target, journal)
     tracing.install(target, journal)
+    if target.options.no_compute:
+        journal.when_imported("triton.testing", lambda: _time_briefly(journal))
     # Timing the interpreter says nothing and takes long. All tie, so the first one is chosen.
     tuner = sys.modules["triton.runtime.autotuner"].Autotuner
     journal.set(tuner, "_bench", lambda *args, **kwargs: [0.0, 0.0, 0.0])
