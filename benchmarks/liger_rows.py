@@ -67,7 +67,7 @@ def measure(clone: Path, commit: str, script: str, gpu_name: str) -> dict[tuple[
     card = next(words for name, words in CARDS.items() if name in gpu_name)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        archive = git(clone, "archive", commit, "benchmark", "src", "test")
+        archive = git(clone, "archive", commit, "*.py", DATA)
         subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
         (folder / DATA).write_text("")
         path = os.pathsep.join([str(folder / "src"), name, os.environ.get("PYTHONPATH", "")])
