@@ -110,12 +110,13 @@ UNCUDA_EXPORT uncuda_sim_register_host_kernel(const char* name) {
 }
 
 UNCUDA_EXPORT uncuda_sim_configure(
-    std::int64_t count, std::int64_t capacity, std::int64_t blas_workspace,
-    std::int64_t blas_lt_workspace, std::int64_t keeps_workspaces,
-    std::int64_t overdraws, const char* allocator_settings) {
+    std::int64_t count, std::int64_t capacity, std::int64_t threads,
+    std::int64_t blas_workspace, std::int64_t blas_lt_workspace,
+    std::int64_t keeps_workspaces, std::int64_t overdraws,
+    const char* allocator_settings) {
   return reporting_errors([&] {
     configure_cards(
-        {static_cast<std::size_t>(capacity),
+        {static_cast<std::size_t>(capacity), threads,
          static_cast<std::size_t>(blas_workspace),
          static_cast<std::size_t>(blas_lt_workspace), keeps_workspaces != 0,
          overdraws != 0, AllocatorConfig::parse(allocator_settings)});

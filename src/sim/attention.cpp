@@ -9,6 +9,7 @@
 #include <ATen/ops/_scaled_dot_product_attention_math.h>
 #include <ATen/ops/_scaled_dot_product_flash_attention_for_cpu.h>
 #include <ATen/ops/_scaled_dot_product_fused_attention_overrideable.h>
+#include <ATen/ops/where.h>
 
 #include <atomic>
 #include <cmath>
@@ -16,6 +17,7 @@
 
 #include "sim/generator.h"
 #include "sim/host_views.h"
+#include "sim/kernel_scratch.h"
 #include "sim/kernels.h"
 #include "sim/no_compute.h"
 
@@ -238,13 +240,18 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> recomputing_backward(
       target.add_(scores.sum_to_size(target.sizes()));
     }
   }
-  return {
+  std::tuple results{
       place.adopt(grad_q), place.adopt(grad_k), place.adopt(grad_v),
       place.adopt(
           grad_bias.defined()
               ? empty_in_order_of(place.view(bias), bias.sizes())
                     .copy_(grad_bias)
               : grad_bias)};
+  if (!query.is_cpu()) {
+    Scratch scratch(query.device().index());
+    take_for_attention_backward(upstream, q, k, scratch);
+  }
+  return results;
 }
 
 bool cpu_flash_accepts(
@@ -340,8 +347,7 @@ Tensor scaled_dot_product_attention(
     }
   };
   if (mask && mask->scalar_type() == at::kBool) {
-    mask = query.new_zeros_symint(mask->sym_sizes())
-               .masked_fill(mask->logical_not(), kMasked);
+    mask = at::where(*mask, 0.0, query.new_full({}, kMasked));
   }
   if (flash) {
     tell(true);

@@ -335,6 +335,11 @@ bool can_ever_fit(std::size_t bytes) {
   return cards().spec.overdraws || bytes <= cards().spec.capacity;
 }
 
+std::int64_t card_threads() {
+  const std::lock_guard lock(cards().mutex);
+  return cards().spec.threads;
+}
+
 void set_memory_fraction(c10::DeviceIndex device, double fraction) {
   const std::lock_guard lock(cards().mutex);
   const CardSpec& spec = cards().spec;

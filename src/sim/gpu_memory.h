@@ -17,6 +17,8 @@ namespace uncuda::sim {
 
 struct CardSpec {
   std::size_t capacity = 0;
+  // How many threads can be resident at once.
+  std::int64_t threads = 0;
   std::size_t blas_workspace = 0;
   // cuBLASLt's own, or 0 where it shares the above.
   std::size_t blas_lt_workspace = 0;
@@ -53,6 +55,7 @@ class Charge {
 void configure_cards(const CardSpec& spec);
 std::size_t card_capacity();
 bool can_ever_fit(std::size_t bytes);
+std::int64_t card_threads();
 void set_memory_fraction(c10::DeviceIndex device, double fraction);
 void set_memory_observer(const MemoryObserver* observer);
 const MemoryObserver* memory_observer();

@@ -16,6 +16,7 @@
 #include "sim/generator.h"
 #include "sim/host_kernel.h"
 #include "sim/host_views.h"
+#include "sim/kernel_scratch.h"
 #include "sim/kernels.h"
 #include "sim/storage.h"
 #include "sim/storage_kernels.h"
@@ -136,32 +137,48 @@ class AdaptedKernel final : public c10::OperatorKernel {
  public:
   using Adapter = void (*)(const c10::OperatorHandle&, Traits, c10::Stack&);
 
-  AdaptedKernel(Adapter adapter, const Traits& traits)
-      : adapter_(adapter), traits_(traits) {}
+  AdaptedKernel(Adapter adapter, ScratchRule rule, const Traits& traits)
+      : adapter_(adapter), rule_(rule), traits_(traits) {}
 
   void operator()(
       const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
       c10::Stack* stack) const {
+    if (rule_ == nullptr) {
+      adapter_(op, traits_, *stack);
+      return;
+    }
+    const auto given = arguments_of(op, *stack);
+    const c10::SmallVector<IValue, 10> arguments(given.begin(), given.end());
     adapter_(op, traits_, *stack);
+    if (const Tensor& first = arguments[0].toTensor();
+        on_device(first) && first.numel() > 0) {
+      Scratch scratch(first.device().index());
+      rule_(arguments, scratch);
+    }
   }
 
  private:
   Adapter adapter_;
+  ScratchRule rule_;
   Traits traits_;
 };
 
-// Does nothing if this release of torch lacks the operator.
+// Does nothing if this release of torch lacks the operator, or if it has been
+// adapted already.
 void adapt(const std::string& name, AdaptedKernel::Adapter adapter) {
   const auto dot = name.find('.');
   const auto op = c10::Dispatcher::singleton().findSchema(
       {"aten::" + name.substr(0, dot),
        dot == std::string::npos ? "" : name.substr(dot + 1)});
-  if (op) {
+  const auto rules = scratch_rules();
+  const auto found = std::ranges::find(rules, name, &OperatorScratch::name);
+  const ScratchRule rule = found == rules.end() ? nullptr : found->rule;
+  if (op && !op->hasKernelForDispatchKey(DispatchKey::PrivateUse1)) {
     library_for(DispatchKey::PrivateUse1)
         .impl(
             name.c_str(), torch::CppFunction::makeFromBoxedFunctor(
                               std::make_unique<AdaptedKernel>(
-                                  adapter, Traits::of(op->schema()))));
+                                  adapter, rule, Traits::of(op->schema()))));
   }
 }
 
@@ -169,7 +186,7 @@ bool is_defined(const c10::IValue& value) {
   return value.isTensor() && value.toTensor().defined();
 }
 
-// So that only what CUDA's fused kernel keeps is kept for the backward pass.
+// The CPU's kernel as it is, so that only its results are charged.
 void in_one_step(
     const c10::OperatorHandle& op, Traits traits, c10::Stack& stack) {
   run_on_host(op, traits, DispatchKey::CPU, stack);
@@ -296,6 +313,9 @@ void register_adapted_kernels() {
   for (const std::string name : {"_fused_adam_", "_fused_adamw_"}) {
     adapt(name, fused_adam);
     adapt(name + ".tensor_lr", fused_adam);
+  }
+  for (const OperatorScratch& scratch : scratch_rules()) {
+    adapt(std::string(scratch.name), in_one_step);
   }
 }
 

@@ -28,6 +28,7 @@ _SERVED = (Backend.CPU, Backend.XPU)
 _FUSED = (
     *("quantize_4bit", "dequantize_4bit", "quantize_blockwise", "dequantize_blockwise"),
     *("int8_vectorwise_quant", "int8_linear_matmul", "int8_mm_dequant", "optimizer_update_32bit"),
+    "gemv_4bit",
 )
 
 

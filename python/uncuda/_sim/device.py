@@ -49,10 +49,9 @@ class VirtualGpu:
         source = next((name for name in _ALLOCATOR_VARIABLES if variables.get(name)), "")
         sizes = workspaces(hardware.profile, torch_release(), variables)
         settings = os.fsencode(variables.get(source, ""))
+        card = (hardware.capacity, hardware.threads, *sizes, hardware.overdraws)
         try:
-            self.library.call(
-                "configure", count, hardware.capacity, *sizes, hardware.overdraws, settings
-            )
+            self.library.call("configure", count, *card, settings)
         except RuntimeError as error:
             raise ValidationError(f"{source}: {error}") from None
         self._hardware, self._numbers, self._count = hardware, numbers, count

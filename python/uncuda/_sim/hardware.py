@@ -65,6 +65,12 @@ class Hardware(NamedTuple):
         return properties.figures(self.chip, self.capability)
 
     @property
+    def threads(self) -> int:
+        """Those resident at once. Memory depends on them, so the host's cores must not count."""
+        chip = CHIPS.get(self.profile.key if self.profile else "") or CHIPS["a100-80"]
+        return chip.multiprocessors * self.figures["max_threads_per_multi_processor"]
+
+    @property
     def sensors(self) -> properties.Sensors:
         return properties.idle_sensors(self.chip)
 
