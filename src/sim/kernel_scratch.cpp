@@ -153,6 +153,7 @@ constexpr auto kRules = std::to_array<OperatorScratch>({
     {"_log_softmax_backward_data", contiguous_copies<2>},
     {"native_layer_norm", contiguous_copies<1>},
     {"native_layer_norm_backward", contiguous_copies<2>},
+    {"_fused_rms_norm_backward", contiguous_copies<2>},
     {"embedding_dense_backward", embedding_backward},
     {"sum.dim_IntList", reduction},
     {"mean.dim", reduction},
