@@ -89,8 +89,8 @@ def inference_on_a_copy():
 def without_modules():
     weight = torch.ones(WIDTH, WIDTH, device="cuda", requires_grad=True)
     optimizer = torch.optim.SGD([weight])
-    hidden = batch()
-    F.log_softmax((hidden @ weight).repeat(1024, 1), -1)[0, 0].backward()
+    hidden = batch(2)
+    F.log_softmax((hidden @ weight).repeat(512, 1), -1)[0, 0].backward()
     optimizer.step()
 
 
