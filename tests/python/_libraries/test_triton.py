@@ -125,6 +125,13 @@ def test_without_computing_a_kernel_is_skipped():
         assert x.tolist() == list(range(8))
 
 
+def test_without_computing_a_benchmark_does_not_fill_its_time():
+    calls = []
+    with uncuda.activate(no_compute=True):
+        triton.testing.do_bench(lambda: calls.append(None), 25, rep=500)
+    assert 0 < len(calls) < 20
+
+
 def test_an_argument_may_bound_a_loop(sim):
     out = torch.zeros(4, device="cuda")
     count_up[(1,)](out, 3)
