@@ -130,6 +130,7 @@ UNCUDA_EXPORT uncuda_sim_switch_off() {
     record_history({}, true);
     set_refusal_observer(nullptr);
     release_host_cache();
+    limit_host_memory(kUnwatched, true);
   });
 }
 
@@ -139,9 +140,8 @@ UNCUDA_EXPORT uncuda_sim_limit_host_memory(
   return nullptr;
 }
 
-UNCUDA_EXPORT uncuda_sim_start_skipping(
-    void (*assumed)(const char*), void (*computed)(const char*)) {
-  return reporting_errors([&] { start_skipping({assumed, computed}); });
+UNCUDA_EXPORT uncuda_sim_start_skipping() {
+  return reporting_errors(start_skipping);
 }
 
 UNCUDA_EXPORT uncuda_sim_stop_skipping() {

@@ -5,12 +5,12 @@
 #include <string_view>
 
 #include "sim/arguments.h"
+#include "sim/deciding.h"
 #include "sim/devices.h"
 #include "sim/generator.h"
 #include "sim/gpu_memory.h"
 #include "sim/host_views.h"
 #include "sim/host_watch.h"
-#include "sim/no_compute.h"
 #include "sim/storage.h"
 #include "sim/values.h"
 

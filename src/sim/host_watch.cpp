@@ -63,11 +63,8 @@ std::int64_t resident_bytes() {
 }
 
 Room room_within_limit() {
-  const Room room = host_room();
   const std::int64_t limit = resident_limit;
-  return limit > 0 && limit < room.total
-             ? Room{limit, std::min(room.left, limit - resident_bytes())}
-             : room;
+  return limit > 0 ? Room{limit, limit - resident_bytes()} : host_room();
 }
 
 [[noreturn]] void stop_for_want_of(const Room& room) {

@@ -17,6 +17,8 @@ struct Room {
 // system does not say. `root` is where /proc and /sys are.
 Room host_room(const std::string& root = "");
 
+inline constexpr std::size_t kUnwatched = std::size_t{1} << 60;
+
 // The most that this process may keep resident, or 0 for what the host has.
 // The advice in the message depends on whether it `computes`.
 void limit_host_memory(std::size_t bytes, bool computes);

@@ -100,6 +100,14 @@ at::Tensor with_values(const at::Tensor& tensor) {
   const at::Tensor stand_in =
       tensor.new_empty_strided(tensor.sizes(), tensor.strides());
   set_values(stand_in.storage(), {values.trust});
+  if (values.trust == Trust::kChosen) {
+    const auto places =
+        at::arange(tensor.numel() + 1, tensor.options().dtype(at::kDouble));
+    return stand_in.copy_(places.mul(values.assumed.value_or(0))
+                              .ceil_()
+                              .diff()
+                              .view(tensor.sizes()));
+  }
   return filled(stand_in, assumed_in(values, tensor.scalar_type()));
 }
 
@@ -130,12 +138,28 @@ void make_up(const at::Tensor& tensor, std::optional<double> value) {
 void make_up_update(const at::Tensor& tensor) {
   const at::ScalarType type = tensor.scalar_type();
   const Trust kept = is_inexact(type) ? Trust::kUnknown : Trust::kKnown;
-  if (values_of(tensor).in_memory && tensor.numel() > 0) {
+  const Values before = values_of(tensor);
+  if (!before.in_memory) {
+    set_values(tensor.storage(), {Trust::kUnknown, false});
+  } else if (tensor.numel() > 0) {
     set_values(
         tensor.storage(),
         {Trust::kUnknown, stored_elements(tensor) <=
                               largest_computed(kept, type, tensor.dim())});
   }
+}
+
+bool make_up_one_hot(const at::Tensor& zeros, const at::Tensor& indices) {
+  const Values before = values_of(zeros);
+  if (before.in_memory || before.assumed != 0.0 ||
+      values_of(indices).trust == Trust::kUnknown ||
+      !fills_its_storage(zeros)) {
+    return false;
+  }
+  const double share =
+      static_cast<double>(indices.numel()) / static_cast<double>(zeros.numel());
+  set_values(zeros.storage(), {Trust::kChosen, false, share});
+  return true;
 }
 
 // Memory starts as zeros, so anything else is taken for an input.

@@ -34,6 +34,9 @@ void make_up(const at::Tensor& tensor, std::optional<double> value = {});
 // For one that it would have updated. Counters, flags and labels keep their
 // values, so that `GradScaler` finds no overflow.
 void make_up_update(const at::Tensor& tensor);
+// For a large one into which ones would have been scattered, as routers do.
+// False, with nothing done, unless it is all zeros.
+bool make_up_one_hot(const at::Tensor& zeros, const at::Tensor& indices);
 // For one that a skipped kernel of the program's may have read or written.
 void make_up_kernel_argument(const c10::Storage& host);
 

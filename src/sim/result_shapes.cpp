@@ -122,7 +122,7 @@ void lay_out_as_input(
   }
 }
 
-std::optional<Answer> ask_rule(
+Answer run_rule(
     const c10::OperatorHandle& op, std::span<const IValue> arguments) {
   Answer answer;
   for (const IValue& argument : arguments) {
@@ -147,15 +147,7 @@ std::optional<Answer> ask_rule(
   answer.results = answer.arguments;
   const c10::OperatorHandle rule = rule_for(op);
   answer.is_from_own_rule = rule != op;
-  try {
-    rule.redispatchBoxed(c10::DispatchKeySet(key_of(rule)), &answer.results);
-  } catch (const std::exception& error) {
-    // Python's own exceptions pass through here too.
-    if (std::string_view(error.what()).starts_with("KeyboardInterrupt")) {
-      throw;
-    }
-    return std::nullopt;
-  }
+  rule.redispatchBoxed(c10::DispatchKeySet(key_of(rule)), &answer.results);
   if (rule.hasTag(at::Tag::pointwise) &&
       key_of(rule) == c10::DispatchKey::Meta) {
     for (const IValue& result : answer.results) {
@@ -165,6 +157,22 @@ std::optional<Answer> ask_rule(
     }
   }
   return answer;
+}
+
+// A rule that refuses does so twice. Any other exception came from one of
+// Python's signal handlers, and must reach the program.
+std::optional<Answer> ask_rule(
+    const c10::OperatorHandle& op, std::span<const IValue> arguments) {
+  try {
+    return run_rule(op, arguments);
+  } catch (const std::exception&) {
+    try {
+      run_rule(op, arguments);
+    } catch (const std::exception&) {
+      return std::nullopt;
+    }
+    throw;
+  }
 }
 
 at::Tensor allocate_like(const at::Tensor& meta, bool with_its_storage) {

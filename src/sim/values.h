@@ -27,7 +27,8 @@ struct Values {
   Trust trust = Trust::kKnown;
   // Otherwise the memory is never touched, and every element is `assumed`.
   bool in_memory = true;
-  // If unset, 1 for floating point and 0 for the rest.
+  // If unset, 1 for floating point and 0 for the rest. Of chosen values, it is
+  // the share that are 1, evenly spaced among zeros.
   std::optional<double> assumed{};
 };
 

@@ -44,3 +44,12 @@ def distrust(holder: Any) -> None:
 def pass_to_skipped_kernel(holder: Any) -> None:
     """For what a kernel of the program's would have read or written, which nothing tells apart."""
     torch.ops._uncuda.pass_to_skipped_kernel(_storage(holder))
+
+
+def have_reached_foreign_memory() -> bool:
+    """Whether an operator's unknown result was meant for memory such as a NumPy array's."""
+    return bool(torch.ops._uncuda.wrote_foreign_memory(False))
+
+
+def forget_foreign_writes() -> None:
+    torch.ops._uncuda.wrote_foreign_memory(True)

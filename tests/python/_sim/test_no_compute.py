@@ -2,6 +2,7 @@
 
 import math
 import resource
+import sys
 
 import pytest
 import shapes
@@ -136,6 +137,50 @@ def test_experts_share_tokens_evenly(assumed, tokens):
     shares = [len(torch.where(mask)[0]) for mask in F.one_hot(chosen, 8).permute(2, 1, 0)]
     counted = torch.histc(chosen.float(), 8, 0, 7).tolist(), chosen.flatten().bincount().tolist()
     assert shares == counted[0] == counted[1] == [tokens // 4] * 8
+
+
+def test_so_they_do_where_the_routing_mask_is_too_large_to_compute(assumed):
+    chosen = torch.randn(32768, 128, device="cuda").topk(8).indices
+    masks = F.one_hot(chosen, 128).permute(2, 1, 0)
+    assert masks.sum((1, 2)).tolist() == [2048] * 128
+    assert len(torch.where(masks[5])[0]) == 2048
+
+
+def test_what_a_skipped_operator_writes_on_the_side_is_unknown(assumed):
+    norm = nn.BatchNorm1d(1024).cuda()
+    norm.eval()(unknown(1024, 1024))
+    assert not values.is_unknown(norm.running_mean)
+    norm.train()(unknown(1024, 1024))
+    assert values.is_unknown(norm.running_mean) and not values.have_reached_foreign_memory()
+    torch.from_numpy(torch.zeros(8).numpy()).copy_(unknown(8))
+    assert values.have_reached_foreign_memory()
+
+
+def test_a_loaders_batches_stay_known_or_unknown(assumed):
+    samples = [(torch.ones(3, 224, 224) / 255, label) for label in (7, 9)]
+    images, labels = next(iter(torch.utils.data.DataLoader(samples, 2, num_workers=1)))
+    assert values.is_unknown(images) and labels.tolist() == [7, 9] and assumed() == []
+
+
+def test_an_interruption_reaches_the_program(assumed, monkeypatch):
+    def interrupt(*args, **kwargs):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    number = unknown(1)
+    monkeypatch.setattr(notes, "note", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        number.item()
+    library = torch.library.Library("interrupted", "DEF")
+    calls = []
+
+    def rule(x):
+        calls.append(x)
+        return x.clone() if len(calls) > 1 else sys.exit(3)
+
+    library.impl(library.define("copy(Tensor x) -> Tensor"), rule, "Meta")
+    with pytest.raises(SystemExit):
+        torch.ops.interrupted.copy(unknown(1024, 1024))
 
 
 def test_no_chosen_token_is_a_special_one(assumed):

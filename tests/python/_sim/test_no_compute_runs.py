@@ -58,6 +58,35 @@ def test_a_program_that_catches_everything_still_ends(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("start", "status", "steps"),
+    [
+        ("with multiprocessing.Pool(1) as pool: pool.apply(train)", 0, 2),
+        ("threading.Thread(target=train).start(); threading.Event().wait()", 0, 2),
+        ("sys.exit(not unittest.FunctionTestCase(train).run().wasSuccessful())", 1, 9),
+    ],
+)
+def test_it_ends_a_pool_or_a_thread_but_not_a_test(tmp_path, start, status, steps):
+    script = f"""
+        import multiprocessing, sys, threading, unittest, torch, uncuda
+        uncuda.deactivate()
+        uncuda.activate(no_compute=True)
+
+        def train():
+            model = torch.nn.Linear(512, 512).cuda()
+            optimizer = torch.optim.SGD(model.parameters(), 0.1)
+            for _ in range(9):
+                model(model.weight).sum().backward()
+                optimizer.step()
+                print("step", flush=True)
+            raise AssertionError
+
+        {start}
+    """
+    done = forked("sim", write(tmp_path / "train.py", script), _UNCUDA_STEPS=2)
+    assert (done.returncode, len(done.stdout.split())) == (status, steps), done.stderr
+
+
+@pytest.mark.parametrize(
     ("mebibytes", "steps"),
     [
         ([100, 200] + [200] * 50, 6),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -58,10 +59,28 @@ def _job(said: list[dict[str, Any]]) -> dict[str, Any] | None:
     return max(jobs, key=lambda job: job["ranks"], default=None)
 
 
+def _about_processes(used: list[devices.Device], lacks_job: bool) -> Iterator[str]:
+    if lacks_job:
+        yield "The program made no process group, so it ran as a single process in spite of --ranks."
+    for index in sorted({device.listed["index"] for device in used}):
+        sharers = [d.listed for d in used if (d.listed["index"], d.listed["rank"]) == (index, None)]
+        if len(sharers) > 1:
+            together = sum(listed["peak_reserved_bytes"] for listed in sharers) / 2**30
+            yield (
+                f"{len(sharers)} processes used cuda:{index}, and the verdict is for one. On one "
+                f"card at the same time they would reserve up to {together:.1f} GiB."
+            )
+
+
 def collect(
-    folder: Path, program: list[str], status: int, fallbacks: list[str], options: Options
+    folder: Path,
+    program: list[str],
+    status: int,
+    fallbacks: list[str],
+    options: Options,
+    wants_job: bool = False,
 ) -> dict[str, Any]:
-    """`status` is negative for a signal."""
+    """`status` is negative for a signal. `wants_job` is for `--ranks`."""
     said = list(notes.read(folder))
     ranks = {note["pid"]: note["rank"] for note in said if note["kind"] == "rank"}
     first: dict[str, Any] = {}
@@ -76,6 +95,7 @@ def collect(
     used.sort(key=lambda device: device.listed["index"])
     judge = Judge(used, said, options, first, status) if used else None
     caveats = [note["text"] for note in _distinct(said, "caveat", "text")]
+    caveats += _about_processes(used, wants_job and _job(said) is None)
     return {
         "format": "uncuda-report",
         "version": FORMAT_VERSION,

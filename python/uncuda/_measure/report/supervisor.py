@@ -126,7 +126,9 @@ def run_and_report(
             log.say(f"error: cannot run {command[0]}: {error.strerror}")
             return 126
         scratch.clear_up_after(Path(folder))
-        report = content.collect(Path(folder), program, status, sorted(found or ()), options)
+        report = content.collect(
+            Path(folder), program, status, sorted(found or ()), options, settings.JOB in environment
+        )
     if file is not None and not _write(report, file):
         status = status or 1
     for line in summary.lines(report):

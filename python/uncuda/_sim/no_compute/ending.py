@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import threading
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +56,13 @@ class Peaks:
         return self._steady_steps >= (_STEADY_IF_VARYING if self.varies else _STEADY_IF_ALIKE)
 
 
+class _EndOfPool(Exception):
+    """A pool waits for ever for a worker that exits. This makes its owner exit instead."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SystemExit, (0,)
+
+
 class _Ending:
     """It comes as the next step begins, so that the last one is printed and a short run ends."""
 
@@ -89,12 +98,16 @@ class _Ending:
     def _end_if_due(self) -> None:
         if self._last_step is None or not leaving.is_agreed():
             return
+        callers = {str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(None)}
+        # The tests that follow must run, and the exit status must be theirs.
+        if callers & {"_pytest.runner", "unittest.case"}:
+            return
         reason = "steps" if self._wanted else "steady"
         notes.note("ended", reason=reason, steps=self._last_step, varies=self._peaks.varies)
-        if not self._has_tried:
+        if not self._has_tried and threading.current_thread() is threading.main_thread():
             self._has_tried = True
-            raise SystemExit(0)
-        # The program caught that, and went on.
+            raise _EndOfPool if "multiprocessing.pool" in callers else SystemExit(0)
+        # The program has caught that, or would wait for this thread for ever.
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()
         os._exit(0)
