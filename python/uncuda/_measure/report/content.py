@@ -61,7 +61,7 @@ def _job(said: list[dict[str, Any]]) -> dict[str, Any] | None:
 
 def _about_processes(used: list[devices.Device], lacks_job: bool) -> Iterator[str]:
     if lacks_job:
-        yield "The program made no process group, so it ran as a single process in spite of --ranks."
+        yield "The program made no process group, so --ranks had no effect on it."
     for index in sorted({device.listed["index"] for device in used}):
         sharers = [d.listed for d in used if (d.listed["index"], d.listed["rank"]) == (index, None)]
         if len(sharers) > 1:
