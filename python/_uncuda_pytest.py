@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 
 import pytest
 
@@ -21,6 +22,24 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+class _GuardOnFiles:
+    """Fits the guard of a run without computing to a suite of tests."""
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        from uncuda._libraries.checkpoints.disk import scratch
+
+        if config.option.basetemp:
+            scratch.left_alone.append(os.path.realpath(config.option.basetemp) + os.sep)
+        else:
+            root = os.environ.get("PYTEST_DEBUG_TEMPROOT") or tempfile.gettempdir()
+            scratch.left_alone.append(os.path.join(os.path.realpath(root), "pytest-of-"))
+
+    def pytest_runtest_logstart(self) -> None:
+        from uncuda._libraries.checkpoints.disk import watching
+
+        watching.forget_escapes()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Before any conftest.py, where `skipif(not torch.cuda.is_available())` may be decided."""
@@ -36,3 +55,5 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     except uncuda.UncudaError as error:
         raise pytest.UsageError(f"uncuda: {error}") from None
     early_config.add_cleanup(uncuda.deactivate)
+    if given.uncuda_no_compute:
+        early_config.pluginmanager.register(_GuardOnFiles())

@@ -7,6 +7,8 @@ import os
 import pickle
 import shutil
 import struct
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -103,6 +105,11 @@ def piece_by_piece(saved, path):
     assert values.is_unknown(read)
 
 
+def through_shared_memory(saved, path):
+    torch.from_numpy(array := np.zeros((300, 300), np.float32)).copy_(saved["weight"])
+    np.save(path, array)
+
+
 def model():
     return torch.nn.Linear(300, 300)
 
@@ -131,6 +138,7 @@ SAVERS = {
     "np.save": ("a.npy", lambda saved, path: np.save(path, saved["weight"].cpu().numpy()), None),
     "np.savez": ("a.npz", lambda saved, path: np.savez(path, w=saved["weight"].cpu()), None),
     "tofile": ("a.raw", lambda saved, path: saved["weight"].cpu().numpy().tofile(path), None),
+    "shared memory": ("a.npy", through_shared_memory, None),
     "arrays": ("a.pt", lambda saved, path: torch.save(saved["weight"].cpu().numpy(), path), None),
     "jit": ("a.pt", lambda _, path: torch.jit.save(torch.jit.script(model()), path), None),
     "export": (
@@ -166,7 +174,7 @@ def test_saving_leaves_the_folders_as_they_were(here, capsys, kind):
 
 def test_what_is_sound_is_written(here):
     torch.save(torch.ones(3), "model.pt")
-    Path("results.json").write_text("old")
+    Path("memory_results.json").write_text("old")
     with sizing():
         np.save("tokens.npy", np.arange(5))
         torch.save(state(), "model.pt")
@@ -174,12 +182,12 @@ def test_what_is_sound_is_written(here):
         state()["weight"].cpu().numpy()
         torch.save(torch.arange(3), "ids.pt")
         to_open_file(torch.arange(4), "more.pt")
-        Path("results.json").write_text("new")
+        Path("memory_results.json").write_text("new")
         Path("notes").write_bytes(b"text")
     assert np.load("tokens.npy").tolist() == [0, 1, 2, 3, 4]
     assert pickle.loads(Path("history.pkl").read_bytes()) == [1, 2]
     assert [len(torch.load(name)) for name in ("ids.pt", "more.pt")] == [3, 4]
-    assert (Path("results.json").read_text(), Path("notes").read_text()) == ("new", "text")
+    assert (Path("memory_results.json").read_text(), Path("notes").read_text()) == ("new", "text")
 
 
 def test_rotation_keeps_real_checkpoints_and_leaves_no_half_written_one(here):
@@ -217,6 +225,139 @@ def test_a_folder_can_be_swapped_for_a_new_one(here):
             shutil.rmtree("previous")
             assert os.listdir() == ["current"] and "weight" in torch.load("current/model.pt")
     assert contents(here) == before
+
+
+def copy_and_delete(source, target):
+    Path(target).write_bytes(Path(source).read_bytes())
+    os.remove(source)
+
+
+def over_a_new_file(source, target):
+    Path(target).write_text("new")
+    subprocess.run(["mv", source, target], check=True)
+
+
+@pytest.mark.parametrize("move", [shutil.move, copy_and_delete, over_a_new_file])
+@pytest.mark.parametrize("folder", ["run", "epoch_1"])
+def test_an_older_file_survives_in_a_folder_that_the_run_made(here, folder, move):
+    Path("config.yaml").write_text("mine")
+    os.utime("config.yaml", (0, 0))
+    with sizing():
+        os.mkdir("new")
+        move("config.yaml", "new/config.yaml")
+        Path("new/train.log").write_text("step 1")
+        Path("new/tokenizer.json").write_text("{}")
+        torch.save(state(), "new/model.pt")
+        os.rename("new", folder)
+    left = {f"{folder}/config.yaml": b"mine", f"{folder}/train.log": b"step 1"}
+    assert contents(here) == {folder: False, **left}
+
+
+def test_an_older_file_survives_a_move_over_a_kept_one(here):
+    torch.save({}, "model.pt")
+    Path("config.json").write_text("kept")
+    Path("draft.txt").write_text("mine")
+    before = contents(here)
+    with sizing():
+        os.replace("draft.txt", "config.json")
+        assert Path("config.json").read_text() == "mine" and not os.path.exists("draft.txt")
+    assert contents(here) == before
+
+
+def test_a_kept_checkpoint_can_be_used_under_its_new_name(here):
+    os.makedirs("out/empty")
+    torch.save("real", "out/last.pt")
+    before = contents(here)
+    with sizing():
+        os.rename("out/last.pt", "out/previous.pt")
+        assert torch.load("out/previous.pt") == "real"
+        torch.save(state(), "out/last.pt")
+        os.rename("out", "old")
+        shutil.copytree("old", "out")
+        assert torch.load("old/previous.pt") == torch.load("out/previous.pt") == "real"
+        assert "weight" in torch.load("old/last.pt") and "weight" in torch.load("out/last.pt")
+        os.remove("out/previous.pt")
+        with open("old/previous.pt", "r+b") as file:
+            file.write(b"changed")
+        torch.save(5, "old/previous.pt")
+        assert torch.load("old/previous.pt") == 5
+    assert contents(here) == before
+
+
+def test_an_open_temporary_file_gets_what_is_saved_under_its_name(here):
+    with sizing(), tempfile.NamedTemporaryFile() as file:
+        torch.save(state(), file.name)
+        assert values.is_unknown(torch.load(file)["weight"])
+
+
+def test_a_kept_file_is_not_changed_in_place(here):
+    for name in ("model.pt", "trainer_state.json"):
+        Path(name).write_text("real")
+    before = contents(here)
+    with sizing():
+        with open("trainer_state.json", "r+") as file:
+            file.write("h")
+        with open("trainer_state.json", "a") as file:
+            file.write("ed")
+        os.truncate("model.pt", 2)
+        assert contents(here) == {"model.pt": b"re", "trainer_state.json": b"healed"}
+    assert contents(here) == before
+
+
+def test_results_are_kept_only_with_a_checkpoint(here):
+    results = {"out/eval_results.json": "real", "out/trainer_state.json": "real"}
+    results |= {"results.json": "new", "out/memory_results.json": "new", "out/peak.json": "new"}
+    os.makedirs("out/checkpoint-1")
+    for name in ("out/checkpoint-1/model.pt", *results):
+        Path(name).write_text("real")
+    with sizing():
+        for name in results:
+            Path(name).write_text("new")
+    assert {name: Path(name).read_text() for name in results} == results
+
+
+def test_the_patched_functions_behave_as_built_ins(here):
+    with sizing():
+
+        class Holder:
+            stat, opens = os.stat, open
+
+        Holder().opens("notes.txt", "w").close()
+        assert Holder().stat("notes.txt").st_size == 0
+        assert pickle.loads(pickle.dumps((open, os.stat))) == (open, os.stat)
+
+
+def test_a_deletion_does_not_slow_the_way_to_other_files(here, monkeypatch):
+    os.makedirs("out/deep")
+    for name in ("out/deep/model.pt", "notes.txt"):
+        Path(name).write_text("real")
+    with sizing(), monkeypatch.context() as patch:
+        shutil.rmtree("out")
+        assert not os.path.exists("out/deep/model.pt")
+        patch.delattr(os.path, "realpath")
+        assert os.path.exists("notes.txt") and Path("notes.txt").read_text() == "real"
+
+
+def test_pytest_judges_each_test_alone_and_prunes_its_folders(here):
+    source = """
+        import pathlib, torch
+
+        def test_reads_an_array(tmp_path):
+            torch.randn(512, 512).numpy()
+            (tmp_path / "made-up.bin").write_bytes(bytes(9))
+            pathlib.Path("made-up.bin").write_bytes(bytes(9))
+
+        def test_writes_a_report():
+            pathlib.Path("report.xlsx").write_bytes(bytes(9))
+    """
+    Path("base").mkdir()
+    Path("base/earlier.bin").write_bytes(bytes(9))
+    options = ("--uncuda-no-compute", "--basetemp=base", support.write(here / "test_it.py", source))
+    done = support.execute(sys.executable, "-m", "pytest", *options, cwd=here)
+    assert "2 passed" in done.stdout, done.stdout
+    assert os.path.exists("report.xlsx") and not os.path.exists("made-up.bin")
+    assert os.path.exists("base/test_reads_an_array0/made-up.bin")
+    assert not os.path.exists("base/earlier.bin")
 
 
 @pytest.mark.filterwarnings("ignore:torch.distributed is", "ignore:Detected an existing")

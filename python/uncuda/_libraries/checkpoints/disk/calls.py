@@ -7,6 +7,7 @@ import errno
 import functools
 import glob
 import io
+import math
 import os
 import pathlib
 import shutil
@@ -36,7 +37,10 @@ def _exists(file: Any) -> bool:
         return False
 
 
-def _os_open(original: Original, path: Any, flags: int, *args: Any, **options: Any) -> int:
+def _os_open(
+    original: Original, path: Any, flags: int, *args: Any, is_watched: bool = False, **options: Any
+) -> int:
+    """A watched file copies a kept one only when it first writes."""
     if options.get("dir_fd") is not None:
         return original(path, flags, *args, **options)
     if not flags & (os.O_WRONLY | os.O_RDWR):
@@ -46,13 +50,15 @@ def _os_open(original: Original, path: Any, flags: int, *args: Any, **options: A
         raise _error(errno.EEXIST, path)
     if flags & os.O_TRUNC or (flags & os.O_CREAT and view.is_hidden(real)):
         actual = keeping.destination(path)
+    elif not is_watched and keeping.leads_to_kept(path):
+        actual = keeping.withhold_copy(path, most=math.inf)
     else:
         actual = view.current(path)
         if flags & os.O_CREAT:
             keeping.record_if_new(real)
     descriptor = original(actual, flags, *args, **options)
     is_sound = kinds.is_plain(real) or kinds.is_download(real) or keeping.is_exempt(real)
-    if actual is path and not is_sound and not os.path.isdir(real):
+    if (actual is path or os.path.islink(actual)) and not is_sound and not os.path.isdir(real):
         _opened[descriptor] = real, os.fstat(descriptor)
     return descriptor
 
@@ -64,6 +70,11 @@ def _path_behind(descriptor: int) -> str | None:
 
 def _opener(path: Any, flags: int) -> int:
     return os.open(path, flags, 0o666)
+
+
+def _watched_opener(path: Any, flags: int) -> int:
+    with scratch.unwatched():
+        return _os_open(os.open, path, flags, 0o666, is_watched=True)
 
 
 def _open(
@@ -78,8 +89,6 @@ def _open(
     opener: Any = None,
 ) -> Any:
     is_path = view.is_path(file)
-    if is_path and not scratch.thread.is_unwatched:
-        opener = opener or _opener
     is_watched = (
         not scratch.thread.is_unwatched
         and isinstance(mode, str)
@@ -88,6 +97,8 @@ def _open(
         and (encoding, errors, newline) == (None, None, None)
         and (not kinds.is_plain(os.fsdecode(file)) if is_path else file in _opened)
     )
+    if is_path and not scratch.thread.is_unwatched:
+        opener = opener or (_watched_opener if is_watched else _opener)
     if not is_watched:
         return original(file, mode, buffering, encoding, errors, newline, closefd, opener)
     raw = watching.WatchedFile(os.fspath(file) if is_path else file, mode, closefd, opener)
@@ -96,6 +107,12 @@ def _open(
         return raw
     size = buffering if buffering > 1 else io.DEFAULT_BUFFER_SIZE
     return (io.BufferedRandom if "+" in mode else io.BufferedWriter)(raw, size)
+
+
+def _truncate(original: Original, path: Any, length: int) -> None:
+    if view.is_path(path):
+        path = keeping.withhold_copy(path) if keeping.leads_to_kept(path) else view.current(path)
+    original(path, length)
 
 
 def _drop(file: Any) -> bool:
@@ -115,13 +132,14 @@ def _is_folder(path: Any) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
-def _is_our_link(path: Any) -> bool:
-    return os.path.islink(path) and scratch.holds(os.fsdecode(os.readlink(path)))
-
-
 def _unlink(original: Original, path: Any, *, dir_fd: int | None = None) -> None:
-    if dir_fd is not None or _is_folder(path) or not _drop(path):
+    if dir_fd is not None or _is_folder(path):
         original(path, dir_fd=dir_fd)
+    elif not _drop(path):
+        is_older = not scratch.is_new(real := view.entry(path))
+        original(path)
+        if is_older:
+            scratch.record(scratch.DELETED, os.path.basename(real))
 
 
 def _rmdir(original: Original, path: Any, *, dir_fd: int | None = None) -> None:
@@ -133,9 +151,7 @@ def _rmdir(original: Original, path: Any, *, dir_fd: int | None = None) -> None:
 
 def _rmtree(original: Original, path: Any, *args: Any, **options: Any) -> None:
     is_there = options.get("dir_fd") is None and _is_folder(path)
-    if options.get("dir_fd") is None and _is_our_link(path) and os.path.isdir(path):
-        os.unlink(path)
-    elif is_there and view.is_hidden(view.entry(path)):
+    if is_there and view.is_hidden(view.entry(path)):
         if not (args[0] if args else options.get("ignore_errors")):
             raise _error(errno.ENOENT, path)
     elif not (is_there and _drop(path)):
@@ -149,81 +165,76 @@ def _mkdir(original: Original, path: Any, *args: Any, **options: Any) -> None:
     if real in view.hidden and os.path.isdir(real):
         return view.show(real)
     original(path, *args, **options)
-    if not (keeping.is_exempt(real) or scratch.is_made(real)):
+    if not keeping.is_exempt(real):
         scratch.record(scratch.MADE, real)
 
 
-def _is_taken(path: str) -> bool:
-    """Whether what is put there must go to a shadow."""
-    return not _is_folder(path) and (keeping.is_kept(path) or view.is_changed(path))
+def _carry_records(old: str, new: str, *, is_replacing: bool = False) -> None:
+    """What replaces an older file counts as that file."""
+    for ledger in (scratch.MADE, scratch.WITHHELD):
+        scratch.record(ledger, new, scratch.has(ledger, old) and not is_replacing)
+    for name in os.listdir(new) if _is_folder(new) else ():
+        _carry_records(os.path.join(old, name), os.path.join(new, name))
 
 
-def _shadow_for(path: str) -> str:
-    scratch.record(scratch.WITHHELD, path)
-    keeping.tell("write", path)
-    return keeping.new_shadow(path)
+def _move(original: Original, old: str, new: str, *, stays: bool) -> None:
+    """With `stays`, what the run did not make only seems to move: a link takes the new name."""
+    has_shadow = os.path.lexists(shadow := scratch.shadow(old))
+    is_replacing = os.path.lexists(new) and not scratch.has(scratch.MADE, new)
+    enters_scratch = scratch.holds(new) and not scratch.holds(old)
+    is_taken = view.is_changed(new) or keeping.is_kept(new) or enters_scratch
+    if _is_folder(old) and not has_shadow and (stays or is_taken):
+        if not _exists(new):
+            _mkdir(os.mkdir, new)
+            scratch.record(scratch.WITHHELD, new, stays)
+        if view.listdir(os.listdir, new):
+            raise _error(errno.ENOTEMPTY, new)
+        for name in view.listdir(os.listdir, old):
+            _move(original, os.path.join(old, name), os.path.join(new, name), stays=stays)
+        view.hide(old) if os.listdir(old) or not scratch.is_new(old) else os.rmdir(old)
+    elif has_shadow or ((stays or is_taken) and not scratch.has(scratch.MADE, old)):
+        if os.path.lexists(place := keeping.place_for(new)):
+            os.unlink(place)
+        shutil.move(shadow, place) if has_shadow else os.symlink(old, place)
+        view.hide(old)
+    elif is_taken or (is_replacing and scratch.is_made_up(old) and not _is_folder(old)):
+        keeping.tell("write", new)
+        place = keeping.place_for(new)
+        if os.path.islink(old):
+            pathlib.Path(place).unlink(missing_ok=True)
+            os.symlink(os.path.realpath(old), place)
+            os.unlink(old)
+        else:
+            shutil.move(old, place)
+    else:
+        original(old, new)
+        _carry_records(old, new, is_replacing=is_replacing)
+        scratch.record(scratch.WITHHELD, old, False)
+        if scratch.is_made_up(new) and not os.path.islink(new):
+            keeping.tell("write", new)
 
 
 def _rename(original: Original, src: Any, dst: Any, **options: Any) -> None:
     old, new = view.entry(src), view.entry(dst)
-    if any(folder is not None for folder in options.values()) or old == new or not _exists(src):
-        return original(view.current(src), dst, **options)
-    if keeping.is_kept(old) or view.is_changed(old):
-        _move_link(_set_aside(old), new)
-    elif _is_our_link(old):
-        _move_link(old, new)
-        keeping.tell("write", new)
-    elif _is_folder(old) and _is_folder(new) and new in view.hidden:
-        view.show(new)
-        for name in os.listdir(old):
-            _rename(original, os.path.join(old, name), os.path.join(new, name))
-        os.rmdir(old)
-    elif not _is_folder(old) and _is_taken(new):
-        keeping.move_into(old, _shadow_for(new))
-    else:
-        if scratch.is_made(old):
-            keeping.record_if_new(new)
-        original(src, dst)
-        _record_links_in(new)
-
-
-def _set_aside(kept: str) -> str:
-    """Let it seem gone, and return a link of ours to what the program took it to be."""
-    content, link = scratch.new_file(os.path.basename(kept)), scratch.new_file("link")
-    if (actual := view.current(kept)) == kept:
-        os.symlink(kept, content)
-    else:
-        shutil.copyfile(actual, content, follow_symlinks=False)
-    _drop(kept)
-    os.symlink(content, link)
-    return link
-
-
-def _move_link(link: str, new: str) -> None:
-    if _is_folder(new) or (os.path.lexists(new) and not scratch.is_made(new)):
-        place = _shadow_for(new)
-    else:
-        keeping.record_if_new(place := new)
-    if os.path.lexists(place):
-        os.unlink(place)
-    os.symlink(os.readlink(link), place)
-    os.unlink(link)
-
-
-def _record_links_in(folder: str) -> None:
-    for parent, _, names in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            if _is_our_link(path):
-                scratch.record(scratch.MADE, path)
+    has_descriptor = any(folder is not None for folder in options.values())
+    is_refused = not _exists(src) or (_exists(dst) and _is_folder(old) != _is_folder(new))
+    if has_descriptor or is_refused or (new + os.sep).startswith(old + os.sep):
+        return original(src if _exists(src) else view.current(src), dst, **options)
+    stays = keeping.is_kept(old)
+    _move(original, old, new, stays=stays)
+    if stays:
+        keeping.tell("delete", old)
 
 
 def _symlink(original: Original, src: Any, dst: Any, *args: Any, **options: Any) -> None:
     if options.get("dir_fd") is None and (new := view.entry(dst)) in view.hidden:
+        keeping.tell("write", new)
         target = os.path.join(os.path.dirname(new), os.fsdecode(src))
-        return original(target, _shadow_for(new))
-    if options.get("dir_fd") is None:
-        keeping.record_if_new(new)
+        return original(target, keeping.place_for(new))
     original(src, dst, *args, **options)
+    if options.get("dir_fd") is None:
+        scratch.record(scratch.MADE, new, not keeping.is_exempt(new))
+        scratch.record(scratch.WITHHELD, new, False)
 
 
 def _link(original: Original, src: Any, dst: Any, **options: Any) -> None:
@@ -231,6 +242,7 @@ def _link(original: Original, src: Any, dst: Any, **options: Any) -> None:
         shutil.copyfile(view.current(src), keeping.withhold(dst))
     else:
         original(src, dst, **options)
+        _carry_records(view.real(src), view.entry(dst))
 
 
 def _copyfile(original: Original, src: Any, dst: Any, **options: Any) -> Any:
@@ -261,9 +273,17 @@ def _if_view_differs(handler: patching.Handler) -> patching.Handler:
     return call
 
 
+class _BuiltIn(staticmethod):  # type: ignore[type-arg]
+    """As a built-in function, it does not become a method in a class, and is pickled by name."""
+
+    def __reduce__(self) -> str:
+        return self.__func__.__name__
+
+
 def _forget() -> None:
-    for state in (_opened, view.hidden, keeping.told, watching.escapes):
+    for state in (_opened, view.hidden, keeping.told):
         state.clear()
+    watching.forget_escapes()
     view.differs = False
 
 
@@ -273,13 +293,14 @@ def install(journal: Journal) -> None:
         **dict.fromkeys(("unlink", "remove"), _unlink),
         **dict.fromkeys(("rename", "replace"), _rename),
         "open": _os_open,
+        "truncate": _truncate,
         "mkdir": _mkdir,
         "rmdir": _rmdir,
         "symlink": _symlink,
         "link": _link,
     }
-    looking = {"stat": view.stat, "lstat": view.stat}
-    looking |= {"listdir": view.listdir, "scandir": view.scandir}  # type: ignore[dict-item]
+    looking = dict.fromkeys(("stat", "lstat", "chmod", "utime"), view.at_current)
+    looking |= {"listdir": view.listdir, "scandir": view.scandir}
     built_ins: list[tuple[Any, str, patching.Handler]] = [
         (builtins, "open", _open),
         *((os, name, _on_the_real_disk(handler)) for name, handler in changing.items()),  # type: ignore[arg-type]
@@ -289,7 +310,8 @@ def install(journal: Journal) -> None:
     for owner, name, handler in built_ins:
         old = getattr(owner, name)
         routes.wrap(journal, owner, name, None, functools.partial(functools.partial, handler))
-        replacements[old] = new = getattr(owner, name)
+        replacements[old] = new = _BuiltIn(getattr(owner, name))
+        journal.set(owner, name, new)
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             if old in able and new not in able:
                 able.add(new)
@@ -300,6 +322,6 @@ def install(journal: Journal) -> None:
         owner = getattr(module, holder, object)
         for name in list(vars(owner)):
             if callable(value := getattr(owner, name)) and value in replacements:
-                journal.set(owner, name, staticmethod(replacements[value]))
+                journal.set(owner, name, replacements[value])
     patching.intercept(journal, "shutil:rmtree", _on_the_real_disk(_rmtree))
     patching.intercept(journal, "shutil:copyfile", _on_the_real_disk(_copyfile))

@@ -1,8 +1,8 @@
 """Which files stay as they are, and where a write goes that must not reach its path.
 
 A checkpoint that the run did not create is kept. The program's version of it is a shadow, which
-its own reads find. A new file that is withheld is a link into the scratch folder, so that any
-library can list, rename and read it until the run ends.
+its own reads find. A new file that is withheld is written at its path, so that any library can use
+it, and is removed when the run ends.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import os
 import shutil
+from collections.abc import Callable
 from typing import Any
 
 from uncuda._base import log, settings
@@ -23,6 +24,8 @@ _NOTICES = {
     "delete": "{} is not deleted or moved, since a run without computing keeps every checkpoint",
     "upload": "nothing is sent to {}, since a run without computing uploads nothing",
 }
+#: What is withheld beyond this size is not stored.
+MOST_STORED = 256 << 20
 #: The actions that stderr has been told of.
 told: set[str] = set()
 
@@ -67,37 +70,42 @@ def _is_weights(path: str) -> bool:
         return False
 
 
-def _has_weights(folder: str, depth: int) -> bool:
+def _has_weights(folder: str, looks_into: Callable[[str], bool] | None = None) -> bool:
     try:
         entries = list(os.scandir(folder))
     except OSError:
         return False
     return any(
-        depth and _has_weights(entry.path, depth - 1)
+        looks_into and looks_into(entry.path) and _has_weights(entry.path)
         if entry.is_dir()
-        else kinds.is_weights(entry.path) and not scratch.is_made(entry.path)
+        else kinds.is_weights(entry.path) and not scratch.is_new(entry.path)
         for entry in entries
     )
 
 
 def is_kept(path: str) -> bool:
     """Whether it is, or holds, part of a checkpoint that the run did not create."""
-    if not os.path.lexists(path) or is_exempt(path) or scratch.is_made(path):
+    if not os.path.lexists(path) or is_exempt(path) or scratch.is_left_alone(path):
+        return False
+    if os.path.isdir(path) and not os.path.islink(path):
+        files = (os.path.join(own, name) for own, _, names in os.walk(path) for name in names)
+        return any(not scratch.is_new(file) and _is_weights(file) for file in files)
+    if scratch.is_new(path):
         return False
     if os.path.isdir(path):
-        if os.path.islink(path):
-            return _has_weights(path, 1)
-        files = (os.path.join(own, name) for own, _, names in os.walk(path) for name in names)
-        return any(_is_weights(file) and not scratch.is_made(file) for file in files)
+        return _has_weights(path, os.path.isdir)
     folder, name = os.path.split(path)
     is_beside = kinds.is_numbered_checkpoint(folder) or kinds.may_describe_weights(path)
-    return _is_weights(path) or (
-        is_beside and _has_weights(folder, depth=1 if kinds.POINTERS.match(name) else 0)
+    looks_into = os.path.isdir if kinds.POINTERS.match(name) else None
+    return (
+        _is_weights(path)
+        or (kinds.is_result(path) and _has_weights(folder, kinds.is_numbered_checkpoint))
+        or (is_beside and _has_weights(folder, looks_into))
     )
 
 
 def record_if_new(path: str) -> None:
-    if not (os.path.lexists(path) or is_exempt(path) or scratch.is_made(path)):
+    if not (os.path.lexists(path) or is_exempt(path)):
         scratch.record(scratch.MADE, path)
 
 
@@ -110,47 +118,61 @@ def new_shadow(path: str) -> str:
     return shadow
 
 
+def place_for(path: str) -> str:
+    """Where to put what must not outlast the run. No link is there."""
+    record_if_new(path)
+    scratch.record(scratch.WITHHELD, path)
+    if os.path.lexists(path) and not scratch.has(scratch.MADE, path):
+        return new_shadow(path)
+    if os.path.islink(path):
+        os.unlink(path)
+    return path
+
+
 def withhold(file: Any) -> str:
     """The path to write instead, for content that is made up."""
     with scratch.unwatched():
         path = view.real(file)
         if is_exempt(path) or os.path.isdir(path):
             return path
-        if os.path.lexists(path) and not scratch.is_made(path):
-            instead = new_shadow(path)
-        else:
-            record_if_new(path)
-            if os.path.lexists(path):
-                os.unlink(path)
-            instead = scratch.new_file(os.path.basename(path))
-            os.symlink(instead, path)
-        scratch.record(scratch.WITHHELD, path)
         if not kinds.is_temporary(path):
             tell("write", path)
-        return instead
+        return place_for(path)
+
+
+def _content(file: Any) -> str:
+    return os.path.realpath(os.fsdecode(view.current(file)))
+
+
+def withhold_copy(file: Any, most: float = MOST_STORED) -> str:
+    """As `withhold`, with what the file holds so far. Of a larger file, only the size is copied."""
+    source = _content(file)
+    if (instead := withhold(file)) != source:
+        size = os.path.getsize(source)
+        shutil.copyfile(source if size <= most else os.devnull, instead)
+        os.truncate(instead, size)
+    return instead
+
+
+def leads_to_kept(file: Any) -> bool:
+    """Whether changing the file in place would change a kept one."""
+    path = _content(file)
+    return os.path.isfile(path) and is_kept(path)
 
 
 def destination(file: Any) -> Any:
     """The path to write, for content that is sound. It is `file` unless that is kept."""
     with scratch.unwatched():
         path = view.real(file)
-        if os.path.isfile(path) and (is_kept(path) or view.is_changed(path)):
+        if os.path.isfile(path) and (
+            is_kept(path) or view.is_changed(path) or os.path.islink(path)
+        ):
             return withhold(path)
         record_if_new(path)
         return file
 
 
-def move_into(source: str, instead: str) -> None:
-    if os.path.lexists(instead):
-        os.unlink(instead)
-    if os.path.islink(source):
-        target = os.path.realpath(source)
-        os.symlink(target, instead)
-        os.unlink(source)
-    else:
-        shutil.move(source, instead)
-
-
 def is_withheld(file: Any) -> bool:
     with scratch.unwatched():
-        return scratch.holds(view.real(view.current(file)))
+        path = _content(file)
+        return scratch.holds(path) or scratch.is_made_up(path)

@@ -35,6 +35,10 @@ PARTS = re.compile(
 # What a program's own code may write beside them.
 _DESCRIPTIONS = re.compile(r"config|meta|state|args|params|last|best|ckpt|checkpoint|model")
 _RECORDS = re.compile(r"result|metric|log|loss|\.(py|csv|png|lock)$")
+_RESULTS = re.compile(
+    r"(?!.*memory).*(result|metric|score|eval|trainer_state).*\.(jsonl?|[ct]sv|txt|ya?ml)$"
+)
+_LOGS = re.compile(r"log|tfevents|\.(out|err|[ct]sv|jsonl)$")
 _CACHE_FOLDER = re.compile(r"/(__pycache__|torchinductor_[^/]*|\.triton|torch_extensions)/")
 _CACHE_VARIABLES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR")
 
@@ -74,6 +78,14 @@ def is_numbered_checkpoint(folder: str) -> bool:
 def may_describe_weights(path: str) -> bool:
     name = _name(path)
     return bool(PARTS.match(name) or (_DESCRIPTIONS.search(name) and not _RECORDS.search(name)))
+
+
+def is_result(path: str) -> bool:
+    return bool(_RESULTS.match(_name(path)))
+
+
+def is_log(path: str) -> bool:
+    return is_plain(path) and bool(_LOGS.search(_name(path)))
 
 
 def is_in_compile_cache(path: str) -> bool:

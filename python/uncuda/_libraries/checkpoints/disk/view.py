@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import errno
+import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from . import scratch
 
 #: Kept paths that this process has deleted.
 hidden: set[str] = set()
+#: The base names of those and of what they hold, and the names that say nothing of a path.
+names = {"", ".", ".."}
 #: Whether this process has a view of its own. Until then, looking at the disk costs nothing more.
 differs = False
 
@@ -19,14 +22,18 @@ def is_path(file: Any) -> bool:
     return isinstance(file, (str, bytes, os.PathLike))
 
 
-def real(file: Any) -> str:
-    return os.path.realpath(os.fsdecode(file))
-
-
 def entry(file: Any) -> str:
-    """As `real`, but a link stands for itself."""
+    """As `realpath`, but a link stands for itself."""
     folder, name = os.path.split(os.fsdecode(file).rstrip(os.sep))
-    return real(file) if name in ("", ".", "..") else os.path.join(os.path.realpath(folder), name)
+    if name in ("", ".", ".."):
+        return os.path.realpath(os.fsdecode(file))
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def real(file: Any) -> str:
+    """As `realpath`, but a link of ours stands for itself: it is a kept file's new name."""
+    path = entry(file)
+    return path if not os.path.islink(path) or scratch.is_made_up(path) else os.path.realpath(path)
 
 
 def is_hidden(path: str) -> bool:
@@ -41,6 +48,9 @@ def hide(path: str) -> None:
     global differs
     differs = True
     hidden.add(path)
+    names.add(os.path.basename(path))
+    for _, folders, files in os.walk(path):
+        names.update(folders, files)
 
 
 def show(path: str) -> None:
@@ -54,9 +64,10 @@ def show(path: str) -> None:
 
 def current(file: Any) -> Any:
     """The path to read."""
-    if not (hidden or scratch.has_shadows()):
-        return file
+    name = os.fsdecode(file).rpartition(os.sep)[2]
     with scratch.unwatched():
+        if not (name in names or os.access(scratch.shadows_named(name), 0) or os.path.islink(file)):
+            return file
         for path in (entry(file), real(file)):
             if is_hidden(path):
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(file))
@@ -65,31 +76,21 @@ def current(file: Any) -> Any:
     return file
 
 
-class _Listing:
+class _Listing(itertools.chain):  # type: ignore[type-arg]
     """As `os.scandir` returns."""
-
-    def __init__(self, entries: list[Any]) -> None:
-        self._entries = iter(entries)
-
-    def __iter__(self) -> Iterator[Any]:
-        return self
-
-    def __next__(self) -> Any:
-        return next(self._entries)
 
     def __enter__(self) -> _Listing:
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self.close()
+    def close(self, *error: object) -> None:
+        pass
 
-    def close(self) -> None:
-        self._entries = iter(())
+    __exit__ = close
 
 
-def stat(original: Callable[..., Any], path: Any, **options: Any) -> Any:
-    is_ours = differs and is_path(path) and options.get("dir_fd") is None
-    return original(current(path) if is_ours else path, **options)
+def at_current(original: Callable[..., Any], path: Any, *args: Any, **options: Any) -> Any:
+    is_ours = is_path(path) and options.get("dir_fd") is None
+    return original(current(path) if is_ours else path, *args, **options)
 
 
 def _without_hidden(folder: Any, entries: Any, name: Callable[[Any], Any]) -> list[Any]:

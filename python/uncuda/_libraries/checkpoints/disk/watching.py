@@ -11,10 +11,11 @@ import enum
 import io
 import os
 import re
-import shutil
 import threading
 from collections.abc import Iterator
 from typing import Any
+
+from uncuda._torch import values
 
 from . import keeping, kinds, scratch, view
 
@@ -28,8 +29,6 @@ _COMPRESSED = re.compile(
     re.DOTALL,
 )
 _SAMPLE = 4096
-#: What is withheld beyond this size is not stored, even in the scratch folder.
-MOST_STORED = 256 << 20
 
 
 class Escape(enum.Enum):
@@ -54,8 +53,17 @@ def vouched() -> Iterator[None]:
         _vouching.on = before
 
 
+def forget_escapes() -> None:
+    escapes.clear()
+    values.forget_foreign_writes()
+
+
+def are_arrays_at_large() -> bool:
+    return Escape.ARRAY in escapes or values.have_reached_foreign_memory()
+
+
 def is_unmarked_at_large() -> bool:
-    return bool(escapes - {Escape.STAND_IN}) and not getattr(_vouching, "on", False)
+    return not getattr(_vouching, "on", False) and (Escape.LIST in escapes or are_arrays_at_large())
 
 
 def _is_small_plain_pickle(content: bytes) -> bool:
@@ -72,22 +80,20 @@ class WatchedFile(io.FileIO):
     _is_withheld = False
 
     def _withhold(self, path: str) -> None:
-        """The descriptor keeps its number and position, and leads to the scratch folder."""
+        """The descriptor keeps its number and position, and may come to lead to a shadow."""
         self.path, self._is_withheld = None, True
-        descriptor, position = super().fileno(), self.tell()
+        descriptor = super().fileno()
         with scratch.unwatched():
-            is_there = os.path.exists(path) and os.path.samestat(
-                os.stat(path), os.fstat(descriptor)
-            )
-            with open(path if is_there else os.devnull, "rb") as so_far:
-                instead = keeping.withhold(path) if is_there else scratch.new_file("unnamed")
-                with open(instead, "w+b") as copy:
-                    size = os.fstat(descriptor).st_size
-                    if size <= MOST_STORED:
-                        shutil.copyfileobj(so_far, copy)
-                    copy.truncate(size)
-                    copy.seek(position)
-                    os.dup2(copy.fileno(), descriptor, inheritable=False)
+            try:
+                is_there = os.path.samestat(os.stat(view.current(path)), os.fstat(descriptor))
+            except FileNotFoundError:
+                is_there = False
+            instead = keeping.withhold_copy(path) if is_there else scratch.new_file("unnamed")
+            appends = os.O_APPEND if "a" in self.mode else 0
+            copy = os.open(instead, os.O_RDWR | os.O_CREAT | appends)
+            os.lseek(copy, self.tell(), os.SEEK_SET)
+            os.dup2(copy, descriptor, inheritable=False)
+            os.close(copy)
 
     def _is_suspect(self, path: str, data: memoryview) -> bool:
         sample = bytes(data[:_SAMPLE])
@@ -110,7 +116,7 @@ class WatchedFile(io.FileIO):
         content = content.cast("B")
         if self.path and self._is_suspect(self.path, content):
             self._withhold(self.path)
-        if self._is_withheld and len(content) > 1 << 16 and self.tell() > MOST_STORED:
+        if self._is_withheld and len(content) > 1 << 16 and self.tell() > keeping.MOST_STORED:
             self.seek(len(content) - 1, os.SEEK_CUR)
             super().write(b"\0")
             return len(content)
@@ -132,4 +138,4 @@ class WatchedFile(io.FileIO):
 def watch(file: WatchedFile, path: str | None) -> None:
     with scratch.unwatched():
         file.path = path
-        file.is_kept = path is not None and keeping.is_kept(view.real(path))
+        file.is_kept = path is not None and keeping.leads_to_kept(path)

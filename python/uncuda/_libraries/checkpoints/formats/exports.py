@@ -53,7 +53,7 @@ def _export(place: int, name: str, original: Original, *args: Any, **kwargs: Any
         args, kwargs = replaced(keeping.destination(file)) if view.is_path(file) else (args, kwargs)
         return original(*args, **kwargs)
     watching.escapes.add(watching.Escape.ARRAY)
-    is_too_large = sum(tensor.nbytes for tensor in state) > watching.MOST_STORED
+    is_too_large = sum(tensor.nbytes for tensor in state) > keeping.MOST_STORED
     if not view.is_path(file):
         if is_too_large and file is not None:
             file.write(watching.MARK.encode())
@@ -66,7 +66,7 @@ def _export(place: int, name: str, original: Original, *args: Any, **kwargs: Any
         return None
     args, kwargs = replaced(instead)
     if original.__name__ == "export":
-        # ONNX would put the weights in a second file, and refuses to read that through a link.
+        # ONNX would put the weights in a second file, which would not be withheld.
         kwargs = {**kwargs, "external_data": False}
     return original(*args, **kwargs)
 

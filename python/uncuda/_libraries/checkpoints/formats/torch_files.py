@@ -174,7 +174,7 @@ class _Records:
             return
         self.known.append((name, data, size))
         if name == "data.pkl":
-            has_arrays = b"numpy" in data and watching.Escape.ARRAY in watching.escapes
+            has_arrays = b"numpy" in data and watching.are_arrays_at_large()
             self.has_suspect_arrays = has_arrays or watching.MARK.encode() in data
 
     def write(self, f: Any, *, as_stand_in: bool) -> None:
