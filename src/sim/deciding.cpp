@@ -24,6 +24,10 @@ void tell(const char* listener, const std::string& text) {
       .redispatchBoxed(c10::DispatchKeySet(DispatchKey::CPU), &stack);
 }
 
+bool is_exact(const Tensor& tensor) {
+  return c10::isIntegralType(tensor.scalar_type(), true);
+}
+
 bool is_mask(const Tensor& tensor) {
   return tensor.scalar_type() == at::kBool || tensor.scalar_type() == at::kByte;
 }
@@ -34,13 +38,29 @@ std::int64_t selected_by(const Tensor& mask) {
              : with_values(mask).count_nonzero().item().toLong();
 }
 
-// Such as NumPy's, from where it can be saved unseen.
+// Such as NumPy's.
+bool is_in_foreign_memory(const Tensor& tensor) {
+  return tensor.has_storage() && !tensor.storage().resizable() &&
+         tensor.storage().data_ptr().get_context() != tensor.storage().data();
+}
+
 void note_foreign_write(const Tensor& tensor) {
-  if (tensor.has_storage() && !tensor.storage().resizable() &&
-      tensor.storage().data_ptr().get_context() != tensor.storage().data() &&
+  if (is_in_foreign_memory(tensor) &&
       values_of(tensor).trust != Trust::kKnown) {
     wrote_foreign_memory = true;
   }
+}
+
+// In place of an unknown mask. What it selects then has valid indices, so a
+// program that samples from them gets the number that it asks for.
+Tensor selecting_all(const Tensor& mask) {
+  if (values_of(mask).trust != Trust::kUnknown ||
+      mask.numel() > largest_computed(Trust::kChosen, at::kFloat)) {
+    return mask;
+  }
+  const Tensor all = mask.new_ones(mask.sizes(), at::kBool);
+  mark_written(all, Trust::kChosen, true);
+  return all;
 }
 
 // One call of an operator.
@@ -63,14 +83,20 @@ class Call {
           (habits.name == "native_batch_norm" &&
            argument.name().starts_with("running_") && arguments_[5].toBool());
       for_each_tensor(arguments_[at], [&](const Tensor& tensor) {
-        is_dense_ = is_dense_ && tensor.key_set().has(DispatchKey::CPU) &&
+        is_dense_ = is_dense_ && key == DispatchKey::CPU &&
+                    tensor.key_set().has(DispatchKey::CPU) &&
                     !tensor.is_nested();
         if (is_output) {
           written_.push_back(tensor);
         }
         if (!is_output || !habits.overwrites) {
           read_.push_back(tensor);
-          trust_ = std::max(trust_, values_of(tensor).trust);
+          const Values values = values_of(tensor);
+          trust_ = std::max(trust_, values.trust);
+          reads_data_ = reads_data_ || values.is_data ||
+                        is_in_foreign_memory(tensor) ||
+                        (habits.name == "copy_" && is_exact(tensor) &&
+                         !is_exact(written_[0]));
         }
       });
     }
@@ -82,14 +108,11 @@ class Call {
         [&] { std::ranges::for_each(written_, note_foreign_write); });
     if (habits_.kind == Habits::kReads) {
       read();
-    } else if (
-        habits_.kind == Habits::kSizedByValues && sizing != Trust::kUnknown) {
-      compute();
-    } else if (sizing == Trust::kUnknown && skip()) {
+    } else if (sizing == Trust::kUnknown && (select_all() || skip())) {
       assume("gave ", habits_.name, " its largest result");
       return;
-    } else if (!(is_small_enough() && try_to_compute()) && !skip()) {
-      compute_for_want_of_a_rule();
+    } else {
+      produce(sizing);
     }
     if (sizing != Trust::kKnown) {
       assume(
@@ -102,6 +125,41 @@ class Call {
   template <typename... Words>
   static void assume(const Words&... words) {
     tell("_uncuda_notes::assumed", c10::str(words...));
+  }
+
+  // The trust whose limits on size apply.
+  Trust size_class() const {
+    return reads_data_ ? std::max(trust_, Trust::kChosen) : trust_;
+  }
+
+  // Runs the operator with masks that select everything, if they are not large.
+  bool select_all() const {
+    const bool is_first = habits_.name == "nonzero";
+    if (!is_first && habits_.kind != Habits::kGathers) {
+      return false;
+    }
+    convert_tensors(
+        stack_[base_ + (is_first ? 0 : 1)], [&](const Tensor& tensor) {
+          return tensor.defined() && (is_first || is_mask(tensor))
+                     ? selecting_all(tensor)
+                     : tensor;
+        });
+    const Call again(op_, habits_, key_, stack_);
+    const Trust sizing = again.trust_in_shape();
+    if (sizing == Trust::kUnknown) {
+      restore_arguments();
+      return false;
+    }
+    again.produce(sizing);
+    return true;
+  }
+
+  void produce(Trust sizing) const {
+    if (habits_.kind == Habits::kSizedByValues && sizing != Trust::kUnknown) {
+      compute();
+    } else if (!(is_small_enough() && try_to_compute()) && !skip()) {
+      compute_for_want_of_a_rule();
+    }
   }
 
   Trust trust_in_shape() const {
@@ -131,7 +189,7 @@ class Call {
     const bool takes_from_data =
         habits_.kind == Habits::kGathers && trust_ != Trust::kUnknown;
     const auto fits = [&](const Tensor& tensor) {
-      return is_small(tensor, trust_);
+      return is_small(tensor, size_class());
     };
     const auto can_be_written = [&](const Tensor& tensor) {
       // A dropout mask is as large as an activation, and slow to draw.
@@ -187,11 +245,15 @@ class Call {
         keep_finite(tensor);
       }
       mark_written(tensor, trust_, overwritten);
+      if (reads_data_ && tensor.has_storage() &&
+          values_of(tensor).trust == Trust::kKnown) {
+        set_values(tensor.storage(), {.is_data = true});
+      }
     };
     for (const Tensor& tensor : written_) {
       mark(tensor, habits_.overwrites);
     }
-    if (trust_ != Trust::kKnown) {
+    if (trust_ != Trust::kKnown || reads_data_) {
       for_each_new_result([&](const Tensor& tensor) { mark(tensor, false); });
     }
   }
@@ -203,7 +265,7 @@ class Call {
       for (const Tensor& tensor : *tensors) {
         // With room for a kernel's scratch memory.
         elements = std::min(
-            elements, 8 * largest_computed(trust_, tensor.scalar_type()));
+            elements, 8 * largest_computed(size_class(), tensor.scalar_type()));
       }
     }
     try {
@@ -238,7 +300,7 @@ class Call {
   }
 
   void read() const {
-    const bool is_large = !is_small(read_[0], trust_);
+    const bool is_large = !is_small(read_[0], size_class());
     if (is_large && is_dense_) {
       stack_.resize(base_);
       stack_.emplace_back(read_[0].sizes() == read_.back().sizes());
@@ -252,7 +314,9 @@ class Call {
             "took an unknown condition as ",
             answer.toBool() ? "true" : "false");
       } else {
-        assume("read an unknown number as ", answer);
+        assume(
+            "read an unknown number as ",
+            answer.isComplexDouble() ? 1 : answer.toScalar().toDouble());
       }
     }
   }
@@ -280,6 +344,8 @@ class Call {
     for (const Tensor& output : outputs) {
       if (habits_.kind == Habits::kChooses && &output == &outputs.back()) {
         choose(output);
+      } else if (habits_.name == "torchvision::nms") {
+        make_up_choices(output, output.numel(), 0);
       } else if (output.numel() > 0) {
         make_up(output, likely_value(output));
       }
@@ -342,8 +408,14 @@ class Call {
   // Arithmetic always gives 1, so that nothing grows from layer to layer. Masks
   // and counts follow from their sources: nothing is NaN, and all is finite.
   std::optional<double> likely_value(const Tensor& output) const {
-    const bool is_exact = c10::isIntegralType(output.scalar_type(), true);
-    if (!is_exact && habits_.kind != Habits::kCopies) {
+    // A draw is a likely one, since programs draw again until it is in bounds.
+    if (is_one_of(habits_.name, {"normal_", "uniform_"})) {
+      const double first = arguments_[1].toDouble();
+      const double second = arguments_[2].toDouble();
+      return habits_.name == "normal_" ? first + second / 8
+                                       : (first * 3 + second * 5) / 8;
+    }
+    if (!is_exact(output) && habits_.kind != Habits::kCopies) {
       return std::nullopt;
     }
     try {
@@ -386,6 +458,7 @@ class Call {
   c10::SmallVector<Tensor, 4> read_;
   c10::SmallVector<Tensor, 4> written_;
   Trust trust_ = Trust::kKnown;
+  bool reads_data_ = false;
   bool is_dense_ = true;
 };
 

@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t kLargestMadeUp = 1 << 12;
 // Fewer than the weights of any layer that matters.
 constexpr std::int64_t kLargestFloats = 1 << 16;
-// Routing may count its experts in floating point.
+// Routing may count its experts in floating point, and a mask may be in it.
 constexpr std::int64_t kLargestChosenFloats = 1 << 20;
 // Labels, masks, positions and pickled objects.
 constexpr std::int64_t kLargestIntegers = 1 << 24;
@@ -80,7 +80,7 @@ std::int64_t largest_computed(
     return kLargestMadeUp;
   }
   // Matrices of narrow integers are quantized weights, or images.
-  if (type == at::kLong || type == at::kBool ||
+  if (type == at::kLong || type == at::kInt || type == at::kBool ||
       (!is_inexact(type) && dimensions <= 1)) {
     return kLargestIntegers;
   }

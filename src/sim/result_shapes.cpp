@@ -1,8 +1,8 @@
 #include "sim/result_shapes.h"
 
 #include <ATen/EmptyTensor.h>
-#include <ATen/ExpandUtils.h>
 #include <ATen/PythonTorchFunctionTLS.h>
+#include <ATen/TensorIterator.h>
 #include <c10/util/ScopeExit.h>
 
 #include <string>
@@ -107,18 +107,26 @@ c10::DispatchKey key_of(const c10::OperatorHandle& rule) {
              : c10::DispatchKey::Meta;
 }
 
-// As TensorIterator does: the first argument of the full size decides.
-void lay_out_as_input(
-    const at::Tensor& result, std::span<const IValue> arguments) {
-  for (const IValue& value : arguments) {
-    if (value.isTensor() && value.toTensor().defined() &&
-        value.toTensor().sizes() == result.sizes() &&
-        std::ranges::count(value.toTensor().strides(), 0) == 0) {
-      result.unsafeGetTensorImpl()->set_sizes_and_strides(
-          result.sizes().vec(),
-          at::infer_dense_strides(result.sizes(), value.toTensor().strides()));
-      return;
+void lay_out_as_kernels_do(
+    const at::Tensor& result, const c10::FunctionSchema& schema,
+    std::span<const IValue> arguments) {
+  at::TensorIteratorConfig config;
+  config.check_all_same_dtype(false)
+      .check_all_same_device(false)
+      .set_check_mem_overlap(false)
+      .declare_static_dtype_and_device(at::kByte, at::kMeta)
+      .add_owned_output(at::Tensor());
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    if (!schema.arguments()[at].is_out()) {
+      for_each_tensor(arguments[at], [&](const at::Tensor& input) {
+        config.add_owned_const_input(input);
+      });
     }
+  }
+  const at::Tensor like = config.build().output();
+  if (like.sizes() == result.sizes()) {
+    result.unsafeGetTensorImpl()->set_sizes_and_strides(
+        like.sizes(), like.strides());
   }
 }
 
@@ -148,11 +156,16 @@ Answer run_rule(
   const c10::OperatorHandle rule = rule_for(op);
   answer.is_from_own_rule = rule != op;
   rule.redispatchBoxed(c10::DispatchKeySet(key_of(rule)), &answer.results);
+  for (const IValue& result : answer.results) {
+    for_each_tensor(result, [](const at::Tensor& tensor) {
+      TORCH_CHECK(tensor.has_storage() && !tensor.is_nested(), "not dense");
+    });
+  }
   if (rule.hasTag(at::Tag::pointwise) &&
       key_of(rule) == c10::DispatchKey::Meta) {
     for (const IValue& result : answer.results) {
       for_each_tensor(result, [&](const at::Tensor& tensor) {
-        lay_out_as_input(tensor, arguments);
+        lay_out_as_kernels_do(tensor, op.schema(), answer.arguments);
       });
     }
   }

@@ -30,6 +30,9 @@ struct Values {
   // If unset, 1 for floating point and 0 for the rest. Of chosen values, it is
   // the share that are 1, evenly spaced among zeros.
   std::optional<double> assumed{};
+  // Known, and made from integers or NumPy's memory. So it is a mask or a label
+  // rather than a weight, and worth computing at a larger size.
+  bool is_data = false;
 };
 
 Values values_of(const c10::Storage& host);

@@ -59,17 +59,17 @@ class _Attention:
             if profile.vendor == "nvidia"
         }
         self._own = self._cards.get(target.options.gpu.key if target.options.gpu else "")
-        self._latest: Any = None
+        self._judged: set[str] = set()
 
     def served(self, fused: bool, query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> None:
         shapes = getattr(getattr(query, "fake_mode", None), "shape_env", None)
         with shapes.suppress_guards() if shapes else contextlib.nullcontext():
-            # A model's layers make the same call, one after another.
+            # A model's layers all make the same calls.
             sizes = [None if x.is_nested else x.shape for x in (query, key, value)]
             call = str((fused, query.dtype, query.requires_grad, sizes, rest[0] is None, rest[1:]))
-            if call == self._latest:
+            if call in self._judged:
                 return
-            self._latest = call
+            self._judged.add(call)
             here = self._own.fuses(query, key, value, *rest) if self._own else fused
             there = {k: card.fuses(query, key, value, *rest) for k, card in self._cards.items()}
         note("attention", fused=here, otherwise=[k for k in there if there[k] != here])

@@ -73,6 +73,12 @@ def _page_through_host(target: Target, journal: Journal) -> None:
             journal.set(functional, name, _with_state_on_device(getattr(functional, name)))
 
 
+def _admit_to_paging(module: str, target: Target, journal: Journal) -> None:
+    """From 0.51 it pages only on the devices of this list."""
+    if kinds := getattr(sys.modules[module], "_PAGED_DEVICE_TYPES", None):
+        journal.set(sys.modules[module], "_PAGED_DEVICE_TYPES", (*kinds, target.device_type))
+
+
 def _charge_only_results(target: Target) -> None:
     """Like the virtual GPU's other kernels, these stay registered."""
     from uncuda._sim import install as sim
@@ -87,3 +93,7 @@ def install(target: Target, journal: Journal) -> None:
         journal.when_imported("bitsandbytes", lambda: _charge_only_results(target))
     if target.record.backend not in _SERVED:
         journal.when_imported(_FUNCTIONAL, lambda: _page_through_host(target, journal))
+        for module in ("bitsandbytes.optim.optimizer", "bitsandbytes.optim.ademamix"):
+            journal.when_imported(
+                module, functools.partial(_admit_to_paging, module, target, journal)
+            )

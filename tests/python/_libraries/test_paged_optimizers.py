@@ -16,7 +16,11 @@ def test_paged_state_is_on_the_device_only_for_its_update(monkeypatch):
     functional.optimizer_update_32bit = update
     monkeypatch.setitem(sys.modules, "bitsandbytes", types.ModuleType("bitsandbytes"))
     monkeypatch.setitem(sys.modules, functional.__name__, functional)
+    optimizer = types.ModuleType("bitsandbytes.optim.optimizer")
+    optimizer._PAGED_DEVICE_TYPES = ("cuda", "xpu")
+    monkeypatch.setitem(sys.modules, optimizer.__name__, optimizer)
     with uncuda.activate("sim", quiet=True):
+        assert "sim" in optimizer._PAGED_DEVICE_TYPES
         param, grad = torch.zeros(2, 500, device="cuda"), torch.ones(2, 500, device="cuda")
         allocated = torch.cuda.memory_allocated()
         states = [functional.get_paged(2, 500, device=param.device) for _ in range(2)]

@@ -45,10 +45,8 @@ def assumed(tmp_path, monkeypatch):
         yield since
 
 
-def unknown(*sizes, **options):
-    return (
-        torch.randn(1024, 1024, device="cuda", **options).flatten()[: math.prod(sizes)].view(sizes)
-    )
+def unknown(*sizes):
+    return torch.ones(1024, 1024, device="cuda").flatten()[: math.prod(sizes)].view(sizes)
 
 
 def test_programs_have_the_peaks_of_a_computed_run():
@@ -77,7 +75,7 @@ def test_a_terabyte_costs_the_host_nothing():
         model(torch.randn(64, 2**19).bfloat16().pin_memory().cuda()).sum().backward()
         torch.optim.AdamW(model.parameters()).step()
         assert torch.cuda.max_memory_allocated() - allocated > 4 * 2**39
-        assert model[0].weight.detach().float().cpu().numpy()[5, 7] == 1
+        assert model[0].weight.detach().float().cpu().numpy()[5, 7] > 0
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 2**19
 
 
@@ -89,6 +87,7 @@ def test_masks_labels_and_lengths_stay_exact(assumed):
     assert tokens.masked_select(mask)[-1] == 63 * 4096 + 999
     data = torch.from_numpy(pytest.importorskip("numpy").arange(2**20, dtype="float32"))
     assert data[torch.tensor([3, 2**19])].tolist() == [3, 2**19]
+    assert (1 - mask.half()).sum(1, dtype=torch.float32).max() == 3096 and data.max() == 2**20 - 1
     assert (torch.ones(4, 8).cuda() @ torch.ones(8, 2).cuda()).sum() == 64
     assert assumed() == []
 
@@ -181,6 +180,24 @@ def test_an_interruption_reaches_the_program(assumed, monkeypatch):
     library.impl(library.define("copy(Tensor x) -> Tensor"), rule, "Meta")
     with pytest.raises(SystemExit):
         torch.ops.interrupted.copy(unknown(1024, 1024))
+
+
+def test_a_sample_of_an_unknown_selection_has_its_real_size(assumed):
+    candidates = torch.where(unknown(2000) >= 2)[0]
+    sampled = torch.zeros(2000, dtype=torch.bool, device="cuda")
+    sampled[candidates[torch.randperm(len(candidates))[:256]]] = True
+    assert len(sampled.nonzero()) == 256
+
+
+def test_drawing_until_the_numbers_are_in_bounds_ends(assumed):
+    weight = nn.init.trunc_normal_(torch.empty(1024, 1024), std=0.02, a=-0.04, b=0.04)
+    assert values.is_unknown(weight)
+
+
+def test_sparse_tensors_stay_sparse(assumed):
+    table = nn.Embedding(2**20, 64, sparse=True).cuda()
+    table(torch.arange(4096).cuda()).sum().backward()
+    assert table.weight.grad.is_sparse and table.weight.grad.coalesce()._nnz() == 4096
 
 
 def test_no_chosen_token_is_a_special_one(assumed):

@@ -36,6 +36,24 @@ def test_it_ends_by_itself_and_says_what_it_made_up(tmp_path):
     assert json.loads(file.read_text())["devices"][0]["peak_allocated_bytes"] // 2**29 == 5
 
 
+def test_it_waits_for_an_optimizer_that_starts_late(tmp_path):
+    script = """
+        import itertools, torch, uncuda
+        uncuda.deactivate()
+        uncuda.activate(no_compute=True)
+        critic, generator = (torch.nn.Linear(512, 512).cuda() for _ in range(2))
+        optimizers = {each: torch.optim.Adam(each.parameters()) for each in (critic, generator)}
+        unused = torch.optim.SGD(critic.parameters())
+        for number in itertools.count(1):
+            for model in [critic, generator][: 1 + (number >= 40)]:
+                model(model.weight).sum().backward()
+                optimizers[model].step()
+            print(number)
+    """
+    done = forked("sim", write(tmp_path / "gan.py", script), _UNCUDA_STEPS="steady")
+    assert 44 <= len(succeeded(done).split()) < 80
+
+
 def test_a_program_that_catches_everything_still_ends(tmp_path):
     script = """
         import torch, uncuda

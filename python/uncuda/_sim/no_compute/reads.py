@@ -16,6 +16,9 @@ from uncuda._base.journal import Journal
 from uncuda._torch import values
 from uncuda._torch.redirect import routes
 
+_MANY_REPEATS = 10_000
+#: The latest place, and how often in a row.
+_repeats: list[Any] = [None, 0]
 _noted: set[tuple[Any, ...]] = set()
 
 
@@ -32,6 +35,12 @@ def note_assumption(assumption: str) -> None:
         if str(frame.f_globals.get("__name__")).partition(".")[0] not in log.NOT_THE_PROGRAM
     )
     place = next(places, ("", 0))
+    _repeats[:] = place, _repeats[1] + 1 if _repeats[0] == place else 1
+    if _repeats[1] == _MANY_REPEATS:
+        log.warn_once(
+            f"{place[0]}:{place[1]} has met an unknown value {_MANY_REPEATS:,} times in a row. "
+            "If it waits for that to change, it will not end without computing."
+        )
     caller: tuple[Any, Any] = (None, None)
     if _is_installed(place[0]):
         caller = next((other for other in places if not _is_installed(other[0])), caller)
