@@ -304,9 +304,10 @@ def test_a_kept_file_is_not_changed_in_place(here):
     assert contents(here) == before
 
 
-def test_results_are_kept_only_with_a_checkpoint(here):
+def test_pictures_are_kept_and_results_only_with_a_checkpoint(here):
     results = {"out/eval_results.json": "real", "out/trainer_state.json": "real"}
     results |= {"results.json": "new", "out/memory_results.json": "new", "out/peak.json": "new"}
+    results |= {"sample.png": "real"}
     os.makedirs("out/checkpoint-1")
     for name in ("out/checkpoint-1/model.pt", *results):
         Path(name).write_text("real")

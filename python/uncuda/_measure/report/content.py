@@ -95,6 +95,8 @@ def collect(
     used.sort(key=lambda device: device.listed["index"])
     judge = Judge(used, said, options, first, status) if used else None
     caveats = [note["text"] for note in _distinct(said, "caveat", "text")]
+    if any("largest result" in note.get("assumption", "") for note in said):
+        caveats.append("Some shapes were given their upper bound, so the need may be overstated.")
     caveats += _about_processes(used, wants_job and _job(said) is None)
     return {
         "format": "uncuda-report",

@@ -160,12 +160,21 @@ def leads_to_kept(file: Any) -> bool:
     return os.path.isfile(path) and is_kept(path)
 
 
+def _is_earlier_sample(path: str) -> bool:
+    """A real run's picture or loss curve, which this one would draw from made-up values."""
+    is_free = scratch.is_new(path) or scratch.is_left_alone(path) or is_exempt(path)
+    return kinds.is_media(path) and not is_free
+
+
 def destination(file: Any) -> Any:
     """The path to write, for content that is sound. It is `file` unless that is kept."""
     with scratch.unwatched():
         path = view.real(file)
         if os.path.isfile(path) and (
-            is_kept(path) or view.is_changed(path) or os.path.islink(path)
+            is_kept(path)
+            or _is_earlier_sample(path)
+            or view.is_changed(path)
+            or os.path.islink(path)
         ):
             return withhold(path)
         record_if_new(path)

@@ -15,9 +15,10 @@ MODELS = _suffixes(
     "safetensors pt pth ckpt bin gguf onnx onnx_data h5 msgpack ot tflite mlmodel nemo keras pt2"
 )
 _WEIGHTS = MODELS + _suffixes("distcp npy npz pkl pickle joblib hdf5 ptl pte pb")
-_PLAIN = _suffixes(
+_MEDIA = _suffixes("png jpg jpeg gif svg pdf webp wav mp3 flac mp4")
+_PLAIN = _MEDIA + _suffixes(
     "txt log out err json jsonl csv tsv yaml yml toml md html xml jinja py pyc c cpp h cu o so "
-    "png jpg jpeg gif svg pdf webp wav mp3 flac mp4 lock incomplete metadata wandb prof"
+    "lock incomplete metadata wandb prof"
 )
 _DATA = _suffixes("arrow parquet db sqlite sqlite3 mdb idx")
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|lz4)$")
@@ -60,6 +61,10 @@ def is_download(path: str) -> bool:
 
 def is_temporary(path: str) -> bool:
     return bool(re.fullmatch(r"tmp\w{8}", os.path.basename(path)))
+
+
+def is_media(path: str) -> bool:
+    return _name(path).endswith(_MEDIA)
 
 
 def is_data(path: str) -> bool:
