@@ -97,17 +97,19 @@ at::Tensor with_values(const at::Tensor& tensor) {
   if (values.in_memory || !tensor.has_storage() || tensor.is_nested()) {
     return tensor;
   }
+  if (values.trust == Trust::kChosen) {
+    const at::Tensor mask =
+        at::arange(tensor.numel() + 1, tensor.options().dtype(at::kDouble))
+            .mul_(values.assumed.value_or(0))
+            .ceil_()
+            .diff()
+            .to(tensor.scalar_type());
+    set_values(mask.storage(), {values.trust});
+    return mask.view(tensor.sizes());
+  }
   const at::Tensor stand_in =
       tensor.new_empty_strided(tensor.sizes(), tensor.strides());
   set_values(stand_in.storage(), {values.trust});
-  if (values.trust == Trust::kChosen) {
-    const auto places =
-        at::arange(tensor.numel() + 1, tensor.options().dtype(at::kDouble));
-    return stand_in.copy_(places.mul(values.assumed.value_or(0))
-                              .ceil_()
-                              .diff()
-                              .view(tensor.sizes()));
-  }
   return filled(stand_in, assumed_in(values, tensor.scalar_type()));
 }
 
