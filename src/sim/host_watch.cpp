@@ -135,9 +135,11 @@ void limit_host_memory(std::size_t bytes, bool computes) {
 }
 
 void note_host_allocation(std::size_t bytes) {
-  if (!is_watching &&
-      (allocated_unwatched += static_cast<std::int64_t>(bytes)) > kWatchFrom &&
-      !is_watching.exchange(true)) {
+  if (is_watching) {
+    return;
+  }
+  allocated_unwatched += static_cast<std::int64_t>(bytes);
+  if (allocated_unwatched > kWatchFrom && !is_watching.exchange(true)) {
     [[maybe_unused]] static const int once =
         pthread_atfork(nullptr, nullptr, [] {
           allocated_unwatched = 0;

@@ -25,7 +25,7 @@ double assumed_in(const Values& values, at::ScalarType type) {
 }
 
 // Zeros stay where the type cannot be filled, or cannot hold the value.
-const at::Tensor& filled(const at::Tensor& tensor, double value) {
+at::Tensor filled(const at::Tensor& tensor, double value) {
   try {
     tensor.fill_(value);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from uncuda._backends import detection, installed
 from uncuda._base import log, settings
+from uncuda._base.host import host_memory_limit
 from uncuda._tables.backends import RECORDS, parse_backend
 from uncuda._tables.gpus import parse_count, parse_profile, parse_size
 
@@ -24,8 +25,11 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "GPU": parse_profile,
     "GPUS": parse_count,
     "GPU_MEMORY": parse_size,
+    "HOST_MEMORY": lambda _: host_memory_limit(),
     "LOG_LEVEL": lambda _: log.configure_from_environment(),
+    "NO_COMPUTE": _switch,
     "NO_PATCH": _switch,
+    "PAST_OOM": _switch,
     "QUIET": _switch,
     "REDIRECT": settings.parse_redirect,
     "REPORT_CUDA": _switch,

@@ -16,6 +16,13 @@ def get_kernel(): raise FileNotFoundError("Cannot find a build variant for this 
 """
 
 
+@pytest.fixture(autouse=True)
+def _not_yet_imported(monkeypatch):
+    """Before activation. Whatever was there, or nothing, is put back."""
+    monkeypatch.setitem(sys.modules, "kernels", None)
+    del sys.modules["kernels"]
+
+
 @pytest.mark.parametrize(
     ("more", "seen"), [("", (True, "13.0")), ("get_locked_kernel = None", (False, "0.0"))]
 )
@@ -23,9 +30,6 @@ def test_only_hugging_faces_is_kept_from_cuda(sim, tmp_path, monkeypatch, more, 
     write(tmp_path / "kernels.py", OWN + more)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(vars(torch.version), "cuda", "13.0")
-    # So that whatever was there, or nothing, is put back.
-    monkeypatch.setitem(sys.modules, "kernels", None)
-    del sys.modules["kernels"]
     kernels = importlib.import_module("kernels")
     assert kernels.sees() == seen and torch.version.cuda == "13.0"
     with pytest.raises(FileNotFoundError) as caught:

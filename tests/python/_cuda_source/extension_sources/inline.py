@@ -76,7 +76,7 @@ with uncuda.activate(no_compute=True):
     # Computed, this would fail its assertion.
     module.count_unchecked(x, 1)
     assert values.is_unknown(x) and not values.is_unknown(other)
-    assert values.is_unknown(module.checked_sums(torch.empty(2**18, 2**18, device="cuda")))
+    assert values.is_unknown(module.checked_sums(torch.empty(2**15, 2**15, device="cuda")))
 uncuda.activate("sim")
 
 print("passed")
