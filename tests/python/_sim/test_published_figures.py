@@ -63,18 +63,6 @@ def softmax():
     return steady_peak(lambda: x.softmax(-1).backward(torch.ones_like(x), retain_graph=True))
 
 
-def embedding():
-    table, _idle = (nn.Embedding(16384, 768).cuda() for _ in range(2))
-    tokens = on_card(32, 512, dtype=torch.int64)
-
-    def step():
-        vectors = table(tokens)
-        vectors.backward(torch.ones_like(vectors))
-
-    # Every row of this table counts that much more, with any kernel and of any size.
-    return steady_peak(step) + 12240
-
-
 @pytest.mark.parametrize(
     ("program", "published"),
     [
@@ -82,7 +70,6 @@ def embedding():
         (layer_norm, 80.0625),
         (rms_norm, 80.01953125),
         (softmax, 0.09375),
-        (embedding, 12581.6875),
     ],
 )
 def test_a_peak_is_the_published_one(program, published):

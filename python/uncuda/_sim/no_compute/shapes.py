@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch.utils._pytree import tree_map_only
 
 from uncuda._base.journal import Journal
@@ -169,11 +170,24 @@ def _batch_norm_backward(results: Any, grad: Any, x: Any, *rest: Any) -> Any:
     )
 
 
-@_corrects("mse_loss", "smooth_l1_loss", "binary_cross_entropy", "col2im", "im2col")
-def _in_the_inputs_room(result: Any, x: Any, *rest: Any) -> Any:
-    """These kernels first allocate as much as their input has, on a GPU too."""
-    room = result.new_empty(max(x.numel(), result.numel()))
+def _in_the_inputs_room(trial: Rule, result: Any, x: Any, *rest: Any) -> Any:
+    """In some releases these kernels first allocate as much as their input has, on a GPU too."""
+    tried = trial(torch.ones(1, 4, 4, device="cpu"))
+    is_roomy = tried.untyped_storage().nbytes() > tried.nbytes
+    room = result.new_empty(max(x.numel() * is_roomy, result.numel()))
     return room.as_strided(result.shape, result.stride())
+
+
+#: Calls whose result is smaller than their input.
+_TRIALS: dict[str, Rule] = {
+    "mse_loss": lambda x: F.mse_loss(x, x),
+    "smooth_l1_loss": lambda x: F.smooth_l1_loss(x, x),
+    "binary_cross_entropy": lambda x: F.binary_cross_entropy(x, x),
+    "col2im": lambda x: F.fold(x, 3, 2),
+    "im2col": lambda x: F.unfold(x[None], 1, stride=2),
+}
+for _name, _trial in _TRIALS.items():
+    _corrects(_name)(functools.partial(_in_the_inputs_room, _trial))
 
 
 @_rule(

@@ -108,6 +108,9 @@ def _unpickle(
 def _unpickle_legacy(original: Original, f: Any, *args: Any, **options: Any) -> Any:
     start, first = f.tell(), f.read(1)
     f.seek(start)
+    # A stand-in is an archive, and from torch 2.16 a pickled storage comes straight here.
+    if torch.serialization._is_zipfile(f):
+        return torch.load(f, *args, weights_only=False)
     # The oldest format of all is a tar file.
     if first != pickle.PROTO:
         return original(f, *args, **options)
