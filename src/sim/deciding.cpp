@@ -24,10 +24,6 @@ void tell(const char* listener, const std::string& text) {
       .redispatchBoxed(c10::DispatchKeySet(DispatchKey::CPU), &stack);
 }
 
-bool is_exact(const Tensor& tensor) {
-  return c10::isIntegralType(tensor.scalar_type(), true);
-}
-
 bool is_mask(const Tensor& tensor) {
   return tensor.scalar_type() == at::kBool || tensor.scalar_type() == at::kByte;
 }
@@ -93,10 +89,10 @@ class Call {
           read_.push_back(tensor);
           const Values values = values_of(tensor);
           trust_ = std::max(trust_, values.trust);
-          reads_data_ = reads_data_ || values.is_data ||
-                        is_in_foreign_memory(tensor) ||
-                        (habits.name == "copy_" && is_exact(tensor) &&
-                         !is_exact(written_[0]));
+          reads_data_ =
+              reads_data_ || values.is_data || is_in_foreign_memory(tensor) ||
+              (habits.name == "copy_" && !is_inexact(tensor.scalar_type()) &&
+               is_inexact(written_[0].scalar_type()));
         }
       });
     }
@@ -415,7 +411,7 @@ class Call {
       return habits_.name == "normal_" ? first + second / 8
                                        : (first * 3 + second * 5) / 8;
     }
-    if (!is_exact(output) && habits_.kind != Habits::kCopies) {
+    if (is_inexact(output.scalar_type()) && habits_.kind != Habits::kCopies) {
       return std::nullopt;
     }
     try {

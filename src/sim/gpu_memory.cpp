@@ -3,7 +3,6 @@
 #include <ATen/SequenceNumber.h>
 #include <c10/core/Allocator.h>
 #include <c10/util/Exception.h>
-#include <pthread.h>
 
 #include <atomic>
 #include <cstdio>
@@ -15,6 +14,7 @@
 #include <tuple>
 
 #include "sim/devices.h"
+#include "sim/process_wide.h"
 
 namespace torch::autograd {
 // From torch/csrc/autograd/graph_task.h, which is slow to compile.
@@ -68,14 +68,8 @@ struct Cards {
   std::array<std::int64_t, 3> recent_use{};
 };
 
-// Never destroyed: tensors are still released during exit.
 Cards& cards() {
-  static Cards* const instance = [] {
-    const auto unlock = [] { cards().mutex.unlock(); };
-    pthread_atfork([] { cards().mutex.lock(); }, unlock, unlock);
-    return new Cards;
-  }();
-  return *instance;
+  return process_wide<Cards>();
 }
 
 // Locks the cards. What the device's model does meanwhile is put down to the
@@ -248,10 +242,10 @@ Charge::Charge(c10::DeviceIndex device, std::size_t bytes) : device_(device) {
     if (block_ != nullptr) {
       const MemoryStats& stats = all.models[device].stats();
       auto& [allocated, reserved, traffic] = all.recent_use;
-      traffic += static_cast<std::int64_t>(block_->size);
+      const auto size = static_cast<std::int64_t>(block_->size);
+      traffic += size;
       allocated = std::max(allocated, stats.allocated_bytes[0].current);
       reserved = std::max(reserved, stats.reserved_bytes[0].current);
-      const auto size = static_cast<std::int64_t>(block_->size);
       notify(
           {.device = device, .block = id(), .change = size, .origin = origin});
       return;

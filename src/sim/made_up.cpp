@@ -16,10 +16,6 @@ constexpr std::int64_t kLargestChosenFloats = 1 << 20;
 // Labels, masks, positions and pickled objects.
 constexpr std::int64_t kLargestIntegers = 1 << 24;
 
-bool is_inexact(at::ScalarType type) {
-  return !c10::isIntegralType(type, true);
-}
-
 double assumed_in(const Values& values, at::ScalarType type) {
   return values.assumed.value_or(is_inexact(type) ? 1 : 0);
 }

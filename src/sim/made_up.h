@@ -8,6 +8,10 @@
 
 namespace uncuda::sim {
 
+inline bool is_inexact(at::ScalarType type) {
+  return !c10::isIntegralType(type, true);
+}
+
 // Of a tensor without a storage, those of its parts.
 Values values_of(const at::Tensor& tensor);
 // Lowers the trust in what was really written, or raises it if that was all of

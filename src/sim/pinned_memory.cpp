@@ -1,7 +1,6 @@
 #include "sim/pinned_memory.h"
 
 #include <c10/core/CPUAllocator.h>
-#include <pthread.h>
 
 #include <array>
 #include <bit>
@@ -11,6 +10,7 @@
 #include <utility>
 
 #include "sim/host_memory.h"
+#include "sim/process_wide.h"
 #include "sim/values.h"
 
 namespace uncuda::sim {
@@ -41,14 +41,8 @@ struct PinnedAllocator final : c10::Allocator {
     std::memcpy(to, from, size);
   }
 
-  // Never destroyed: tensors are still released during exit.
   static PinnedAllocator& instance() {
-    static auto* const allocator = [] {
-      const auto unlock = [] { instance().mutex.unlock(); };
-      pthread_atfork([] { instance().mutex.lock(); }, unlock, unlock);
-      return new PinnedAllocator;
-    }();
-    return *allocator;
+    return process_wide<PinnedAllocator>();
   }
 
   static void release(void* data) {

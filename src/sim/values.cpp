@@ -1,10 +1,10 @@
 #include "sim/values.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <mutex>
 #include <unordered_map>
+
+#include "sim/process_wide.h"
 
 namespace uncuda::sim {
 namespace {
@@ -21,27 +21,17 @@ struct ValuesTable {
   std::size_t sweep_at = 0;
 };
 
-// Never destroyed: operators still run during exit.
-ValuesTable& values_table() {
-  static ValuesTable* const instance = [] {
-    const auto unlock = [] { values_table().mutex.unlock(); };
-    pthread_atfork([] { values_table().mutex.lock(); }, unlock, unlock);
-    return new ValuesTable;
-  }();
-  return *instance;
-}
-
 }  // namespace
 
 Values values_of(const c10::Storage& host) {
-  ValuesTable& table = values_table();
+  auto& table = process_wide<ValuesTable>();
   const std::lock_guard lock(table.mutex);
   const auto found = table.entries.find(host.unsafeGetStorageImpl());
   return found != table.entries.end() ? found->second.values : Values{};
 }
 
 void set_values(const c10::Storage& host, const Values& values) {
-  ValuesTable& table = values_table();
+  auto& table = process_wide<ValuesTable>();
   const std::lock_guard lock(table.mutex);
   table.entries.insert_or_assign(
       host.unsafeGetStorageImpl(),
@@ -59,7 +49,7 @@ std::vector<c10::Storage> storages_holding(
   // Released after the lock, since one may be the last reference by then.
   std::vector<c10::Storage> live;
   {
-    ValuesTable& table = values_table();
+    auto& table = process_wide<ValuesTable>();
     const std::lock_guard lock(table.mutex);
     for (const auto& [address, entry] : table.entries) {
       if (auto storage = entry.storage.lock()) {
@@ -77,7 +67,7 @@ std::vector<c10::Storage> storages_holding(
 }
 
 void clear_values() {
-  ValuesTable& table = values_table();
+  auto& table = process_wide<ValuesTable>();
   const std::lock_guard lock(table.mutex);
   table.entries.clear();
 }

@@ -21,7 +21,6 @@ from uncuda._torch import training_steps
 
 from . import roles
 
-_MACHINERY = list(log.NOT_THE_PROGRAM)
 _started = False
 _census: roles.Census | None = None
 
@@ -46,7 +45,7 @@ def _new_record(target: Target) -> str:
 def _follow_memory(stem: str, library: Library, census: roles.Census) -> None:
     observer = _core.start_recording(
         f"{stem}.ledger",
-        _MACHINERY,
+        list(log.NOT_THE_PROGRAM),
         paths.library_patterns(),
         roles.BY_FUNCTION,
         census.take,

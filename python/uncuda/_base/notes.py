@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import settings
+from . import log, settings
 
 _FILE = "notes.jsonl"
 _written: set[str] = set()
@@ -28,6 +28,12 @@ def note(kind: str, **facts: Any) -> None:
                 os.write(file, f"{line}\n".encode())
             finally:
                 os.close(file)
+
+
+def warn(sentence: str) -> None:
+    """A caveat for the report that is also said at once."""
+    log.warn_once(sentence)
+    note("caveat", text=sentence)
 
 
 def read(folder: Path) -> Iterator[dict[str, Any]]:

@@ -26,7 +26,7 @@ _LARGEST_SPARE = 1 << 30
 _LARGEST_KEPT = 256 << 20
 
 
-def _as_bytes(storage: Any) -> Any:
+def as_bytes(storage: Any) -> Any:
     return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
 
 
@@ -93,8 +93,8 @@ class _Regions:
                 if 0 <= address - region.start < region.size and region.memory() is not None:
                     return region, address - region.start
             region, memory, offset = self._find_room(storage.nbytes())
-            tensor = _as_bytes(storage)
-            window = torch.ops._uncuda.host_window(_as_bytes(memory), offset, storage.nbytes())
+            tensor = as_bytes(storage)
+            window = torch.ops._uncuda.host_window(as_bytes(memory), offset, storage.nbytes())
             torch.ops._uncuda.follow(tensor, window.copy_(tensor))
             return region, offset
 
@@ -110,12 +110,12 @@ def _receive_region(descriptor: Any, size: int) -> Any:
 
 
 def _receive(memory: Any, offset: int, size: int, index: int) -> Any:
-    window = torch.ops._uncuda.host_window(_as_bytes(memory), offset, size)
+    window = torch.ops._uncuda.host_window(as_bytes(memory), offset, size)
     return torch.ops._uncuda.adopt(window, index).untyped_storage()
 
 
 def _receive_empty(index: int) -> Any:
-    return torch.ops._uncuda.adopt(_as_bytes(torch.UntypedStorage()), index).untyped_storage()
+    return torch.ops._uncuda.adopt(as_bytes(torch.UntypedStorage()), index).untyped_storage()
 
 
 def install(device_type: str, journal: Journal) -> None:

@@ -21,9 +21,8 @@ def is_small(count: int, dtype: Any) -> bool:
 
 
 def skips_work_on(tensor: Any) -> bool:
-    """Whether a loop of ours over the tensor's parts should be left out, on any back end."""
-    skips = getattr(torch.ops._uncuda, "skips_computing", None)
-    return bool(skips and skips()) and not is_small(tensor.numel(), tensor.dtype)
+    """Whether a loop of ours over the tensor's parts should be left out."""
+    return bool(torch.ops._uncuda.skips_computing()) and not is_small(tensor.numel(), tensor.dtype)
 
 
 def is_unknown(holder: Any) -> bool:

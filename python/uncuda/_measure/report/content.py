@@ -94,10 +94,11 @@ def collect(
         calls += Counter(_core.read_counters_from(str(record.with_suffix(".counters"))))
     used.sort(key=lambda device: device.listed["index"])
     judge = Judge(used, said, options, first, status) if used else None
+    job = _job(said)
     caveats = [note["text"] for note in _distinct(said, "caveat", "text")]
     if any("largest result" in note.get("assumption", "") for note in said):
         caveats.append("Some shapes were given their upper bound, so the need may be overstated.")
-    caveats += _about_processes(used, wants_job and _job(said) is None)
+    caveats += _about_processes(used, wants_job and job is None)
     return {
         "format": "uncuda-report",
         "version": FORMAT_VERSION,
@@ -109,7 +110,7 @@ def collect(
         "computed": not options.no_compute,
         "past_oom": options.past_oom,
         "ended": next(iter(_distinct(said, "ended", "reason", "steps", "varies")), None),
-        "job": _job(said),
+        "job": job,
         "caveats": [*caveats, *(judge.caveats() if judge else ())],
         "assumed": _assumptions(said),
         "withheld": _distinct(said, "withheld", "action", "path"),

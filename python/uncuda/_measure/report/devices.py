@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from uncuda import _core
 from uncuda._core import Role
 
-ROLES = ("weights", "gradients", "optimizer_state", "activations", "other")
+from .wording import ROLES
+
 _LINES_LISTED = 20
 _LIBRARY_LINES_LISTED = 3
 _MAX_SOURCE_BYTES = 8 * 2**20

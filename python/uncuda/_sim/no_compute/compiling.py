@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from uncuda._base import log, notes
+from uncuda._base import notes
 from uncuda._base.journal import Journal
 from uncuda._torch import values
 from uncuda._torch.redirect import routes
@@ -23,8 +23,7 @@ _CAVEAT = (
 
 def _say_so() -> Callable[[], None]:
     """Returns what Dynamo is to do after the call."""
-    log.warn_once(_CAVEAT)
-    notes.note("caveat", text=_CAVEAT)
+    notes.warn(_CAVEAT)
     return routes.returning(None)
 
 

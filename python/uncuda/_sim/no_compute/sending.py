@@ -12,9 +12,11 @@ from uncuda._base.journal import Journal
 from uncuda._torch import values
 from uncuda._torch.redirect import routes
 
+from ..sharing import as_bytes
+
 
 def _forgotten(storage: Any) -> Any:
-    values.forget(torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage))
+    values.forget(as_bytes(storage))
     return storage
 
 

@@ -83,6 +83,7 @@ class Call:
             given = ", ".join(f"{tuple(x.shape)} {x.dtype}" for x in (q, k, v))
             raise RuntimeError(f"query, key and value do not fit one attention: got {given}")
         self._q, self._k, self._v = map(on_host, (q, k, v))
+        self._is_virtual = self._q is not q
         self._rule = Rule(*map(on_host, rule))
         self._packing, self._seed = packing, seed
         #: Each sequence's queries.
@@ -117,7 +118,7 @@ class Call:
             yield at, rows, keys, (q, k, v, rule.for_lengths(q.shape[1], k.shape[1]))
 
     def _is_skipped(self, *results: Tensor | None) -> bool:
-        if not (values.skips_work_on(self._q) or values.skips_work_on(self._k)):
+        if not (self._is_virtual and any(map(values.skips_work_on, (self._q, self._k)))):
             return False
         for result in results:
             if result is not None:

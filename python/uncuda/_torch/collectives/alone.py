@@ -81,13 +81,11 @@ def _receiving_nothing(original: Function) -> Function:
         source = given.get("src") or 0 if source is None else source
         if dist.get_rank(group) < 0 or (own == source and original.__name__ != "recv_object_list"):
             return original(*args, **kwargs)
-        text = (
+        notes.warn(
             f"Under --ranks no peer sends objects, so {original.__name__} left rank "
             f"{dist.get_rank()} with what it had. If the program needs them, as the stages of a "
             "pipeline do, run it with real processes."
         )
-        log.warn_once(text)
-        notes.note("caveat", text=text)
         return None
 
     return receive

@@ -13,6 +13,7 @@ import zipfile
 from collections.abc import Callable
 from typing import Any
 
+from uncuda._base import notes
 from uncuda._base.journal import Journal
 
 from .. import patching
@@ -88,10 +89,10 @@ def _stand_in(given: dict[str, Any], filename: str) -> str | None:
     if is_made:
         with scratch.unwatched():
             _link(path, _by_revision(repository, about.commit_hash, filename))
-        remote.tell(f"The weights of {repository} were not fetched, only their names and shapes.")
+        notes.warn(f"The weights of {repository} were not fetched, only their names and shapes.")
         return path
     if _can_do_without():
-        remote.tell(f"{filename} of {repository} was not fetched: {obstacle}.")
+        notes.warn(f"{filename} of {repository} was not fetched: {obstacle}.")
         return path
     remote.allow_download(f"{filename} of {repository}", about.size or 0, obstacle)
     return None
@@ -155,7 +156,7 @@ def _load_from_url(original: Original, *args: Any, **kwargs: Any) -> Any:
     obstacle: object = _OTHER_FORMAT
     try:
         if remote.write_stand_in(file, path):
-            remote.tell(f"The weights at {url} were not fetched, only their names and shapes.")
+            notes.warn(f"The weights at {url} were not fetched, only their names and shapes.")
             folder, name = os.path.split(path)
             return original(**{**given, "model_dir": folder, "file_name": name})
     except _OBSTACLES as error:

@@ -15,12 +15,12 @@ from typing import Any
 
 import torch
 
+from uncuda._base import notes
 from uncuda._base.journal import Journal
 
 from .. import patching
 from ..disk import scratch, view
 from ..formats import safetensors_files
-from . import remote
 
 Original = Callable[..., Any]
 
@@ -48,7 +48,7 @@ def _write(name: Any, state: dict[str, Any]) -> str:
     path = scratch.new_file("model.safetensors")
     with open(path, "wb") as file:
         file.write(safetensors_files.stand_in_for(state, {"format": "pt"}))
-    remote.tell(f"No weights of {name} were at hand, so their shapes come from its configuration.")
+    notes.warn(f"No weights of {name} were at hand, so their shapes come from its configuration.")
     return path
 
 
@@ -87,7 +87,7 @@ def _checkpoint(name: Any, caller: dict[str, Any], dtype: Any) -> dict[str, Any]
         if quantizer.quantization_config.quant_method == "bitsandbytes":
             # Its checkpoints hold tensors that only quantizing makes.
             quantizer.pre_quantized = False
-            remote.tell(f"{name} was quantized as it was loaded, which takes more memory.")
+            notes.warn(f"{name} was quantized as it was loaded, which takes more memory.")
         else:
             with torch.device("meta"):
                 copy.deepcopy(quantizer).preprocess_model(model=model, dtype=dtype, device_map=None)

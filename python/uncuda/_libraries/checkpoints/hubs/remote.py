@@ -9,8 +9,7 @@ import urllib.request
 from collections.abc import Mapping
 from typing import Any
 
-from uncuda._base import log
-from uncuda._base.notes import note
+from uncuda._base import notes
 
 from ..disk import scratch
 from ..formats import safetensors_files, torch_files
@@ -67,11 +66,6 @@ class RemoteFile(io.RawIOBase):
         return len(data)
 
 
-def tell(sentence: str) -> None:
-    note("caveat", text=sentence)
-    log.warn_once(sentence)
-
-
 def write_stand_in(file: RemoteFile, path: str) -> bool:
     """Say whether its format allows one."""
     source, partial = io.BufferedReader(file, _BLOCK), scratch.new_file("partial")
@@ -92,4 +86,4 @@ def allow_download(name: str, size: int, obstacle: object) -> None:
             f"uncuda: a run without computing does not fetch the {size / 2**30:.2f} GiB of {name}, "
             f"and cannot do without them: {obstacle}. Download the file first."
         )
-    tell(f"{name} was downloaded, since nothing could stand in for it: {obstacle}.")
+    notes.warn(f"{name} was downloaded, since nothing could stand in for it: {obstacle}.")
