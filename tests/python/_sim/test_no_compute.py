@@ -37,7 +37,7 @@ def assumed(tmp_path, monkeypatch):
         nonlocal seen
         found = [note for note in notes.read(tmp_path) if note["kind"] == "assumed"]
         fresh, seen = found[seen:], len(found)
-        assert all(note["file"] == __file__ for note in fresh)
+        assert all(note["file"] == note["caller_file"] == __file__ for note in fresh)
         return [note["assumption"] for note in fresh]
 
     with uncuda.activate(gpu="h100", no_compute=True):

@@ -193,5 +193,5 @@ def limits(report: Json) -> Iterator[str]:
             "later; --steps all runs to the end."
         )
         if ended["varies"]:
-            yield "The steps' peaks differed, so a later batch may well need more."
+            yield "The steps differed in what they allocated, so a later batch may well need more."
     yield from report["caveats"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 import functools
+import itertools
 import sys
 import traceback
 from collections.abc import Callable
@@ -41,9 +42,8 @@ def note_assumption(assumption: str) -> None:
             f"{place[0]}:{place[1]} has met an unknown value {_MANY_REPEATS:,} times in a row. "
             "If it waits for that to change, it will not end without computing."
         )
-    caller: tuple[Any, Any] = (None, None)
-    if _is_installed(place[0]):
-        caller = next((other for other in places if not _is_installed(other[0])), caller)
+    own = (each for each in itertools.chain([place], places) if not _is_installed(each[0]))
+    caller = next(own, (None, None))
     if (place, caller) not in _noted:
         _noted.add((place, caller))
         where = dict(
