@@ -1,4 +1,6 @@
 // Spreads a grid's blocks over the task runtime.
+#include "kernels/engine/launch.h"
+
 #include <dlfcn.h>
 #include <uncuda/kernels/engine.h>
 #include <uncuda/kernels/runtime_state.h>
@@ -131,7 +133,7 @@ struct Grid {
   // blocks cannot spare one for that, so it goes by the kernel's last launch.
   void run_all() const {
     thread_local struct {
-      decltype(Kernel::run) kernel;
+      const char* kernel;
       std::chrono::duration<double> per_block;
     } last{};
     const std::uint64_t total = std::uint64_t{size.x} * size.y * size.z;
@@ -142,18 +144,18 @@ struct Grid {
       return static_cast<double>(blocks);
     };
     if (sample != 0) {
-      last = {kernel.run, (Clock::now() - start) / count(sample)};
+      last = {kernel.name, (Clock::now() - start) / count(sample)};
     }
-    if (last.kernel == kernel.run &&
+    if (last.kernel == kernel.name &&
         last.per_block * count(total) < kWorthSharing) {
       run(sample, total);
     } else {
       share(sample, total);
     }
-    last = {kernel.run, (Clock::now() - start) / count(total)};
+    last = {kernel.name, (Clock::now() - start) / count(total)};
   }
 
-  Kernel kernel;
+  Launch kernel;
   dim3 size;
   dim3 block;
 };
@@ -212,17 +214,27 @@ void launch(
   }
   const std::unique_ptr<const void, void (*)(const void*)> owner(
       kernel.closure, kernel.destroy);
+  start(
+      {kernel.name, kernel.run, nullptr, kernel.closure, kernel.closure,
+       pending_bytes},
+      grid, block, shared_bytes);
+}
+
+int start(
+    const Launch& launch, dim3 grid, dim3 block, std::size_t shared_bytes) {
   if (!fits(grid, kMaxGrid) || !fits(block, kMaxBlock) ||
       block.x * block.y * block.z > kMaxBlockThreads) {
-    last_error() = kInvalidConfiguration;
-  } else if (shared_bytes > kMaxSharedBytes) {
-    last_error() = kInvalidValue;
-  } else if (
-      launch_filter() == nullptr ||
-      !launch_filter()(kernel.closure, pending_bytes)) {
-    ++launches;
-    Grid{kernel, grid, block}.run_all();
+    return last_error() = kInvalidConfiguration;
   }
+  if (shared_bytes > kMaxSharedBytes) {
+    return last_error() = kInvalidValue;
+  }
+  if (launch_filter() == nullptr ||
+      !launch_filter()(launch.arguments, launch.argument_bytes)) {
+    ++launches;
+    Grid{launch, grid, block}.run_all();
+  }
+  return 0;
 }
 
 }  // namespace uncuda::kernels
