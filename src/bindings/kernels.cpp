@@ -29,14 +29,13 @@ nb::list to_python(const std::vector<Refusal>& refusals) {
 
 nb::tuple translate_bytes(
     const nb::bytes& source, const std::vector<nb::bytes>& library_folders,
-    const std::string& device_type, bool split) {
-  TranslationOptions options{{}, device_type, split};
+    const std::string& device_type, bool wrap_kernels) {
+  TranslationOptions options{{}, device_type, wrap_kernels};
   for (const nb::bytes& folder : library_folders) {
     options.library_folders.push_back(text_of(folder));
   }
   const Translation result = translate(text_of(source), options);
-  return nb::make_tuple(
-      bytes_of(result.text), to_python(result.refusals), result.split_kernels);
+  return nb::make_tuple(bytes_of(result.text), to_python(result.refusals));
 }
 
 }  // namespace

@@ -11,17 +11,15 @@ namespace {
 using namespace uncuda::kernels;
 
 // What the translator makes of `if (i % step == 0) ++cells[i];`.
-template <bool kMerges>
 void count_visits(int* cells, unsigned step) {
-  prepare<kMerges>("count_visits", [=](const Block& block) {
+  prepare("count_visits", [=](const Block& block) {
     const auto index = [&](uint3 thread) {
       const unsigned row = (block.index.y * block.size.y) + thread.y;
       return (((row * block.grid.x) + block.index.x) * block.size.x) + thread.x;
     };
-    for_each_thread_if<false, false>(
-        block,
-        [&](uint3 thread, std::size_t) { return index(thread) % step == 0; },
-        [&](uint3 thread, std::size_t) { ++cells[index(thread)]; });
+    for_each_thread<false>(block, [&](uint3 thread) {
+      cells[index(thread)] += index(thread) % step == 0 ? 1 : 0;
+    });
   });
 }
 
@@ -36,14 +34,14 @@ TEST_CASE("every thread of a grid runs once, when several threads launch") {
       CHECK(std::ranges::max(cells) == 1);
     }
   };
-  const std::jthread other(check, count_visits<true>);
-  check(count_visits<false>);
+  const std::jthread other(check, count_visits);
+  check(count_visits);
 }
 
 TEST_CASE("an invalid launch runs nothing, and a fault names its kernel") {
-  count_visits<false>(nullptr, 1), launch(1, {64, 32});
+  count_visits(nullptr, 1), launch(1, {64, 32});
   CHECK(std::exchange(last_error(), 0) == 9);
-  prepare<false>("broken", [](const Block& block) {
+  prepare("broken", [](const Block& block) {
     if (block.index.x == 5) {
       fault("no");
     }

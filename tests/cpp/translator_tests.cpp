@@ -59,25 +59,14 @@ TEST_CASE("torch's names for CUDA mean the virtual device") {
       "my::kCUDA);");
 }
 
-TEST_CASE("only barriers that every thread must reach are cut at") {
+TEST_CASE("only kernels that cannot wait become plain loops") {
   const auto uses_fibers = [](const std::string& source) {
     return has(translated(source), "for_each_fiber");
   };
+  CHECK(!uses_fibers(kernel("x[threadIdx.x] = 0;")));
   for (const char* body :
-       {"x[threadIdx.x] = 0;", "if (n > 1) __syncthreads();",
-        "if (threadIdx.x > n) return; __syncthreads();",
-        "for (int s = n / 2; s; s >>= 1) { x[s] = 0; __syncthreads(); }",
-        "int s = blockDim.x; while (s) { __syncthreads(); s /= 2; x += s; }"}) {
-    CHECK_MESSAGE(!uses_fibers(kernel(body)), std::string(body));
-  }
-  for (const char* body :
-       {"if (threadIdx.x < n) __syncthreads();",
-        "while (x[0]) __syncthreads();",
-        "for (;;) { if (x[0]) break; __syncthreads(); }",
-        "__shared__ int go; while (go) __syncthreads();",
-        "int s = n; if (threadIdx.x) --s; while (s--) __syncthreads();",
-        "for (int i = threadIdx.x; i < n; ++i) __syncthreads();",
-        "n = __shfl_sync(~0, n, 0);", "n = __syncthreads_or(n);",
+       {"__syncthreads();", "n = __shfl_sync(~0, n, 0);",
+        "n = __syncthreads_or(n);",
         "volatile float* v = x; v[n] += v[n + 1];"}) {
     CHECK_MESSAGE(uses_fibers(kernel(body)), std::string(body));
   }
@@ -88,24 +77,17 @@ TEST_CASE("only barriers that every thread must reach are cut at") {
       kernel("g();", "void f() { __syncthreads(); } void g() {}")));
 }
 
-TEST_CASE("a guard is searched by halves only if its threads lie together") {
-  const auto is_searched = [](const std::string& guard) {
-    const std::string indices =
-        "int i = n * n + threadIdx.x, j = i % 4, row = threadIdx.y - 1; char c "
-        "= i;";
-    return has(
-        translated(kernel(indices + guard + " x[i] = 0;")), "_if<false, true>");
+TEST_CASE("for clang, launch brackets are joined and nothing else changes") {
+  const auto joined = [](std::string_view source) {
+    return translate(source, {{}, "sim", false}).text;
   };
-  for (const char* guard :
-       {"if (i < n)", "if (row > 0 && 2 + i <= n - 1)",
-        "if (i >= n || row == 0) return;"}) {
-    CHECK_MESSAGE(is_searched(guard), std::string(guard));
-  }
-  for (const char* guard :
-       {"if (j < 2)", "if (c < n)", "if (i * n < n)", "if (i < 2 || i > 9)",
-        "if (i - 3 < n)", "if (i != n)", "if (i < n) return;", "if (i < j)",
-        "if (min(i, 3) < n)"}) {
-    CHECK_MESSAGE(!is_searched(guard), std::string(guard));
+  CHECK(joined("k << <a >> 1, b >> >(x);") == "k <<< a >> 1, b >>> (x);");
+  CHECK(joined("k<T> < <\n< a, b > > > (x);") == "k<T> <<< \n a, b >>>   (x);");
+  CHECK(joined("k<<<a < b, v<T>>> >(x);") == "k<<<a < b, v<T> >>> (x);");
+  for (const char* source :
+       {"k<<<1, f<A<B<int>>>(x)>>>(y);", "operator<< <A<B<int>> >(x, y);",
+        "__attribute__((global)) void k() { x = a << b < c<d<e>> >(f); }"}) {
+    CHECK(joined(source) == source);
   }
 }
 

@@ -1,4 +1,4 @@
-// Turns CUDA C++ into C++ that runs on grid.h.
+// Prepares CUDA C++ for clang, or turns it into C++ that runs on grid.h.
 #pragma once
 
 #include <string>
@@ -20,17 +20,14 @@ struct TranslationOptions {
   std::vector<std::string> library_folders = {};
   // What torch calls the device. If empty, torch's names are left alone.
   std::string device_type = {};
-  // Cut kernels into loops at their barriers. That is much faster, but the
-  // translator knows no types, and leaves it to the compiler to reject what it
-  // has misjudged. So if the result does not compile, translate again without.
-  bool split = true;
+  // For a compiler that knows no CUDA: kernels and launches become plain C++.
+  // Otherwise they only lose the spaces in `<< <`, and every line stays put.
+  bool wrap_kernels = true;
 };
 
 struct Translation {
   std::string text;
   std::vector<Refusal> refusals;
-  // The number of kernels that were cut into loops.
-  int split_kernels = 0;
 };
 
 // Takes the output of `c++ -E -dI`, whose line markers it keeps. Any bytes are

@@ -133,9 +133,7 @@ def compile_source(
     preprocessed = compilers.run(["-E", "-dI", *ours, *flags, "-x", "c++", source], folder)
     libraries = library_folders(flags)
     # Even if that failed: the header that is missing may be one that is refused.
-    text, refusals, split_kernels = _kernels.translate(
-        preprocessed.stdout, libraries, "sim", splits_kernels()
-    )
+    text, refusals = _kernels.translate(preprocessed.stdout, libraries, "sim", True)
     _refuse(refusals)
     files = _files_read(preprocessed.stdout, folder or "")
     if header := next((file for file in files if _is_nvidia_header(Path(file))), None):
@@ -146,9 +144,6 @@ def compile_source(
     warnings = _messages(preprocessed)
 
     result = _compile_translated(text, flags, output, folder)
-    if result.returncode != 0 and split_kernels:
-        text, _, _ = _kernels.translate(preprocessed.stdout, libraries, "sim", False)
-        result = _compile_translated(text, flags, output, folder)
     return Compiled(warnings + _messages(result), files)
 
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/translator/statements.h"
-
 namespace uncuda::kernels {
 namespace {
 
@@ -39,6 +37,13 @@ void add_members(const Tokens& tokens, Definition& definition) {
   }
 }
 
+// For clang, `__global__` is a macro for an attribute.
+bool marks_kernel(const Tokens& tokens, Index at) {
+  return tokens[at] == "__global__" ||
+         (tokens[at] == "__attribute__" &&
+          tokens[at + 3].is_any({"global", "__global__"}));
+}
+
 // It ends with a semicolon or its braces.
 Definition read_definition(const Tokens& tokens, Index at) {
   Definition definition{{at, at}};
@@ -46,7 +51,7 @@ Definition read_definition(const Tokens& tokens, Index at) {
   for (; at < tokens.size() && !tokens[at].is_any({";", "{", "}"});
        at = tokens.after(at)) {
     const Token& token = tokens[at];
-    definition.is_kernel = definition.is_kernel || token == "__global__";
+    definition.is_kernel = definition.is_kernel || marks_kernel(tokens, at);
     if (token == "(" &&
         (names_function(tokens, at - 1) || tokens[at - 1] == ">")) {
       definition.parameters = {at + 1, std::max(token.partner, at + 1)};
@@ -91,16 +96,6 @@ Outline::Outline(const Tokens& tokens) {
                      (!added.is_kernel &&
                       tokens.contains(added.whole, {"threadIdx", "blockIdx"}));
     has_kernels = has_kernels || added.is_kernel;
-    if ((!added.has_body || added.parameters.begin == 0) &&
-        !tokens[at].is_any({"const", "constexpr"}) &&
-        !tokens[at + 1].is_any({"const", "constexpr"})) {
-      for (const Declarator& declarator : declarators_of(
-               tokens,
-               {at,
-                (added.has_body ? added.body.begin : added.whole.end) - 1})) {
-        variables.insert(tokens[declarator.name].text);
-      }
-    }
     at = added.whole.end;
   }
 }

@@ -29,8 +29,6 @@ struct Outline {
   // Names whose use may make a thread wait for others. Going by name alone
   // errs towards too many, which only costs time.
   std::set<std::string_view> waiting;
-  // Those at namespace scope that are not constant.
-  std::set<std::string_view> variables;
   bool has_kernels = false;
   // Whether anything but a kernel's body reads `threadIdx` or `blockIdx`.
   bool shares_indices = false;

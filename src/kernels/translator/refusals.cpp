@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/translator/launches.h"
+
 namespace uncuda::kernels {
 namespace {
 
@@ -188,7 +190,7 @@ std::vector<Refusal> find_refusals(
   for (const Definition& definition : outline.definitions) {
     for (Index at = definition.body.begin;
          definition.is_kernel && at < definition.body.end; ++at) {
-      if (tokens[at] == "<<<") {
+      if (launch_at(tokens, at)) {
         finder.add(tokens[at], kNestedLaunch);
       }
     }

@@ -1,26 +1,10 @@
 #include "kernels/translator/rewrites.h"
 
-#include "kernels/translator/statements.h"
-
 namespace uncuda::kernels {
 namespace {
 
 // Looks no further than this for the rest of a construct.
 constexpr Index kReach = 2000;
-
-// The `(` of the arguments, or 0. Three more `>` may come before it, or fewer
-// after a template's.
-Index launch_arguments(const Tokens& tokens, Index open) {
-  for (Index at = open + 4;
-       at < open + kReach && at < tokens.size() && tokens[at] != ";";) {
-    if (tokens[at] == "(" && tokens[at].partner > at && tokens[at - 1] == ">" &&
-        tokens[at - 2] == ">" && tokens[at - 3] == ">") {
-      return at;
-    }
-    ++at;
-  }
-  return 0;
-}
 
 Range statement_around(const Tokens& tokens, Index at, Range within) {
   Index begin = at;
@@ -66,58 +50,31 @@ Index after_branches(const Tokens& tokens, Index at, Range body) {
   return at;
 }
 
+// The expression, if the statement here reads `s[0]` just after a barrier.
+Range broadcast_at(const Tokens& tokens, Index at) {
+  const Index barrier = at - (tokens[at - 1] == "}" ? 5 : 4);
+  if (at < 5 || tokens[barrier] != "__syncthreads" || !tokens[at].is_name()) {
+    return {};
+  }
+  Index sign = at;
+  while (tokens[sign].is_name() && tokens[sign] != "return") {
+    ++sign;
+  }
+  if (!tokens[sign].is_any({"=", "return"}) || tokens[sign + 1] == "{") {
+    return {};
+  }
+  const Index end = tokens.find(
+      {sign, std::min(sign + kReach, tokens.size())}, {";", ",", "}"});
+  for (Index word = sign; word < end && tokens[end] == ";"; ++word) {
+    if (tokens[word] == "[" && tokens[word + 1] == "0" &&
+        tokens[word + 2] == "]") {
+      return {sign + 1, end};
+    }
+  }
+  return {};
+}
+
 }  // namespace
-
-void rewrite_launches(Tokens& tokens) {
-  for (Index at = 0; at < tokens.size(); ++at) {
-    const bool opens = tokens[at] == "<<<" && tokens[at - 1] != "operator";
-    const Index arguments = opens ? launch_arguments(tokens, at) : 0;
-    if (arguments == 0) {
-      continue;
-    }
-    const Index close = tokens[arguments].partner;
-    tokens.edit(close) += ", ::uncuda::kernels::launch(" +
-                          tokens.spell({at + 1, arguments - 3}) + ")" +
-                          tokens.marker(close);
-    for (; at < arguments; ++at) {
-      tokens.edit(at).clear();
-    }
-  }
-}
-
-void rewrite_signed_indices(Tokens& tokens, Range body) {
-  for (Index at = body.begin; at < body.end; ++at) {
-    if (tokens[at] != "int" ||
-        !tokens[at - 1].is_any({";", "{", "}", "(", "const"}) ||
-        tokens[at + 2] != "=") {
-      continue;
-    }
-    const Index end =
-        tokens.find({at, std::min(at + kReach, body.end)}, {";", ")"});
-    for (const Declarator& it : declarators_of(tokens, {at, end})) {
-      const auto [first, beyond] = it.value;
-      const Index plus = tokens.find(it.value, {"+"});
-      const auto is_in_product = [&](Index word) {
-        return word == plus || tokens[word].is_name() ||
-               tokens[word].is_any({".", "*"}) ||
-               tokens[word].text.find_first_not_of("0123456789") ==
-                   std::string_view::npos;
-      };
-      bool is_index = plus + 1 < beyond && plus > first &&
-                      tokens.contains(it.value, {"blockIdx"}) &&
-                      ((plus == first + 3 && tokens[first] == "threadIdx") ||
-                       (plus + 4 == beyond && tokens[plus + 1] == "threadIdx"));
-      for (Index word = first; is_index && word < beyond; ++word) {
-        is_index = is_in_product(word);
-      }
-      if (is_index) {
-        tokens.edit(first).insert(0, "static_cast<int>(");
-        tokens.edit(plus) = ") + static_cast<int>(";
-        tokens.edit(beyond - 1) += ')';
-      }
-    }
-  }
-}
 
 void rewrite_shared(Tokens& tokens, const Definition& definition) {
   for (Index at = definition.whole.begin; at < definition.whole.end; ++at) {
@@ -190,29 +147,6 @@ bool rewrite_lockstep(Tokens& tokens, const Definition& definition) {
     }
   }
   return has_rewritten;
-}
-
-Range broadcast_at(const Tokens& tokens, Index at) {
-  const Index barrier = at - (tokens[at - 1] == "}" ? 5 : 4);
-  if (at < 5 || tokens[barrier] != "__syncthreads" || !tokens[at].is_name()) {
-    return {};
-  }
-  Index sign = at;
-  while (tokens[sign].is_name() && tokens[sign] != "return") {
-    ++sign;
-  }
-  if (!tokens[sign].is_any({"=", "return"}) || tokens[sign + 1] == "{") {
-    return {};
-  }
-  const Index end = tokens.find(
-      {sign, std::min(sign + kReach, tokens.size())}, {";", ",", "}"});
-  for (Index word = sign; word < end && tokens[end] == ";"; ++word) {
-    if (tokens[word] == "[" && tokens[word + 1] == "0" &&
-        tokens[word + 2] == "]") {
-      return {sign + 1, end};
-    }
-  }
-  return {};
 }
 
 void rewrite_broadcasts(Tokens& tokens, Range body) {

@@ -5,12 +5,6 @@
 
 namespace uncuda::kernels {
 
-void rewrite_launches(Tokens& tokens);
-
-// `int i = blockIdx.x * n + threadIdx.x` adds as signed numbers. An unsigned
-// sum may wrap around, which keeps the compiler from vectorising.
-void rewrite_signed_indices(Tokens& tokens, Range body);
-
 // Shared memory becomes thread-local.
 void rewrite_shared(Tokens& tokens, const Definition& definition);
 
@@ -19,11 +13,8 @@ void rewrite_shared(Tokens& tokens, const Definition& definition);
 bool rewrite_lockstep(Tokens& tokens, const Definition& definition);
 
 // Kernels read a reduction's result, as `s[0]`, straight after its barrier and
-// reuse `s` with no second one. On a GPU all threads read first. This gives the
-// expression, if the statement here is such a read, and else an empty range.
-Range broadcast_at(const Tokens& tokens, Index at);
-
-// Makes fibers finish those reads before they go on.
+// reuse `s` with no second one. On a GPU all threads read first. This makes
+// fibers finish those reads before they go on.
 void rewrite_broadcasts(Tokens& tokens, Range body);
 
 // torch's names for CUDA come to mean the PrivateUse1 device of that type.
