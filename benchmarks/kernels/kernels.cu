@@ -1,15 +1,13 @@
-// Times translated kernels beside the same loops in OpenMP, and the same
-// algorithms in OpenCL. See docs/kernels.md for how to run it.
+// Times kernels beside the same loops in OpenMP, and the same
+// algorithms in OpenCL. run.sh builds and runs it.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cmath>
 #include <cstdio>
-#include <cstdlib>
-#include <thread>
 #include <vector>
+
+#include "peers.h"
+#include "timing.h"
 
 constexpr int kTile = 16;
 constexpr int kBlock = 256;
@@ -81,42 +79,6 @@ __global__ void reduce(int n, const float* x, float* sums) {
     sums[blockIdx.x] = part[0];
 }
 
-namespace openmp {
-
-void saxpy(int n, float a, const float* x, float* y) {
-#pragma omp parallel for simd
-  for (int i = 0; i < n; ++i)
-    y[i] = a * x[i] + y[i];
-}
-
-void relu(int n, const float* x, float* y) {
-#pragma omp parallel for simd
-  for (int i = 0; i < n; ++i)
-    y[i] = x[i] > 0 ? x[i] : 0;
-}
-
-void sigmoid(int n, const float* x, float* y) {
-#pragma omp parallel for simd
-  for (int i = 0; i < n; ++i)
-    y[i] = 1 / (1 + expf(-x[i]));
-}
-
-void blur(int side, const float* x, float* y) {
-#pragma omp parallel for
-  for (int row = 0; row < side - 2; ++row) {
-#pragma omp simd
-    for (int column = 0; column < side - 2; ++column) {
-      float sum = 0;
-      for (int r = 0; r < 3; ++r)
-        for (int c = 0; c < 3; ++c)
-          sum += x[(row + r) * side + column + c];
-      y[row * side + column] = sum / 9;
-    }
-  }
-}
-
-}  // namespace openmp
-
 const char* opencl_source = R"(
 kernel void matmul(int n, global const float* a, global const float* b, global float* c) {
   local float as[16][16];
@@ -146,14 +108,7 @@ kernel void reduce(int n, global const float* x, global float* sums) {
   if (tid == 0) sums[get_group_id(0)] = part[0];
 })";
 
-void require(bool condition, const char* what) {
-  if (!condition) {
-    std::fprintf(stderr, "%s\n", what);
-    std::exit(1);
-  }
-}
-
-// Works on the host's arrays in place, as the translated kernels do.
+// Works on the host's arrays in place, as the kernels do.
 class OpenCl {
  public:
   OpenCl() {
@@ -196,45 +151,6 @@ class OpenCl {
   cl_command_queue queue_;
   cl_program program_;
 };
-
-template <typename Run>
-double microseconds(int repeats, Run run) {
-  // Lets the other contender's threads stop spinning, and wakes this one's.
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  run();
-  const auto start = std::chrono::steady_clock::now();
-  for (int count = 0; count < repeats; ++count)
-    run();
-  return std::chrono::duration<double, std::micro>(
-             std::chrono::steady_clock::now() - start)
-             .count() /
-         repeats;
-}
-
-template <typename Ours, typename Theirs>
-void compare(
-    const char* name, const char* peer, std::vector<float>& output, Ours ours,
-    Theirs theirs) {
-  std::fill(output.begin(), output.end(), 0);
-  theirs();
-  const std::vector<float> expected = output;
-  std::fill(output.begin(), output.end(), 0);
-  ours();
-  const auto is_close = [](float a, float b) {
-    return std::fabs(a - b) <= 1e-3f * (1 + std::fabs(b));
-  };
-  require(
-      std::equal(output.begin(), output.end(), expected.begin(), is_close),
-      "wrong result");
-  std::vector<std::pair<double, double>> rounds;
-  for (int round = 0; round < 15; ++round) {
-    const double own = microseconds(3, ours);
-    rounds.emplace_back(own / microseconds(3, theirs), own);
-  }
-  std::sort(rounds.begin(), rounds.end());
-  const auto [ratio, time] = rounds[rounds.size() / 2];
-  std::printf("%-18s %8.0f us  %5.2fx %s\n", name, time, ratio, peer);
-}
 
 int main() {
   const int side = 4096, n = side * side - 3,
