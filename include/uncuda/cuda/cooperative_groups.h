@@ -3,6 +3,8 @@
 
 #include "cuda_runtime.h"
 
+UNCUDA_BEGIN_BOTH_SIDES
+
 namespace cooperative_groups {
 
 // Some lanes of the caller's warp, or its whole block.
@@ -234,3 +236,5 @@ inline void sync(const thread_group& group) {
 }
 
 }  // namespace cooperative_groups
+
+UNCUDA_END_BOTH_SIDES

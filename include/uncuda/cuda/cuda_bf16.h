@@ -8,6 +8,8 @@
 #include "math_functions.h"
 #include "vector_types.h"
 
+UNCUDA_BEGIN_BOTH_SIDES
+
 #define UNCUDA_ONE __nv_bfloat16
 #define UNCUDA_TWO __nv_bfloat162
 #define UNCUDA_ONE_RAW __nv_bfloat16_raw
@@ -39,3 +41,5 @@ inline __nv_bfloat162 __bfloat162bfloat162(__nv_bfloat16 a) {
 #define CUDART_ONE_BF16 __ushort_as_bfloat16(0x3F80)
 #define CUDART_NEG_ZERO_BF16 __ushort_as_bfloat16(0x8000)
 #define CUDART_ZERO_BF16 __ushort_as_bfloat16(0x0000)
+
+UNCUDA_END_BOTH_SIDES

@@ -7,6 +7,8 @@
 #include "math_functions.h"
 #include "vector_types.h"
 
+UNCUDA_BEGIN_BOTH_SIDES
+
 #define UNCUDA_ONE __half
 #define UNCUDA_TWO __half2
 #define UNCUDA_ONE_RAW __half_raw
@@ -42,3 +44,5 @@ inline __half2 __half2half2(__half a) {
 #define CUDART_ONE_FP16 __ushort_as_half(0x3C00)
 #define CUDART_NEG_ZERO_FP16 __ushort_as_half(0x8000)
 #define CUDART_ZERO_FP16 __ushort_as_half(0x0000)
+
+UNCUDA_END_BOTH_SIDES

@@ -4,6 +4,8 @@
 #include "cuda_bf16.h"
 #include "cuda_fp16.h"
 
+UNCUDA_BEGIN_BOTH_SIDES
+
 using __nv_fp8_storage_t = unsigned char;
 enum __nv_saturation_t { __NV_NOSAT, __NV_SATFINITE };
 enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
@@ -70,3 +72,5 @@ inline __half_raw __nv_cvt_fp8_to_halfraw(
 UNCUDA_FP8(__nv_fp8_e4m3, __NV_E4M3)
 UNCUDA_FP8(__nv_fp8_e5m2, __NV_E5M2)
 #undef UNCUDA_FP8
+
+UNCUDA_END_BOTH_SIDES

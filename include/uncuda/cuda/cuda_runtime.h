@@ -1,18 +1,28 @@
 // What every .cu file sees without including anything.
 #pragma once
 
-#include "cuda_runtime_api.h"
-#include "vector_types.h"
-
 #ifdef __CUDACC__
-#include <assert.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <uncuda/kernels/grid.h>
+#include "parts/c_library.h"
+
+// The standard headers that these include must be in c_library.h too.
+UNCUDA_BEGIN_BOTH_SIDES
+#include <uncuda/kernels/engine.h>
+#include <uncuda/kernels/runtime_state.h>
 
 #include "device_atomic_functions.h"
 #include "device_functions.h"
 #include "math_functions.h"
 #include "parts/barriers.h"
+UNCUDA_END_BOTH_SIDES
+
+#include <assert.h>
+#include <limits.h>
+
+#include <memory>
+#ifndef __CUDA__
+#include <uncuda/kernels/grid.h>
 #endif
+#endif
+
+#include "cuda_runtime_api.h"
+#include "vector_types.h"

@@ -1,7 +1,9 @@
-// CUDA's qualifiers. Host and device are one, so most mean nothing.
+// CUDA's qualifiers. Only clang, in CUDA mode, tells host code from device
+// code.
 #pragma once
 
-// The translator looks for these two.
+// The translator looks for these two. For clang, the driver defines them once
+// it has.
 #ifdef __CUDACC__
 #define __global__ __global__
 #define __shared__ __shared__
@@ -10,10 +12,23 @@
 #define __shared__
 #endif
 
+#ifdef __CUDA__
+#define __host__ __attribute__((host))
+#define __device__ __attribute__((device))
+#define __constant__ __attribute__((constant))
+#define __managed__ __device__
+// Functions between these two can be called from host and device code.
+#define UNCUDA_BEGIN_BOTH_SIDES _Pragma("clang force_cuda_host_device begin")
+#define UNCUDA_END_BOTH_SIDES _Pragma("clang force_cuda_host_device end")
+#else
 #define __host__
 #define __device__
 #define __constant__
 #define __managed__
+#define UNCUDA_BEGIN_BOTH_SIDES
+#define UNCUDA_END_BOTH_SIDES
+#endif
+
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __maxnreg__(count)

@@ -29,11 +29,11 @@ UNCUDA_VECTORISED erff(float) noexcept;
 // On x86 these would otherwise be calls.
 extern "C" inline __attribute__((gnu_inline)) float fmaxf(
     float a, float b) noexcept {
-  return (a < b) | (a != a) ? b : a;
+  return ((a < b) | (a != a)) ? b : a;
 }
 extern "C" inline __attribute__((gnu_inline)) float fminf(
     float a, float b) noexcept {
-  return (a > b) | (a != a) ? b : a;
+  return ((a > b) | (a != a)) ? b : a;
 }
 #endif
 
@@ -242,10 +242,10 @@ inline float max(float a, float b) {
   return fmaxf(a, b);
 }
 inline double min(double a, double b) {
-  return (a > b) | (a != a) ? b : a;
+  return ((a > b) | (a != a)) ? b : a;
 }
 inline double max(double a, double b) {
-  return (a < b) | (a != a) ? b : a;
+  return ((a < b) | (a != a)) ? b : a;
 }
 inline double min(float a, double b) {
   return min(double{a}, b);

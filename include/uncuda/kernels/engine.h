@@ -22,11 +22,19 @@ struct dim3 {
   unsigned x, y, z;
 };
 
+#ifdef __CUDA__
+// uncuda-lower replaces these.
+extern const __attribute__((device)) uint3 threadIdx;
+extern const __attribute__((device)) uint3 blockIdx;
+extern const __attribute__((device)) dim3 blockDim;
+extern const __attribute__((device)) dim3 gridDim;
+#else
 // For device functions. A kernel's own body has faster, local ones.
 extern __thread uint3 threadIdx;
 extern __thread uint3 blockIdx;
 extern __thread dim3 blockDim;
 extern __thread dim3 gridDim;
+#endif
 inline constexpr int warpSize = 32;
 
 namespace uncuda::kernels {

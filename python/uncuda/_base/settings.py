@@ -21,6 +21,8 @@ REPORT_FOLDER = "_UNCUDA_REPORT_FOLDER"
 STEPS = "_UNCUDA_STEPS"
 # The fields of the `Job` that `run --ranks` describes.
 JOB = "_UNCUDA_JOB"
+# Describes the card to CUDA sources, as they are compiled and as they run.
+CARD = "_VIRTUAL_GPU_CARD"
 
 _Value = TypeVar("_Value")
 _OUR_COMMANDS = (

@@ -27,7 +27,11 @@ from .privacy import check_private, make_private
 #: Writes the file that it is given, in a scratch folder, and returns the files that it read.
 Maker = Callable[[Path], Iterable[str]]
 
-_SUFFIXES = {"sim": ".so", "half": ".so", "task": ".so", "object": ".o", "extension": ".so"}
+_SUFFIXES = {
+    **dict.fromkeys(("sim", "half", "task", "extension"), ".so"),
+    "object": ".o",
+    "headers": ".pch",
+}
 # Nothing else is ever removed: the folder may hold files of the user's.
 _ENTRY = re.compile(rf"((?:{'|'.join(_SUFFIXES)})-[0-9a-f]{{20,32}})(\.[\w-]+)?")
 # Time for the process that has found an entry to open it.

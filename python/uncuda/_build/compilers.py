@@ -67,7 +67,29 @@ def raise_if_stopped() -> None:
 
 
 def run(flags: Sequence[str], folder: str | None = None) -> subprocess.CompletedProcess[bytes]:
-    command = [*find(), *flags]
+    return execute([*find(), *flags], folder)
+
+
+@functools.cache
+def _slots(count: int, process: int) -> threading.Semaphore:
+    """A forked child has its own, since the threads that hold its parent's are not there."""
+    return threading.Semaphore(count)
+
+
+def execute(
+    command: Sequence[str], folder: str | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Waits its turn, so that jobs that have jobs of their own keep to MAX_JOBS."""
+    slots = _slots(_most_jobs(), os.getpid())
+    while not slots.acquire(timeout=_TICK_S):
+        raise_if_stopped()
+    try:
+        return _execute(command, folder)
+    finally:
+        slots.release()
+
+
+def _execute(command: Sequence[str], folder: str | None) -> subprocess.CompletedProcess[bytes]:
     with subprocess.Popen(
         ["/bin/sh", "-c", _GUARD, "uncuda", *command],
         cwd=folder,
@@ -117,6 +139,7 @@ def in_parallel(
         running = [pool.submit(job) for job in jobs]
         for future in running:
             while futures.wait([future], _TICK_S).not_done:
+                raise_if_stopped()
                 tick(sum(each.done() for each in running))
             future.result()
         return [future.result() for future in running]

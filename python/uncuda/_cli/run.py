@@ -150,12 +150,12 @@ def _environment(options: settings.Options) -> dict[str, str]:
     if settings.switch("NO_PATCH"):
         return environment
     if options.backend is Backend.SIM:
-        from uncuda._sim.hardware import CARD_VARIABLE, Hardware
+        from uncuda._sim.hardware import Hardware
 
         # For a program of `uncuda nvcc`, which never activates.
         hardware = Hardware.of(options)
         numbers = hardware.visible(environment.get("CUDA_VISIBLE_DEVICES"))
-        environment[CARD_VARIABLE] = hardware.for_kernels(numbers)
+        environment[settings.CARD] = hardware.for_kernels(numbers)
     return {**environment, **smi_path.variables_before_torch(options)}
 
 

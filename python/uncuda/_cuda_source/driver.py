@@ -13,6 +13,7 @@ from uncuda.exceptions import BuildError, ValidationError
 
 from . import compiler
 from .arguments import Arguments, parse
+from .source import Compiled, Setting, is_cuda_file
 
 _SOURCE_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 
@@ -26,17 +27,24 @@ def _write_dependencies(arguments: Arguments, output: str, files: list[str]) -> 
     Path(options.get("-MF") or Path(output).with_suffix(".d")).write_bytes(os.fsencode(rule + "\n"))
 
 
-def _compile(arguments: Arguments, source: str, output: str) -> None:
-    language = arguments.options.get("-x")
+def _compile(arguments: Arguments, source: str, output: str) -> Compiled:
+    options = arguments.options
+    language = options.get("-x")
     if language == "c" or (language is None and source.endswith(".c")):
-        flags = [flag for flag in arguments.compile_flags if not flag.startswith("-std=")]
+        given = [*arguments.compile_flags, *arguments.host_flags]
+        flags = [flag for flag in given if not flag.startswith("-std=")]
         sys.stderr.write(compiler.run([*flags, "-fPIC", "-c", "-x", "c", source, "-o", output]))
-        return
-    is_cuda = language == "cu" if language else compiler.is_cuda_file(source)
-    compiled = compiler.compile_source(source, output, arguments.compile_flags, is_cuda)
-    sys.stderr.write(compiled.warnings)
-    if arguments.options.keys() & {"-MD", "-MMD", "-MF"} and "-c" in arguments.options:
+        return Compiled("", [])
+    is_cuda = language == "cu" if language else is_cuda_file(source)
+    setting = Setting(makes_program=not options.keys() & {"-c", "-shared"})
+    if "-keep" in options:
+        setting.keep = os.path.join(options.get("-keep-dir", ""), Path(source).stem)
+    compiled = compiler.compile_source(arguments.source(source, is_cuda), output, setting)
+    sys.stderr.write(compiled.warnings + (compiled.details if "-v" in options else ""))
+    if options.keys() & {"-MD", "-MMD", "-MF"} and "-c" in options:
         _write_dependencies(arguments, output, compiled.dependencies)
+    compiler.tell_once(compiled.notice)
+    return compiled
 
 
 def _build(arguments: Arguments) -> None:
@@ -58,12 +66,12 @@ def _build(arguments: Arguments) -> None:
             _compile(arguments, source, options.get("-o", f"{Path(source).stem}.o"))
     else:
         with tempfile.TemporaryDirectory(prefix="uncuda-") as work:
-            objects = list(inputs)
+            objects, libraries = list(inputs), []
             for index, path in enumerate(inputs):
                 if path.endswith(_SOURCE_SUFFIXES) or "-x" in options:
                     objects[index] = os.path.join(work, f"{index}.o")
-                    _compile(arguments, path, objects[index])
-            flags = [*objects, *arguments.link_flags, *(options.keys() & {"-shared"})]
+                    libraries += _compile(arguments, path, objects[index]).link_flags
+            flags = [*objects, *libraries, *arguments.link_flags, *(options.keys() & {"-shared"})]
             output = options.get("-o", "a.out")
             sys.stderr.write(compiler.run([*compiler.with_engine(flags), "-o", output]))
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import hashlib
+import json
 import os
 import re
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from uncuda import _kernels
@@ -16,27 +17,21 @@ from uncuda._base import paths
 from uncuda._base.files import write_atomically
 from uncuda._build import cache, compilers, stamps
 
-from . import compiler
+from . import compiler, translation, with_clang
+from .source import Setting, Source, is_cuda_file
 
 # 2 January 1980, which a wheel can still record.
 _LONG_AGO = 315619200
 _CONNECTION = paths.INCLUDE / "uncuda/torch/connect.cpp"
 _INCLUDE = re.compile(rb'#\s*include\s*["<]([^">\n]+)')
-
-
-@dataclass
-class Source:
-    path: str
-    #: For the host compiler.
-    flags: list[str]
-    is_cuda: bool = False
-    is_translated: bool = True
+# With more sources, the precompiled headers of a first build might fill the cache.
+_MOST_PRECOMPILED = 3
 
 
 def mentions_cuda(sources: list[str], flags: list[str]) -> bool:
     """Looks in the sources, and in their headers other than torch's and the system's."""
-    theirs = {os.fsdecode(folder) for folder in compiler.library_folders(flags)}
-    folders = [folder for folder in compiler.include_folders(flags) if folder not in theirs]
+    theirs = {os.fsdecode(folder) for folder in translation.library_folders(flags)}
+    folders = [folder for folder in translation.include_folders(flags) if folder not in theirs]
     waiting, seen = list(sources), set()
     while waiting:
         path = os.path.realpath(waiting.pop())
@@ -44,7 +39,7 @@ def mentions_cuda(sources: list[str], flags: list[str]) -> bool:
             continue
         seen.add(path)
         text = Path(path).read_bytes()
-        if compiler.is_cuda_file(path) or b"cuda" in text.lower():
+        if is_cuda_file(path) or b"cuda" in text.lower():
             return True
         for name in _INCLUDE.findall(text):
             places = (os.path.dirname(path), *folders)
@@ -56,7 +51,8 @@ def mentions_cuda(sources: list[str], flags: list[str]) -> bool:
 def _translator() -> list[str]:
     """Changes with uncuda."""
     driver = sorted(Path(__file__).parent.glob("*.py"))
-    return [str(paths.PREFIX), *map(stamps.digest, (Path(_kernels.__file__), *driver))]
+    programs = filter(Path.exists, (Path(_kernels.__file__), with_clang.LOWER))
+    return [str(paths.PREFIX), *map(stamps.digest, (*programs, *driver))]
 
 
 def _deliver(built: Path, target: Path) -> None:
@@ -82,41 +78,68 @@ class Builder:
             # As in a container whose image brings the virtual GPU.
             self._cache = self._objects
         self._verbose = verbose
+        self._notices: list[str] = []
         self._tools = compilers.identity(), _translator()
 
     def _say(self, text: str) -> None:
         if self._verbose:
             sys.stderr.write(text)
 
-    def _compile(self, source: Source) -> str:
+    def _target(self, source: Source) -> Path:
+        path = os.path.abspath(source.path)
+        place = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
+        return self._objects / f"{Path(path).name}-{place}.o"
+
+    def _compile(self, source: Source, precompiles: bool) -> str:
         path = os.path.abspath(source.path)
         is_shared = path == str(_CONNECTION)
         folder = os.path.dirname(path) if is_shared else self._directory
+        target = self._target(source)
 
         def make(output: Path) -> list[str]:
             self._say(f"uncuda: compiling {source.path}\n")
             compiled = compiler.compile_source(
-                path, str(output), source.flags, source.is_cuda, folder, source.is_translated
+                dataclasses.replace(source, path=path), str(output), Setting(folder, precompiles)
             )
             self._say(compiled.warnings)
+            if compiled.details or compiled.notice:
+                write_atomically(remarks, json.dumps([compiled.details, compiled.notice]).encode())
+            else:
+                remarks.unlink(missing_ok=True)
             return compiled.dependencies
 
-        recipe = self._tools, stamps.digest(path), path, folder, source, compiler.splits_kernels()
-        place = hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
-        target = self._objects / f"{Path(path).name}-{place}.o"
+        choices = compiler.choices() if source.is_cuda else None
+        recipe = self._tools, stamps.digest(path), path, folder, source, choices
         entry = cache.Entry("object", recipe, self._cache)
+        # Kept with the object, which is as slow the next time that it is used.
+        remarks = entry.path.with_suffix(".remarks")
         _deliver(entry.obtain(make, rebuild=not (is_shared or target.exists())), target)
+        with contextlib.suppress(OSError, ValueError):
+            details, notice = json.loads(remarks.read_bytes())
+            self._say(details)
+            self._notices.append(notice)
         return str(target)
 
-    def compile(self, sources: list[Source]) -> list[str]:
+    def compile(self, sources: list[Source], is_edited_often: bool = False) -> list[str]:
         """Return the objects. Raises BuildError."""
+        precompiles = is_edited_often and any(source.is_cuda for source in sources)
+        is_small = len(sources) <= _MOST_PRECOMPILED
         if sys.platform == "linux" and any(source.is_translated for source in sources):
-            folders = compiler.library_folders(sources[0].flags)
+            folders = translation.library_folders(sources[0].flags)
             flags = ["-std=c++20", *(f"-isystem{os.fsdecode(folder)}" for folder in folders)]
             sources = [*sources, Source(str(_CONNECTION), flags, is_translated=False)]
         # CUDA sources first, since that is where refusals are.
         order = sorted(sources, key=lambda source: not source.is_cuda)
-        return compilers.in_parallel([functools.partial(self._compile, each) for each in order])
+        jobs = [
+            functools.partial(
+                self._compile, each, precompiles and (is_small or self._target(each).exists())
+            )
+            for each in order
+        ]
+        objects = compilers.in_parallel(jobs)
+        for notice in self._notices:
+            compiler.tell_once(notice)
+        return objects
 
     def link(self, objects: list[str], flags: list[str], name: str) -> None:
         """Leave the result as `name` in the build directory."""

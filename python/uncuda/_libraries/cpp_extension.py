@@ -18,6 +18,7 @@ from typing import Any
 from uncuda._backends.target import Target
 from uncuda._base.journal import Journal
 from uncuda._cuda_source import arguments, compiler, extension, toolkit
+from uncuda._cuda_source.source import Source, is_cuda_file
 from uncuda._tables.backends import Backend
 from uncuda._torch.redirect import routes
 from uncuda.exceptions import BuildError, ValidationError
@@ -37,13 +38,13 @@ def _words(*groups: list[str] | None) -> list[str]:
     return shlex.split(" ".join(_for_shell(flag) for group in groups for flag in group or []))
 
 
-def _sources(plan: dict[str, Any], translate: bool) -> list[extension.Source]:
+def _sources(plan: dict[str, Any], translate: bool) -> list[Source]:
     host_flags = _words(plan["cflags"], plan["post_cflags"])
     nvcc = arguments.parse(_words(plan["cuda_cflags"], plan["cuda_post_cflags"]))
     return [
-        extension.Source(path, nvcc.compile_flags, True)
-        if compiler.is_cuda_file(path)
-        else extension.Source(path, host_flags, False, translate)
+        nvcc.source(path, is_cuda=True)
+        if is_cuda_file(path)
+        else Source(path, host_flags, False, translate)
         for path in map(os.fspath, plan["sources"])
     ]
 
@@ -83,8 +84,9 @@ class _Builds:
         return run_ninja_build
 
     def _build(self, plan: dict[str, Any], builder: extension.Builder) -> None:
-        objects = builder.compile(_sources(plan, plan["translate"]))
-        if plan["library_target"] is None:
+        is_just_in_time = plan["library_target"] is not None
+        objects = builder.compile(_sources(plan, plan["translate"]), is_just_in_time)
+        if not is_just_in_time:
             # setuptools goes on to link what is in this list.
             plan["objects"][:] = objects
             self._translated_objects.update(objects if plan["translate"] else [])
@@ -146,7 +148,7 @@ def _command_class(module: Any) -> Any:
 
 def _refuse_cuda(module: Any, target: Target, journal: Journal) -> None:
     def check(sources: list[str], with_cuda: bool | None = None) -> None:
-        if with_cuda or any(compiler.is_cuda_file(os.fspath(path)) for path in sources):
+        if with_cuda or any(is_cuda_file(os.fspath(path)) for path in sources):
             raise target.unsupported(
                 "Building CUDA sources",
                 "`uncuda run --backend sim` compiles them, and runs their kernels on the CPU. "

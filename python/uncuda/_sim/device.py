@@ -13,13 +13,14 @@ from typing import Any
 import torch
 
 from uncuda._base.release import torch_release
+from uncuda._base.settings import CARD
 from uncuda._torch.cuda.devices import DeviceProperties
 from uncuda._torch.cuda.streams import Selection
 from uncuda._torch.redirect.routes import copy_of
 from uncuda.exceptions import ValidationError
 
 from . import streams
-from .hardware import CARD_VARIABLE, Hardware
+from .hardware import Hardware
 from .memory import Memory
 from .native import SimLibrary
 from .random import Random
@@ -55,13 +56,13 @@ class VirtualGpu:
         except RuntimeError as error:
             raise ValidationError(f"{source}: {error}") from None
         self._hardware, self._numbers, self._count = hardware, numbers, count
-        os.environ[CARD_VARIABLE] = hardware.for_kernels(numbers)
+        os.environ[CARD] = hardware.for_kernels(numbers)
         self.memory._reset(hardware.capacity)
         self.random._show(count)
 
     def switch_off(self) -> None:
         self._numbers, self._count, self._started = [], 0, False
-        os.environ.pop(CARD_VARIABLE, None)
+        os.environ.pop(CARD, None)
         self.random._show(0)
         self.library.call("switch_off")
 

@@ -14,9 +14,7 @@ from uncuda._tables.gpus import CHIPS, NOMINAL_CAPABILITY, Chip, Profile
 
 # The host is no limit then. Programs that grow until they run out of memory need some limit.
 _WITHOUT_COMPUTING = 4 * 2**40
-#: Tells include/uncuda/cuda/parts/devices.h about the card.
-CARD_VARIABLE = "_VIRTUAL_GPU_CARD"
-# In the order in which that header reads them.
+# In the order in which include/uncuda/cuda/parts/devices.h reads them.
 _FOR_KERNELS = (
     "major",
     "minor",
@@ -92,7 +90,7 @@ class Hardware(NamedTuple):
         return seen
 
     def for_kernels(self, numbers: Sequence[int]) -> str:
-        """The value of CARD_VARIABLE, for a program that sees the cards of these numbers."""
+        """The value of `settings.CARD`, for a program that sees the cards of these numbers."""
         buses = [properties.address(number)["pci_bus_id"] for number in numbers]
         figures = map(self.figures.__getitem__, _FOR_KERNELS)
         blocks = properties.LIMITS[self.capability].blocks

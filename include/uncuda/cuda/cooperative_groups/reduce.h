@@ -3,6 +3,8 @@
 
 #include "../cooperative_groups.h"
 
+UNCUDA_BEGIN_BOTH_SIDES
+
 namespace cooperative_groups {
 
 #define UNCUDA_OPERATION(name, result) \
@@ -36,3 +38,5 @@ T reduce(const coalesced_group& group, T value, Combine combine) {
 }
 
 }  // namespace cooperative_groups
+
+UNCUDA_END_BOTH_SIDES

@@ -3,6 +3,8 @@
 
 #include "reduce.h"
 
+UNCUDA_BEGIN_BOTH_SIDES
+
 namespace cooperative_groups {
 
 template <typename T, typename Combine = plus<T>>
@@ -23,3 +25,5 @@ T exclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
 }
 
 }  // namespace cooperative_groups
+
+UNCUDA_END_BOTH_SIDES

@@ -56,6 +56,27 @@ cudaError_t cudaOccupancyMaxPotentialBlockSize(
   return cudaSuccess;
 }
 
+#ifdef __CUDA__
+// clang makes `<<<...>>>` call these, and uncuda-lower redirects them.
+extern "C" unsigned __cudaPushCallConfiguration(
+    dim3 grid, dim3 block, size_t shared_bytes = 0, void* stream = nullptr);
+extern "C" cudaError_t cudaLaunchKernel(
+    const void* kernel, dim3 grid, dim3 block, void** arguments,
+    size_t shared_bytes = 0, cudaStream_t stream = nullptr);
+
+// In a namespace, so that clang does not take it for the function above.
+namespace uncuda::kernels::typed {
+template <typename... Parameters>
+cudaError_t cudaLaunchKernel(
+    void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments,
+    size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
+  return ::cudaLaunchKernel(
+      reinterpret_cast<const void*>(kernel), grid, block, arguments,
+      shared_bytes, stream);
+}
+}  // namespace uncuda::kernels::typed
+using uncuda::kernels::typed::cudaLaunchKernel;
+#else
 namespace uncuda::kernels {
 
 template <typename... Parameters, size_t... kAt>
@@ -88,3 +109,4 @@ cudaError_t cudaLaunchKernel(
       "uncuda needs the kernel's type: pass it without the cast to void*");
   return cudaErrorInvalidDeviceFunction;
 }
+#endif

@@ -1,0 +1,131 @@
+"""Preprocesses a source against our headers, and translates the text or refuses it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from uncuda import _kernels
+from uncuda._base.paths import INCLUDE
+from uncuda._base.settings import CARD
+from uncuda._build import compilers
+from uncuda._tables import cuda_release
+from uncuda._tables.gpus import NOMINAL_CAPABILITY
+from uncuda.exceptions import BuildError
+
+#: Its groups are the line, the file and the flags.
+LINE_MARKER = re.compile(rb'\n# (\d+) "((?:[^"\\\n]|\\.)*)"((?: \d)*)')
+_OUR_HEADERS = [f"-I{INCLUDE / folder}" for folder in ("uncuda/cuda", "uncuda/torch", "")]
+_AS_NVCC = [
+    "-D__CUDACC__",
+    f"-D__CUDACC_VER_MAJOR__={cuda_release.MAJOR}",
+    f"-D__CUDACC_VER_MINOR__={cuda_release.MINOR}",
+    *("-include", "cuda_runtime.h"),
+]
+
+
+class RefusedError(BuildError):
+    """No compiler would help."""
+
+
+@dataclass
+class Translation:
+    text: bytes
+    warnings: str
+    #: Every file that was read.
+    files: list[str]
+
+
+def architecture() -> int:
+    """The chosen card's `__CUDA_ARCH__`."""
+    card = re.match(r"\d+ (\d+) (\d+) ", os.environ.get(CARD, ""))
+    major, minor = map(int, card.groups()) if card else NOMINAL_CAPABILITY
+    return 100 * major + 10 * minor
+
+
+def include_folders(flags: list[str]) -> list[str]:
+    folders = []
+    for flag, following in zip(flags, [*flags[1:], ""], strict=False):
+        if match := re.fullmatch(r"(?:-I|-isystem)(.*)", flag):
+            folders.append(match[1] or following)
+    return folders
+
+
+def library_folders(flags: list[str]) -> list[bytes]:
+    """Build tools name torch's and Python's headers with a plain -I."""
+    signs = ("ATen/core/Tensor.h", "torch/all.h", "Python.h")
+    theirs = [
+        folder
+        for folder in include_folders(flags)
+        if any(Path(folder, sign).exists() for sign in signs)
+    ]
+    return [os.fsencode(folder) for folder in (str(INCLUDE), *theirs)]
+
+
+def messages(result: subprocess.CompletedProcess[bytes]) -> str:
+    """Raises them, if the compiler failed."""
+    text = result.stderr.decode(errors="replace")
+    if result.returncode != 0:
+        raise BuildError(text.rstrip() or f"{result.args[0]} ended with status {result.returncode}")
+    return text
+
+
+def files_read(preprocessed: bytes, folder: str | None) -> list[str]:
+    names = dict.fromkeys(match[2] for match in LINE_MARKER.finditer(b"\n" + preprocessed))
+    paths = (os.fsdecode(re.sub(rb"\\(.)", rb"\1", name)) for name in names)
+    return list(filter(os.path.isfile, (os.path.join(folder or "", path) for path in paths)))
+
+
+def _nvidia_header(files: list[str]) -> str | None:
+    """The folder alone does not tell: conda and Debian mix them with other libraries' headers."""
+
+    @functools.cache
+    def is_in_toolkit(folder: str) -> bool:
+        places = (Path(folder), *Path(folder).parents)
+        return INCLUDE not in places and any(
+            (place / "cuda_runtime_api.h").exists() for place in places[:4]
+        )
+
+    for path in files:
+        if is_in_toolkit(os.path.dirname(path)):
+            with open(path, "rb") as file:
+                if re.search(rb"(?i)copyright.*nvidia", file.read(1000)):
+                    return path
+    return None
+
+
+def _refuse(refusals: Iterable[tuple[bytes, int, str, str]]) -> None:
+    if lines := [
+        f"{os.fsdecode(file)}:{line}: error: {feature} cannot run on the virtual GPU; {advice}"
+        for file, line, feature, advice in refusals
+    ]:
+        raise RefusedError("\n".join(lines))
+
+
+def translate(
+    compiler: list[str],
+    flags: list[str],
+    path: str,
+    folder: str | None,
+    *,
+    is_cuda: bool,
+    wrap_kernels: bool,
+) -> Translation:
+    """`flags` include the language. Raises BuildError."""
+    ours = [*_OUR_HEADERS, *(_AS_NVCC if is_cuda else [])]
+    result = compilers.execute([*compiler, "-E", "-dI", *ours, *flags, path], folder)
+    # Even if that failed: the header that is missing may be one that is refused.
+    text, refusals = _kernels.translate(result.stdout, library_folders(flags), "sim", wrap_kernels)
+    _refuse(refusals)
+    files = files_read(result.stdout, folder)
+    if header := _nvidia_header(files):
+        raise RefusedError(
+            f"{path}: error: NVIDIA's header {header} cannot be used on the virtual GPU, "
+            "and uncuda has none of that name; remove the #include that leads to it"
+        )
+    return Translation(text, messages(result), files)

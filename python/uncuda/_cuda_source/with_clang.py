@@ -1,0 +1,173 @@
+"""Compiles a CUDA source with clang: once for each side, which `uncuda-lower` then joins."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from uncuda._base import settings
+from uncuda._base.paths import LIBRARIES
+from uncuda._build import compilers
+from uncuda._build.clang import Clang, system_headers
+
+from . import precompiled, translation
+from .source import Compiled, Setting, Source, split_preprocessing, with_standard
+
+LOWER = LIBRARIES / "uncuda-lower"
+_AS_GCC = [
+    # This turns off the errors that clang alone has too, such as for narrowing.
+    *("-Wno-everything", "-Wreturn-type", "-W#warnings", "-W#pragma-messages"),
+    *("-fno-strict-return", "-fsized-deallocation", "-fbracket-depth=2048", "-fPIC"),
+]
+_CUDA = [
+    *("-nocudainc", "-nocudalib", f"--cuda-path={os.devnull}", "-fsigned-char"),
+    # Every release knows this one. Code sees the card's own number.
+    *("--cuda-gpu-arch=sm_80", "--cuda-feature=+ptx70"),
+    # From CUDA 9.2, launches go through `__cudaPushCallConfiguration`.
+    *("-Xclang", "-target-sdk-version=11.0", "-Xclang", "-fcuda-allow-variadic-functions"),
+]
+_DEVICE = [
+    *("--cuda-device-only", "-O2", "-Xclang", "-disable-llvm-passes", "-fno-strict-aliasing"),
+    *("-fno-math-errno", "-fno-builtin-printf"),
+]
+# Given a file of device code, clang emits the calls that name the kernels and variables.
+_HOST = ["--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", os.devnull]
+# The translator has looked for these words. clang's own `__syncthreads` is a GPU's instruction.
+_PRELUDE = b"""#define __global__ __attribute__((global))
+#define __shared__ __attribute__((shared))
+#define __syncthreads __uncuda_syncthreads
+"""
+# They decide what a header declares, and how types are laid out.
+_FOR_BOTH_SIDES = re.compile(
+    r"-std=.*|-m(arch=|avx|sse|fma|f16c|bmi).*|-pthread"
+    r"|-f(no-)?(short-enums|short-wchar|pack-struct.*|ms-extensions|operator-names|char8_t"
+    r"|(template|constexpr)-depth.*|diagnostics-color.*)"
+)
+_UNKNOWN_FLAG = re.compile(r"error: (?:unknown argument|unsupported option):? '([^']+)'")
+
+
+def uses_fibers() -> bool:
+    return not settings.switch("SPLIT_KERNELS", True)
+
+
+def _command(clang: Clang) -> list[str]:
+    # Later releases name some templates in a way that GCC, which built torch, does not.
+    compatible = ["-fclang-abi-compat=17"] if clang.release >= 18 else []
+    return [clang.program, "--no-default-config", *_AS_GCC, *compatible]
+
+
+def _known(clang: Clang, flags: list[str]) -> tuple[list[str], str]:
+    """Leaves out GCC's warnings, and the flags that clang lacks, which it names."""
+    flags = [flag for flag in flags if not re.match(r"-W(?![lpa],)|-pedantic", flag)]
+    if all(re.fullmatch(r"-(O\d|g\d?|fPIC|std=.*)", flag) for flag in flags):
+        return flags, ""
+    said = compilers.execute([clang.program, "-###", *flags, "-c", "-x", "c++", os.devnull]).stderr
+    unknown = _UNKNOWN_FLAG.findall(said.decode(errors="replace"))
+    notes = (f"uncuda: clang lacks {flag}, so that is left out\n" for flag in unknown)
+    return [flag for flag in flags if flag not in unknown], "".join(notes)
+
+
+def _front_end(
+    clang: Clang,
+    source: Source,
+    setting: Setting,
+    preprocessing: list[str],
+    flags: list[str],
+    output: Sequence[str],
+) -> Compiled:
+    language = "cuda" if source.is_cuda else "c++"
+    wrappers = [f"-isystem{clang.headers}/cuda_wrappers"] if source.is_cuda else []
+    command = [*_command(clang), *with_standard(flags)]
+    translated = translation.translate(
+        command,
+        [*preprocessing, *wrappers, *system_headers(clang), "-x", language],
+        source.path,
+        setting.folder,
+        is_cuda=source.is_cuda,
+        wrap_kernels=False,
+    )
+    text, prelude = translated.text, _PRELUDE if source.is_cuda else b""
+    # Not as preprocessed text, in which later releases would not expand the prelude's macros.
+    command += ["-undef", "-x", language]
+    with tempfile.TemporaryDirectory(prefix="uncuda-") as work:
+        if setting.precompiles:
+            libraries = translation.library_folders(preprocessing)
+            text, using = precompiled.shorten(clang, command, prelude, text, libraries)
+            command += using
+        file = Path(work, "translated")
+        file.write_bytes(prelude + text)
+        result = compilers.execute([*command, "-c", str(file), *output], setting.folder)
+    return Compiled(translated.warnings + translation.messages(result), translated.files)
+
+
+def compile_cpp(clang: Clang, source: Source, output: str, setting: Setting) -> Compiled:
+    """For a source that has no device code. Raises BuildError."""
+    preprocessing, others = split_preprocessing([*source.flags, *source.host_flags])
+    flags, _ = _known(clang, others)
+    return _front_end(clang, source, setting, preprocessing, flags, ["-o", output])
+
+
+def compile_cuda(clang: Clang, source: Source, output: str, setting: Setting) -> Compiled:
+    """Raises BuildError."""
+    preprocessing, others = split_preprocessing([*source.flags, *source.host_flags])
+    given, details = _known(clang, [flag for flag in others if flag != "-fopenmp"])
+    host = [*_CUDA, *_HOST, "-ffp-contract=off", *given]
+    device = [*_CUDA, *_DEVICE, *filter(_FOR_BOTH_SIDES.fullmatch, given)]
+    device.append(f"-ffp-contract={'fast' if source.fuses else 'off'}")
+    as_card = ["-U__CUDA_ARCH__", f"-D__CUDA_ARCH__={translation.architecture()}"]
+    # Its forms of `printf` and `memcpy` are for the host.
+    as_card.append("-U_FORTIFY_SOURCE")
+
+    notice, link_flags = "", []
+    if source.uses_openmp:
+        # Without clang's omp.h, GCC's is read, which gives this attribute arguments.
+        preprocessing += ["-D_OPENMP=201511", "-D__malloc__(...)=__malloc__"]
+        # Anything but a program may be loaded beside GCC's runtime, as torch's is.
+        if setting.makes_program and (runtime := clang.openmp_library):
+            host.append("-fopenmp")
+            link_flags = [str(runtime), f"-Wl,-rpath,{runtime.parent}"]
+        else:
+            notice = (
+                f"uncuda: OpenMP in the host code of {source.path} runs on one thread; move that "
+                "code to a .cpp file, or install clang's libomp and build a program in one step\n"
+            )
+
+    with tempfile.TemporaryDirectory(prefix="uncuda-") as work:
+        bitcode = {name: os.path.join(work, f"{name}.bc") for name in ("host", "device", "lowered")}
+
+        def side(name: str, macros: list[str], flags: list[str]) -> Compiled:
+            to_bitcode = ["-emit-llvm", "-o", bitcode[name]]
+            return _front_end(clang, source, setting, [*macros, *preprocessing], flags, to_bitcode)
+
+        try:
+            on_host, on_device = compilers.in_parallel(
+                [
+                    functools.partial(side, "host", [], host),
+                    functools.partial(side, "device", as_card, device),
+                ]
+            )
+            details += _lower(clang, source, list(bitcode.values()))
+        finally:
+            for name, path in bitcode.items():
+                if setting.keep is not None and os.path.exists(path):
+                    shutil.copyfile(path, f"{setting.keep}.{name}.bc")
+        generate = [clang.program, "--no-default-config", "-w", "-c", "-fPIC", "-O2"]
+        generate += ["-Xclang", "-disable-llvm-passes", bitcode["lowered"], "-o", output]
+        translation.messages(compilers.execute(generate, setting.folder))
+    files = list(dict.fromkeys(on_host.dependencies + on_device.dependencies))
+    return Compiled(on_host.warnings or on_device.warnings, files, details, notice, link_flags)
+
+
+def _lower(clang: Clang, source: Source, bitcode: list[str]) -> str:
+    """Returns what it says of the kernels that are left to fibers."""
+    options = ["--fibers"] if uses_fibers() else []
+    options += ["--relocatable"] if source.is_relocatable else []
+    result = compilers.execute([str(LOWER), clang.library, *bitcode, *options])
+    translation.messages(result)
+    lines = result.stdout.decode(errors="replace").splitlines()
+    return "".join(f"uncuda: {source.path}: {line}\n" for line in lines)
