@@ -10,7 +10,17 @@ add_library(uncuda_translator STATIC ${translator_sources})
 # GCC 12 sees overlaps in std::string that are not there.
 target_compile_options(uncuda_translator PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
-foreach(target uncuda_kernels uncuda_translator)
+file(GLOB lowering_sources CONFIGURE_DEPENDS lowering/*.cpp)
+list(FILTER lowering_sources EXCLUDE REGEX /main.cpp$)
+add_library(uncuda_lowering STATIC ${lowering_sources})
+# It spends its time in LLVM, and optimising would double the time to compile it.
+target_compile_options(uncuda_lowering PRIVATE -O0)
+target_link_libraries(uncuda_lowering PUBLIC ${CMAKE_DL_LIBS})
+add_executable(uncuda-lower lowering/main.cpp)
+target_link_libraries(uncuda-lower PRIVATE uncuda_lowering)
+install(TARGETS uncuda-lower DESTINATION ${UNCUDA_PREFIX}lib)
+
+foreach(target uncuda_kernels uncuda_translator uncuda_lowering uncuda-lower)
   target_include_directories(${target} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${target} PRIVATE ${UNCUDA_WARNINGS})

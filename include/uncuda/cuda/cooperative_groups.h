@@ -101,16 +101,7 @@ class coalesced_group : public thread_group {
 
   template <typename T>
   T shfl(T value, unsigned rank) const {
-    const unsigned lane = lane_of(rank % size());
-    auto* bytes = reinterpret_cast<unsigned char*>(&value);
-    for (size_t at = 0; at < sizeof(T); at += 8) {
-      const size_t count = sizeof(T) - at < 8 ? sizeof(T) - at : 8;
-      std::uint64_t word = 0;
-      std::memcpy(&word, bytes + at, count);
-      word = uncuda::kernels::read_lane(lanes(), word, lane);
-      std::memcpy(bytes + at, &word, count);
-    }
-    return value;
+    return __shfl_sync(lanes(), value, lane_of(rank % size()));
   }
   template <typename T>
   T shfl_up(T value, unsigned delta) const {
@@ -183,13 +174,19 @@ inline coalesced_group tiled_partition(
   return coalesced_group(lanes, tile, (parent.size() + size - 1) / size);
 }
 
+// Its lanes lie side by side, so it needs none of its base's searching.
 template <unsigned kSize, typename Parent = void>
 class thread_block_tile : public coalesced_group {
   static_assert(kSize <= warpSize, "uncuda's tiles have at most 32 threads");
 
  public:
-  explicit thread_block_tile(const coalesced_group& group)
-      : coalesced_group(group) {}
+  thread_block_tile(unsigned meta_rank, unsigned meta_size)
+      : coalesced_group(
+            kSize == warpSize
+                ? ~0U
+                : ~0U >> (warpSize - kSize)
+                             << (uncuda::kernels::lane_id() & -kSize),
+            meta_rank, meta_size) {}
   template <typename Other>
   thread_block_tile(const thread_block_tile<kSize, Other>& tile)
       : coalesced_group(tile) {}
@@ -200,15 +197,34 @@ class thread_block_tile : public coalesced_group {
   static constexpr unsigned size() {
     return kSize;
   }
+  static unsigned thread_rank() {
+    return uncuda::kernels::lane_id() % kSize;
+  }
+
+  template <typename T>
+  T shfl(T value, unsigned rank) const {
+    return __shfl_sync(lanes(), value, rank, kSize);
+  }
+  template <typename T>
+  T shfl_up(T value, unsigned delta) const {
+    return __shfl_up_sync(lanes(), value, delta, kSize);
+  }
+  template <typename T>
+  T shfl_down(T value, unsigned delta) const {
+    return __shfl_down_sync(lanes(), value, delta, kSize);
+  }
   template <typename T>
   T shfl_xor(T value, unsigned flipped) const {
-    return shfl(value, thread_rank() ^ flipped);
+    return __shfl_xor_sync(lanes(), value, flipped, kSize);
+  }
+  unsigned ballot(int vote) const {
+    return __ballot_sync(lanes(), vote) >> __builtin_ctz(lanes());
   }
 };
 
 template <unsigned kSize, typename Parent>
 thread_block_tile<kSize> tiled_partition(const Parent& parent) {
-  return thread_block_tile<kSize>(tiled_partition(parent, kSize));
+  return {parent.thread_rank() / kSize, (parent.size() + kSize - 1) / kSize};
 }
 
 inline thread_block this_thread_block() {

@@ -57,6 +57,13 @@ void launch(
     dim3 grid, dim3 block, std::size_t shared_bytes = 0,
     const void* stream = nullptr);
 
+// Whether clang compiled this kernel. If so, `uncuda_launch_kernel` runs it as
+// `cudaLaunchKernel` would.
+bool is_registered(const void* kernel);
+extern "C" int uncuda_launch_kernel(
+    const void* kernel, dim3 grid, dim3 block, void** arguments,
+    std::size_t shared_bytes, void* stream);
+
 // How many blocks can run at once.
 unsigned processor_count();
 

@@ -7,10 +7,10 @@
 #include <bit>
 #include <exception>
 #include <memory>
-#include <sstream>
 #include <utility>
 
 #include "kernels/engine/context.h"
+#include "kernels/engine/warp.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -20,55 +20,20 @@ namespace {
 constexpr std::size_t kStackBytes = (576 * 1024) + 320;
 constexpr std::size_t kAllStackBytes = kStackBytes * kMaxBlockThreads;
 
-// Each mask has a bit for every lane that it is true of.
-struct Warp {
-  unsigned alive;
-  unsigned ready;
-  unsigned exchanging;
-  unsigned converging;
-  // While a lane waits, its mask or site; afterwards, who took part.
-  std::array<unsigned, warpSize> keys;
-  std::array<std::uint64_t, warpSize> offered;
-  std::array<std::uint64_t, warpSize> delivered;
-
-  // The lanes among `waiting` that have the least key.
-  unsigned alike(unsigned waiting) const {
-    unsigned key = ~0U;
-    for (int lane = 0; lane < warpSize; ++lane) {
-      key = std::min(key, (waiting >> lane & 1) != 0 ? keys[lane] : ~0U);
-    }
-    unsigned found = 0;
-    for (int lane = 0; lane < warpSize; ++lane) {
-      found |= keys[lane] == key ? 1U << lane : 0;
-    }
-    return found & waiting;
-  }
-
-  void release(unsigned lanes) {
-    for (unsigned rest = lanes; rest != 0; rest &= rest - 1) {
-      const int lane = std::countr_zero(rest);
-      keys[lane] = lanes;
-      delivered[lane] = offered[lane];
-    }
-    ready |= lanes;
-    exchanging &= ~lanes;
-    converging &= ~lanes;
-  }
-
-  // For when no lane is ready. False if none can become so.
+// A lane's offer is copied when it is released, since it may make the next one
+// before the others have read this.
+struct FiberWarp : Warp {
   bool resolve() {
-    for (unsigned rest = exchanging; rest != 0;) {
-      const unsigned lanes = alike(rest);
-      if ((keys[std::countr_zero(lanes)] & alive & ~lanes) == 0) {
-        release(lanes);
-      }
-      rest &= ~lanes;
-    }
-    if (ready == 0 && converging != 0) {
-      release(alike(converging));
+    Warp::resolve();
+    for (unsigned rest = ready; rest != 0; rest &= rest - 1) {
+      const int lane = std::countr_zero(rest);
+      delivered[lane] = offered[lane];
     }
     return ready != 0;
   }
+
+  std::array<std::uint64_t, warpSize> offered;
+  std::array<std::uint64_t, warpSize> delivered;
 };
 
 class Fibers {
@@ -115,7 +80,7 @@ class Fibers {
     }
     warp_count_ = (count + warpSize - 1) / warpSize;
     for (unsigned at = 0; at < warp_count_; ++at) {
-      Warp& warp = warps_[at];
+      FiberWarp& warp = warps_[at];
       warp.alive = warp.ready =
           ~0U >> (warpSize - std::min(count - (at * warpSize), 32U));
       warp.exchanging = warp.converging = 0;
@@ -129,8 +94,10 @@ class Fibers {
     if (error_) {
       std::rethrow_exception(std::exchange(error_, nullptr));
     }
-    if (is_stuck_) {
-      report_deadlock();
+    for (unsigned at = 0; at < warp_count_; ++at) {
+      if (warps_[at].exchanging != 0) {
+        warps_[at].report_deadlock(at);
+      }
     }
   }
 
@@ -142,7 +109,7 @@ class Fibers {
   }
 
   WarpExchange exchange(unsigned mask, std::uint64_t value) {
-    Warp& warp = warps_[rank_ / warpSize];
+    FiberWarp& warp = warps_[rank_ / warpSize];
     const unsigned lane = rank_ % warpSize;
     warp.keys[lane] = mask;
     warp.offered[lane] = value;
@@ -152,7 +119,7 @@ class Fibers {
   }
 
   unsigned converge(int site) {
-    Warp& warp = warps_[rank_ / warpSize];
+    FiberWarp& warp = warps_[rank_ / warpSize];
     const unsigned lane = rank_ % warpSize;
     warp.keys[lane] = site;
     warp.converging |= 1U << lane;
@@ -201,27 +168,13 @@ class Fibers {
 
   // For when no thread is ready. False if all have returned, or some are stuck.
   bool pass_barrier() {
-    is_stuck_ = false;
+    bool is_stuck = false;
     for (unsigned at = 0; at < warp_count_; ++at) {
-      is_stuck_ = is_stuck_ || warps_[at].exchanging != 0;
+      is_stuck = is_stuck || warps_[at].exchanging != 0;
       warps_[at].ready = warps_[at].alive;
     }
     passed_ = std::exchange(arriving_, {});
-    return !is_stuck_ && passed_.present != 0;
-  }
-
-  [[noreturn]] void report_deadlock() const {
-    const Warp* warp = warps_.data();
-    while (warp->exchanging == 0) {
-      ++warp;
-    }
-    const unsigned lanes = warp->alike(warp->exchanging);
-    std::ostringstream text;
-    text << "a barrier can never complete: in warp " << warp - warps_.data()
-         << std::hex << ", lanes 0x" << lanes << " wait for the mask 0x"
-         << warp->keys[std::countr_zero(lanes)]
-         << ", whose other lanes wait at __syncthreads or with another mask";
-    fault(text.str().c_str());
+    return !is_stuck && passed_.present != 0;
   }
 
   static inline thread_local Fibers* running_ = nullptr;
@@ -233,13 +186,12 @@ class Fibers {
   unsigned warp_count_ = 0;
   BlockVote arriving_{};
   BlockVote passed_{};
-  bool is_stuck_ = false;
   // After a barrier every warp takes one step before any takes a second, as on
   // a GPU. Real kernels count on it to read a result before it is overwritten.
   bool is_first_round_ = false;
   std::exception_ptr error_;
   Context host_;
-  std::array<Warp, kMaxBlockThreads / warpSize> warps_{};
+  std::array<FiberWarp, kMaxBlockThreads / warpSize> warps_{};
   std::array<uint3, kMaxBlockThreads> indices_{};
   std::array<Context, kMaxBlockThreads> contexts_;
 };
@@ -264,3 +216,17 @@ unsigned converge(int site) {
 }
 
 }  // namespace uncuda::kernels
+
+unsigned uncuda_wait(
+    uncuda::kernels::Wait kind, unsigned mask, unsigned value, unsigned operand,
+    unsigned width) {
+  using namespace uncuda::kernels;
+  if (kind <= Wait::kCount) {
+    return sync_block(value != 0).in_favour;
+  }
+  if (!is_exchange(kind)) {
+    return converge(static_cast<int>(mask));
+  }
+  const auto [present, values] = exchange_in_warp(mask, value);
+  return exchanged(kind, lane_id(), present, values, operand, width);
+}

@@ -24,17 +24,13 @@ UNCUDA_OPERATION(bit_xor, a ^ b)
 
 template <typename T, typename Combine>
 T reduce(const coalesced_group& group, T value, Combine combine) {
-  if constexpr (sizeof(T) <= 8) {
-    return uncuda::kernels::fold_lanes(group.lanes(), value, combine);
-  } else {
-    for (unsigned step = 1; step < group.size(); step *= 2) {
-      const T other = group.shfl_down(value, step);
-      if (group.thread_rank() + step < group.size()) {
-        value = combine(value, other);
-      }
-    }
-    return group.shfl(value, 0);
-  }
+  return uncuda::kernels::fold_lanes(group.lanes(), value, combine);
+}
+
+template <unsigned kSize, typename Parent, typename T, typename Combine>
+T reduce(
+    const thread_block_tile<kSize, Parent>& tile, T value, Combine combine) {
+  return uncuda::kernels::fold_groups(tile.lanes(), value, combine, kSize);
 }
 
 }  // namespace cooperative_groups

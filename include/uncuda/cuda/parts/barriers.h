@@ -2,47 +2,63 @@
 #pragma once
 
 #include <uncuda/kernels/engine.h>
+#include <uncuda/kernels/waits.h>
 
 #include "bits.h"
 
 namespace uncuda::kernels {
 
-// Reading a lane that takes no part is undefined in CUDA. Here it gives zero.
-template <typename T>
-T read_lane(unsigned mask, T value, unsigned lane) {
-  static_assert(sizeof(T) <= 8, "a shuffle moves at most 8 bytes");
-  const WarpExchange all =
-      exchange_in_warp(mask, copy_bits<std::uint64_t>(value));
-  return copy_bits<T>((all.present >> lane & 1) != 0 ? all.values[lane] : 0);
+// Of any size, a word at a time.
+template <Wait kKind, typename T>
+T shuffle(unsigned mask, T value, unsigned operand, unsigned width) {
+  struct Words {
+    unsigned all[(sizeof(T) + 3) / 4];  // NOLINT(modernize-avoid-c-arrays)
+  };
+  auto words = copy_bits<Words>(value);
+  for (unsigned& word : words.all) {
+    word = uncuda_wait(kKind, mask, word, operand, width);
+  }
+  std::memcpy(static_cast<void*>(&value), &words, sizeof value);
+  return value;
 }
 
-// Folds the values of the lanes that take part, from the lowest up.
+// Over each group of `width` lanes, all of which must take part.
+template <typename T, typename Combine>
+T fold_groups(unsigned mask, T value, Combine combine, unsigned width) {
+  for (unsigned step = width / 2; step != 0; step /= 2) {
+    value =
+        combine(value, shuffle<Wait::kShuffleXor>(mask, value, step, width));
+  }
+  return value;
+}
+
+// Folds the values of the lanes that take part.
 template <typename T, typename Combine>
 T fold_lanes(unsigned mask, T value, Combine combine) {
-  const WarpExchange all =
-      exchange_in_warp(mask, copy_bits<std::uint64_t>(value));
-  T total = copy_bits<T>(all.values[__builtin_ctz(all.present)]);
-  for (unsigned rest = all.present; (rest &= rest - 1) != 0;) {
-    total = combine(total, copy_bits<T>(all.values[__builtin_ctz(rest)]));
+  unsigned rest = uncuda_wait(Wait::kBallot, mask, 1);
+  if (rest == ~0U) {
+    return fold_groups(~0U, value, combine, warpSize);
+  }
+  T total = shuffle<Wait::kShuffle>(mask, value, __builtin_ctz(rest), warpSize);
+  while ((rest &= rest - 1) != 0) {
+    total = combine(
+        total,
+        shuffle<Wait::kShuffle>(mask, value, __builtin_ctz(rest), warpSize));
   }
   return total;
 }
 
-inline unsigned lanes_with(const WarpExchange& all, std::uint64_t value) {
-  unsigned found = 0;
-  for (int lane = 0; lane < warpSize; ++lane) {
-    found |= all.values[lane] == value ? 1U << lane : 0;
-  }
-  return found & all.present;
-}
-
 }  // namespace uncuda::kernels
 
+#ifdef __CUDA__
+// clang has one of its own, for a real GPU.
+#define __syncthreads __syncthreads_on_cpu
+#endif
 inline void __syncthreads() {
-  uncuda::kernels::sync_block();
+  uncuda_wait(uncuda::kernels::Wait::kBarrier);
 }
 inline int __syncthreads_count(int vote) {
-  return uncuda::kernels::sync_block(vote != 0).in_favour;
+  return uncuda_wait(uncuda::kernels::Wait::kCount, 0, vote);
 }
 inline int __syncthreads_or(int vote) {
   return __syncthreads_count(vote) != 0;
@@ -51,16 +67,15 @@ inline int __syncthreads_and(int vote) {
   return __syncthreads_count(vote == 0) == 0;
 }
 inline void __syncwarp(unsigned mask = ~0U) {
-  uncuda::kernels::exchange_in_warp(mask);
+  uncuda_wait(uncuda::kernels::Wait::kWarpBarrier, mask);
 }
 // The caller's line tells the branches of a divergent warp apart.
 inline unsigned __activemask(int site = __builtin_LINE()) {
-  return uncuda::kernels::converge(site);
+  return uncuda_wait(uncuda::kernels::Wait::kConverge, site);
 }
 
 inline unsigned __ballot_sync(unsigned mask, int vote) {
-  using namespace uncuda::kernels;
-  return lanes_with(exchange_in_warp(mask, vote != 0), 1);
+  return uncuda_wait(uncuda::kernels::Wait::kBallot, mask, vote);
 }
 inline int __any_sync(unsigned mask, int vote) {
   return __ballot_sync(mask, vote) != 0;
@@ -73,15 +88,15 @@ template <typename T>
 unsigned __match_any_sync(unsigned mask, T value) {
   using namespace uncuda::kernels;
   const auto bits = copy_bits<std::uint64_t>(value);
-  return lanes_with(exchange_in_warp(mask, bits), bits);
+  const unsigned low = uncuda_wait(Wait::kMatch, mask, bits);
+  return sizeof(T) > 4 ? low & uncuda_wait(Wait::kMatch, mask, bits >> 32)
+                       : low;
 }
 
 template <typename T>
 unsigned __match_all_sync(unsigned mask, T value, int* all_match) {
-  using namespace uncuda::kernels;
-  const auto bits = copy_bits<std::uint64_t>(value);
-  const WarpExchange all = exchange_in_warp(mask, bits);
-  *all_match = lanes_with(all, bits) == all.present;
+  const unsigned present = __ballot_sync(mask, 1);
+  *all_match = __match_any_sync(mask, value) == present;
   return *all_match != 0 ? mask : 0;
 }
 
@@ -91,39 +106,17 @@ inline int __uni_sync(unsigned mask, int vote) {
   return all_match;
 }
 
-template <typename T>
-T __shfl_sync(unsigned mask, T value, int source, int width = warpSize) {
-  const unsigned first = uncuda::kernels::lane_id() & -width;
-  return uncuda::kernels::read_lane(
-      mask, value, (first | (source & (width - 1))) % warpSize);
-}
-
-template <typename T>
-T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = warpSize) {
-  const unsigned lane = uncuda::kernels::lane_id();
-  delta %= warpSize;
-  return uncuda::kernels::read_lane(
-      mask, value, (lane & (width - 1)) >= delta ? lane - delta : lane);
-}
-
-template <typename T>
-T __shfl_down_sync(
-    unsigned mask, T value, unsigned delta, int width = warpSize) {
-  const unsigned lane = uncuda::kernels::lane_id();
-  const unsigned source = lane + (delta % warpSize);
-  const unsigned last = (lane | (width - 1)) % warpSize;
-  return uncuda::kernels::read_lane(
-      mask, value, source <= last ? source : lane);
-}
-
-// A lane may read from the groups before its own, but not from those after.
-template <typename T>
-T __shfl_xor_sync(unsigned mask, T value, int flipped, int width = warpSize) {
-  const unsigned lane = uncuda::kernels::lane_id();
-  const unsigned source = (lane ^ flipped) % warpSize;
-  return uncuda::kernels::read_lane(
-      mask, value, source <= (lane | (width - 1)) ? source : lane);
-}
+#define UNCUDA_SHUFFLE(name, kind, Operand)                               \
+  template <typename T>                                                   \
+  T name(unsigned mask, T value, Operand operand, int width = warpSize) { \
+    using namespace uncuda::kernels;                                      \
+    return shuffle<Wait::kind>(mask, value, operand, width);              \
+  }
+UNCUDA_SHUFFLE(__shfl_sync, kShuffle, int)
+UNCUDA_SHUFFLE(__shfl_up_sync, kShuffleUp, unsigned)
+UNCUDA_SHUFFLE(__shfl_down_sync, kShuffleDown, unsigned)
+UNCUDA_SHUFFLE(__shfl_xor_sync, kShuffleXor, int)
+#undef UNCUDA_SHUFFLE
 
 #define UNCUDA_REDUCE(name, T, combined)                      \
   inline T __reduce_##name##_sync(unsigned mask, T value) {   \

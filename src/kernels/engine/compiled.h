@@ -1,0 +1,99 @@
+// What `uncuda-lower` writes for a kernel, and the engine reads.
+//
+// A gang is a range of a block's threads, by rank, that run together. What they
+// have in common is in registers, or in a frame while the gang is not running.
+// What differs between them is in slots, which are arrays indexed by rank.
+#pragma once
+
+#include <uncuda/kernels/engine.h>
+#include <uncuda/kernels/waits.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace uncuda::kernels {
+
+// CUDA's limit.
+inline constexpr std::size_t kMaxArgumentBytes = 32764;
+
+// Words of 8 bytes follow it. At the kernel's entry they are `threadIdx.x` less
+// the rank, `threadIdx.y` and `threadIdx.z`.
+struct Frame {
+  // 0 is the entry, and a wait is its index in `sites` plus one.
+  std::uint32_t resume;
+  std::uint32_t begin;
+  std::uint32_t end;
+  std::uint32_t unused;
+};
+inline constexpr unsigned kEntryWords = 3;
+
+// The two lists of frames are in two buffers, which swap at a barrier. Each
+// starts in the middle, since a gang that splits puts its rest before `next`.
+struct Schedule {
+  const std::byte* arguments;
+  // The threads' arrays that could not become registers.
+  std::byte* locals;
+  std::byte* next;
+  std::byte* last;
+  std::byte* first_parked;
+  std::byte* last_parked;
+  // The middle of the buffer that `next` is in.
+  std::byte* spare;
+  uint3 block_index;
+  dim3 block_size;
+  dim3 grid_size;
+  std::uint32_t threads;
+  // Unless it is set, all parked gangs are at a plain barrier.
+  std::uint32_t needs_engine;
+};
+
+inline constexpr std::uint32_t kNoSlot = ~0U;
+
+struct WaitSite {
+  struct Operand {
+    // An offset in the slots, or `kNoSlot` for the constant.
+    std::uint32_t slot;
+    std::uint32_t constant;
+  };
+
+  Wait kind;
+  Operand mask, value, operand, width;
+  std::uint32_t result_slot;
+  // How many of the frame's words are in use.
+  std::uint32_t words;
+};
+
+enum class Form : std::uint32_t {
+  kEmpty,
+  // `code` is `void(Schedule*, std::byte* slots)`, and runs gangs until none is
+  // ready. A wide kernel cannot tell blocks that lie side by side from one.
+  kGangs,
+  kWideGangs,
+  // `code` is `void(const void* arguments)`, and runs one thread.
+  kThreads,
+  kFibers,
+};
+
+struct CompiledKernel {
+  struct Parameter {
+    std::uint32_t offset;
+    std::uint32_t bytes;
+  };
+  struct Sizes {
+    Form form;
+    std::uint32_t parameters;
+    std::uint32_t argument_bytes;
+    std::uint32_t frame_bytes;
+    std::uint32_t slot_bytes;
+    // For each thread.
+    std::uint32_t local_bytes;
+  };
+
+  const char* name;
+  void (*code)();
+  const Parameter* parameters;
+  const WaitSite* sites;
+  Sizes sizes;
+};
+
+}  // namespace uncuda::kernels

@@ -1,0 +1,147 @@
+// The kernels that clang has compiled, by the address of their host stubs, and
+// the calls that `uncuda-lower` puts in place of the CUDA runtime's.
+#include <uncuda/kernels/engine.h>
+
+#include <array>
+#include <cstring>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "kernels/engine/compiled.h"
+#include "kernels/engine/gangs.h"
+#include "kernels/engine/launch.h"
+#include "kernels/engine/warp.h"
+
+namespace uncuda::kernels {
+namespace {
+
+class Registry {
+ public:
+  // Never destroyed, since programs launch from static destructors.
+  static Registry& get() {
+    static auto* const registry = new Registry;
+    return *registry;
+  }
+
+  void add(const void* stub, const CompiledKernel* kernel) {
+    const std::scoped_lock lock(mutex_);
+    kernels_[stub] = kernel;
+  }
+
+  const CompiledKernel* find(const void* stub) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = kernels_.find(stub);
+    return found == kernels_.end() ? nullptr : found->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<const void*, const CompiledKernel*> kernels_;
+};
+
+struct Configuration {
+  dim3 grid;
+  dim3 block;
+  std::size_t shared_bytes;
+  void* stream;
+};
+
+// A stack, since working out one launch's arguments may make another.
+thread_local std::vector<Configuration> configurations;
+
+struct Call {
+  const CompiledKernel* kernel;
+  alignas(128) std::array<std::byte, kMaxArgumentBytes> arguments;
+};
+
+void run_threads(const Call& call, Block first, unsigned count) {
+  const auto thread =
+      reinterpret_cast<void (*)(const void*)>(call.kernel->code);
+  const unsigned threads = first.size.x * first.size.y * first.size.z;
+  for (blockIdx = first.index; count != 0; --count, ++blockIdx.x) {
+    if (call.kernel->sizes.form == Form::kFibers) {
+      run_fibers(thread, call.arguments.data());
+      continue;
+    }
+    for (unsigned rank = 0; rank < threads; ++rank) {
+      threadIdx = index_of_rank(rank, first.size);
+      thread(call.arguments.data());
+    }
+  }
+}
+
+template <bool kIsTraced>
+void run_blocks(const void* closure, Block first, unsigned count) {
+  const Call& call = *static_cast<const Call*>(closure);
+  const Form form = call.kernel->sizes.form;
+  if (form == Form::kEmpty) {
+    return;
+  }
+  blockDim = first.size;
+  gridDim = first.grid;
+  if (form == Form::kGangs || form == Form::kWideGangs) {
+    run_gangs(*call.kernel, call.arguments.data(), first, count, kIsTraced);
+  } else {
+    run_threads(call, first, count);
+  }
+}
+
+}  // namespace
+
+bool is_registered(const void* stub) {
+  return Registry::get().find(stub) != nullptr;
+}
+
+extern "C" {
+
+void uncuda_register_kernel(const void* stub, const CompiledKernel* kernel) {
+  Registry::get().add(stub, kernel);
+}
+
+unsigned uncuda_push_configuration(
+    dim3 grid, dim3 block, std::size_t shared_bytes, void* stream) {
+  configurations.push_back({grid, block, shared_bytes, stream});
+  return 0;
+}
+
+int uncuda_pop_configuration(
+    dim3* grid, dim3* block, std::size_t* shared_bytes, void** stream) {
+  // A kernel that is called without one fails as an empty grid does.
+  Configuration top{0, 0, 0, nullptr};
+  if (auto& stack = configurations; !stack.empty()) {
+    top = stack.back();
+    stack.pop_back();
+  }
+  *grid = top.grid;
+  *block = top.block;
+  *shared_bytes = top.shared_bytes;
+  *stream = top.stream;
+  return 0;
+}
+
+int uncuda_launch_kernel(
+    const void* stub, dim3 grid, dim3 block, void** arguments,
+    std::size_t shared_bytes, void* /*stream*/) {
+  constexpr int kInvalidDeviceFunction = 98;
+  Call call;
+  call.kernel = Registry::get().find(stub);
+  if (call.kernel == nullptr) {
+    return last_error() = kInvalidDeviceFunction;
+  }
+  const CompiledKernel::Sizes& sizes = call.kernel->sizes;
+  std::memset(call.arguments.data(), 0, sizes.argument_bytes);
+  for (unsigned at = 0; at < sizes.parameters; ++at) {
+    const auto [offset, bytes] = call.kernel->parameters[at];
+    std::memcpy(&call.arguments[offset], arguments[at], bytes);
+  }
+  const bool keeps_indices = sizes.form >= Form::kThreads;
+  return start(
+      {call.kernel->name, run_blocks<false>,
+       keeps_indices ? nullptr : run_blocks<true>, &call, call.arguments.data(),
+       sizes.argument_bytes},
+      grid, block, shared_bytes);
+}
+}
+
+}  // namespace uncuda::kernels

@@ -1,0 +1,126 @@
+#include "kernels/lowering/host.h"
+
+#include <array>
+#include <stdexcept>
+
+#include "kernels/lowering/builder.h"
+#include "kernels/lowering/retarget.h"
+
+namespace uncuda::lowering {
+namespace {
+
+// Under other names, since a CUDA build of torch has loaded the real ones.
+constexpr std::array<std::pair<const char*, const char*>, 3> kEngineCalls{{
+    {"__cudaPushCallConfiguration", "uncuda_push_configuration"},
+    {"__cudaPopCallConfiguration", "uncuda_pop_configuration"},
+    {"cudaLaunchKernel", "uncuda_launch_kernel"},
+}};
+
+// Both calls take a handle, the host's address, and the name on the device.
+std::map<std::string, Value> registered(Module module, const char* function) {
+  std::map<std::string, Value> calls;
+  Value found = GetNamedFunction(module, function);
+  for (Value call : found == nullptr ? Values{} : users(found)) {
+    std::size_t size = 0;
+    calls[GetAsString(GetInitializer(origin_of(GetOperand(call, 2))), &size)] =
+        call;
+  }
+  return calls;
+}
+
+void replace_global(Value old, Value with) {
+  ReplaceAllUsesWith(old, with);
+  DeleteGlobal(old);
+}
+
+}  // namespace
+
+Host::Host(Module module)
+    : module_(module),
+      kernels_(registered(module, "__cudaRegisterFunction")),
+      variables_(registered(module, "__cudaRegisterVar")) {}
+
+std::vector<std::string> Host::kernels() const {
+  std::vector<std::string> names;
+  for (const auto& [name, call] : kernels_) {
+    names.push_back(name);
+  }
+  return names;
+}
+
+Value Host::import(Value global) {
+  const Linkage linkage = GetLinkage(global);
+  if (linkage == kInternal || linkage == kPrivate) {
+    rename(global, "uncuda." + std::string(name_of(global)));
+    SetLinkage(global, kExternal);
+    to_make_internal_.emplace_back(name_of(global));
+  }
+  const std::string name(name_of(global));
+  if (Value namesake = GetNamedGlobal(module_, name.c_str())) {
+    rename(namesake, "");
+  }
+  return AddGlobal(module_, GlobalGetValueType(global), name.c_str());
+}
+
+void Host::share_variables(Module device) {
+  for (Value global : globals(device)) {
+    const std::string name(name_of(global));
+    if (const auto call = variables_.find(name); call != variables_.end()) {
+      Value shadow = origin_of(GetOperand(call->second, 1));
+      replace_global(shadow, import(global));
+    } else if (
+        Value shadow = GetNamedGlobal(module_, name.c_str());
+        shadow != nullptr && IsDeclaration(global) != 0 && !is_index(global) &&
+        GetLinkage(shadow) == kInternal) {
+      replace_global(shadow, import(global));
+    }
+  }
+  // A function for both sides may name them on the host, where they are zero.
+  for (const char* name : kIndexNames) {
+    Value index = GetNamedGlobal(module_, name);
+    if (index != nullptr && IsDeclaration(index) != 0 &&
+        IsThreadLocal(index) == 0) {
+      SetInitializer(index, ConstNull(GlobalGetValueType(index)));
+      SetLinkage(index, kInternal);
+    }
+  }
+}
+
+void Host::register_kernel(const std::string& name, Value description) {
+  Value call = kernels_.at(name);
+  Builder(call).call(
+      declare(
+          module_, "uncuda_register_kernel",
+          signature(nothing(), {pointer(), pointer()})),
+      {GetOperand(call, 1), import(description)});
+}
+
+void Host::absorb(Module device) {
+  for (Value function : functions(module_)) {
+    const std::string_view name = name_of(function);
+    if (name.starts_with("__cudaRegister") ||
+        name.starts_with("__cudaUnregister")) {
+      for (Value call : users(function)) {
+        if (TypeOf(call) != nothing()) {
+          ReplaceAllUsesWith(call, ConstNull(TypeOf(call)));
+        }
+        InstructionEraseFromParent(call);
+      }
+    }
+  }
+  for (const auto& [theirs, ours] : kEngineCalls) {
+    if (Value function = GetNamedFunction(module_, theirs)) {
+      ReplaceAllUsesWith(
+          function, declare(module_, ours, GlobalGetValueType(function)));
+    }
+  }
+  if (LinkModules2(module_, device) != 0) {
+    throw std::runtime_error("the host's and the device's code do not link");
+  }
+  for (const std::string& name : to_make_internal_) {
+    SetLinkage(GetNamedGlobal(module_, name.c_str()), kInternal);
+  }
+  run_passes(module_, "globaldce");
+}
+
+}  // namespace uncuda::lowering

@@ -1,0 +1,223 @@
+#include "kernels/lowering/lanes.h"
+
+#include <algorithm>
+
+#include "kernels/engine/compiled.h"
+
+namespace uncuda::lowering {
+namespace {
+
+struct Hints {
+  // The C interface cannot make distinct nodes, but it can parse them. A gang
+  // is often 16 or 32 threads, so longer steps would leave it to scalar code.
+  static const Hints& get() {
+    static const Hints hints = [] {
+      Module module = parse(R"(
+        !hints = !{!0, !1}
+        !0 = distinct !{!0, !2, !3, !4}
+        !1 = distinct !{}
+        !2 = !{!"llvm.loop.parallel_accesses", !1}
+        !3 = !{!"llvm.loop.interleave.count", i32 1}
+        !4 = !{!"llvm.loop.unroll.disable"}
+      )");
+      std::array<Value, 2> nodes{};
+      GetNamedMetadataOperands(module, "hints", nodes.data());
+      return Hints{nodes[0], nodes[1]};
+    }();
+    return hints;
+  }
+
+  Value loop;
+  Value accesses;
+};
+
+class LaneLoop {
+ public:
+  LaneLoop(
+      Builder& code, const Plan& plan, const Slots& slots,
+      const Stretch& stretch, const Bases& bases, const Gang& gang)
+      : code_(code),
+        plan_(plan),
+        slots_(slots),
+        stretch_(stretch),
+        bases_(bases),
+        gang_(gang),
+        exits_(plan.exits(stretch)) {}
+
+  void write() {
+    if (!has_work()) {
+      return;
+    }
+    Block before = code_.block();
+    Block top = code_.new_block("lane");
+    code_.jump(top);
+    top_.go_to(top);
+    rank_ = top_.phi(integer(64));
+    for (const Piece* piece : stretch_.pieces) {
+      blocks_[piece] = code_.new_block("");
+    }
+    tail_ = code_.new_block("next_lane");
+    for (const Piece* piece : stretch_.pieces) {
+      write_piece(*piece);
+    }
+    for (const auto& [phi, piece] : phis_) {
+      fill(own_[phi], phi, piece->predecessors);
+    }
+    code_.go_to(tail_);
+    store_results();
+    top_.jump(blocks_[&stretch_.head()]);
+
+    Value next = BuildNSWAdd(code_, rank_, i64(1), "");
+    add_incoming(rank_, gang_.begin, before);
+    add_incoming(rank_, next, tail_);
+    Block after = code_.new_block("");
+    mark_short_loop(
+        BuildCondBr(code_, code_.compare(kNe, next, gang_.end), top, after));
+    code_.go_to(after);
+  }
+
+ private:
+  bool is_computed(Value instruction, const Piece& piece) const {
+    return plan_.is_needed(instruction) && plan_.shapes[instruction].varies() &&
+           (opcode(instruction) != kPhi || &piece != &stretch_.head());
+  }
+
+  // Whether a phi's slot already has the value that it is to get.
+  bool is_in_place(Value phi) const {
+    return std::ranges::all_of(exits_, [&](const Piece* exit) {
+      Value value = incoming(phi, exit);
+      return IsUndef(value) != 0 ||
+             (slots_[value] == slots_[phi] &&
+              std::ranges::count(stretch_.live_in, value) != 0);
+    });
+  }
+
+  Values copied_phis() const {
+    Values phis = plan_.phis_after(stretch_);
+    std::erase_if(phis, [this](Value phi) {
+      return !plan_.shapes[phi].varies() || is_in_place(phi);
+    });
+    return phis;
+  }
+
+  bool has_work() const {
+    return !copied_phis().empty() ||
+           std::ranges::any_of(stretch_.pieces, [this](const Piece* piece) {
+             return std::ranges::any_of(piece->code, [&](Value instruction) {
+               return is_computed(instruction, *piece);
+             });
+           });
+  }
+
+  Value place_of(Builder& code, Value value) const {
+    return code.element(
+        stored_type(value), code.offset(gang_.slots, slots_[value]), rank_);
+  }
+
+  static Value independent(Value access) {
+    set_metadata(access, "llvm.access.group", Hints::get().accesses);
+    return access;
+  }
+
+  // What comes from outside the loop's body is read at its top.
+  Value of_thread(Value value) {
+    Value& known = own_[value];
+    if (known == nullptr && !plan_.shapes[value].varies()) {
+      known = bases_.at(top_, value, rank_);
+    } else if (known == nullptr) {
+      known = independent(top_.load(stored_type(value), place_of(top_, value)));
+      if (TypeOf(known) != TypeOf(value)) {
+        known = top_.resize(known, TypeOf(value));
+      }
+    }
+    return known;
+  }
+
+  Block block_for(const Piece* next) {
+    return plan_.leaves(stretch_, next) ? tail_ : blocks_[next];
+  }
+
+  void write_piece(const Piece& piece) {
+    code_.go_to(blocks_[&piece]);
+    for (Value instruction : piece.code) {
+      if (!is_computed(instruction, piece)) {
+        continue;
+      }
+      computed_.insert(instruction);
+      if (opcode(instruction) == kPhi) {
+        own_[instruction] = code_.phi(TypeOf(instruction));
+        phis_.emplace_back(instruction, &piece);
+        continue;
+      }
+      Value made =
+          code_.copy(instruction, [this](Value it) { return of_thread(it); });
+      own_[instruction] = address_in(made) ? independent(made) : made;
+      if (callee_name(made).starts_with("llvm.mem")) {
+        independent(made);
+      }
+    }
+    if (piece.kind == Piece::kDecision) {
+      code_.branch(
+          of_thread(piece.subject), block_for(piece.successors[0]),
+          block_for(piece.successors[1]));
+    } else if (piece.kind == Piece::kTrap) {
+      BuildUnreachable(code_);
+    } else {
+      code_.jump(block_for(piece.successors[0]));
+    }
+  }
+
+  void fill(Value made, Value phi, const std::vector<Piece*>& predecessors) {
+    for (const Piece* before : predecessors) {
+      add_incoming(made, of_thread(incoming(phi, before)), blocks_[before]);
+    }
+  }
+
+  void store_results() {
+    std::vector<std::pair<Value, Value>> results;
+    for (Value phi : copied_phis()) {
+      results.emplace_back(phi, code_.phi(TypeOf(phi)));
+      fill(results.back().second, phi, exits_);
+    }
+    for (Value value : stretch_.live_out) {
+      if (computed_.contains(value)) {
+        results.emplace_back(value, own_[value]);
+      }
+    }
+    for (auto [value, result] : results) {
+      if (stored_type(value) != TypeOf(value)) {
+        result = code_.resize(code_.freeze(result), stored_type(value));
+      }
+      independent(code_.store(result, place_of(code_, value)));
+    }
+  }
+
+  Builder& code_;
+  const Plan& plan_;
+  const Slots& slots_;
+  const Stretch& stretch_;
+  const Bases& bases_;
+  const Gang& gang_;
+  const std::vector<Piece*> exits_;
+  Builder top_;
+  Block tail_ = nullptr;
+  Value rank_ = nullptr;
+  Translation own_;
+  std::set<Value> computed_;
+  std::map<const Piece*, Block> blocks_;
+  std::vector<std::pair<Value, const Piece*>> phis_;
+};
+
+}  // namespace
+
+void mark_short_loop(Value branch) {
+  set_metadata(branch, "llvm.loop", Hints::get().loop);
+}
+
+void write_lanes(
+    Builder& code, const Plan& plan, const Slots& slots, const Stretch& stretch,
+    const Bases& bases, const Gang& gang) {
+  LaneLoop(code, plan, slots, stretch, bases, gang).write();
+}
+
+}  // namespace uncuda::lowering

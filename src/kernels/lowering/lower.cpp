@@ -1,0 +1,39 @@
+#include "kernels/lowering/lower.h"
+
+#include "kernels/lowering/forms.h"
+#include "kernels/lowering/host.h"
+#include "kernels/lowering/meaning.h"
+#include "kernels/lowering/optimise.h"
+#include "kernels/lowering/retarget.h"
+#include "kernels/lowering/symbols.h"
+
+namespace uncuda::lowering {
+
+std::vector<std::string> lower(Module host, Module device, Options options) {
+  Machine machine = machine_for(host);
+  Host joined(host);
+  give_gpu_meaning(device);
+  retarget(device, host, machine);
+  set_visibility(device, options.is_relocatable);
+  joined.share_variables(device);
+  const std::vector<Entry> entries = flatten(device, joined.kernels(), machine);
+  refuse_gpu_code(device);
+
+  std::vector<std::string> notes;
+  const Forms forms(device, entries, machine, options.is_relocatable);
+  for (const Entry& entry : entries) {
+    const auto [description, obstacle] = forms.lower(entry, options.uses_gangs);
+    joined.register_kernel(entry.symbol, description);
+    if (!obstacle.empty()) {
+      notes.push_back(
+          "kernel " + readable(entry.symbol) + " runs on fibers, because " +
+          obstacle);
+    }
+  }
+  verify(device, "its kernels were cut");
+  optimise(device, machine);
+  joined.absorb(device);
+  return notes;
+}
+
+}  // namespace uncuda::lowering

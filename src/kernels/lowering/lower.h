@@ -1,0 +1,20 @@
+// Turns the two modules that clang makes of a CUDA file into one for this CPU.
+// docs/kernels.md gives the outline, and each step's header its contract.
+#pragma once
+
+#include "kernels/lowering/ir.h"
+
+namespace uncuda::lowering {
+
+struct Options {
+  // If not, every kernel runs its threads one by one.
+  bool uses_gangs = true;
+  // nvcc's `-rdc`.
+  bool is_relocatable = false;
+};
+
+// Consumes `device`, and leaves the result in `host`. Returns a sentence for
+// each kernel that takes the slow way. Throws std::runtime_error.
+std::vector<std::string> lower(Module host, Module device, Options options);
+
+}  // namespace uncuda::lowering

@@ -1,0 +1,50 @@
+// uncuda-lower LIBLLVM HOST DEVICE OUTPUT [--fibers] [--relocatable]
+//
+// A program of its own, so that LLVM cannot end Python's process, or clash with
+// another LLVM in it. An output that ends in `.ll` is text.
+#include <algorithm>
+#include <cstdio>
+#include <stdexcept>
+
+#include "kernels/lowering/lower.h"
+#include "kernels/lowering/optimise.h"
+
+namespace {
+
+using namespace uncuda::lowering;
+
+void run(const std::vector<std::string>& words) {
+  if (words.size() < 4) {
+    throw std::runtime_error("uncuda-lower needs a library and three files");
+  }
+  uncuda::llvm::load(words[0].c_str());
+  configure_passes();
+  const auto has = [&words](const char* flag) {
+    return std::ranges::count(words, flag) != 0;
+  };
+  Module host = read_module(words[1]);
+  const auto notes = lower(
+      host, read_module(words[2]), {!has("--fibers"), has("--relocatable")});
+  for (const std::string& note : notes) {
+    std::puts(note.c_str());
+  }
+  const std::string& output = words[3];
+  char* message = nullptr;
+  if ((output.ends_with(".ll")
+           ? PrintModuleToFile(host, output.c_str(), &message)
+           : WriteBitcodeToFile(host, output.c_str())) != 0) {
+    throw std::runtime_error(output + " cannot be written");
+  }
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  try {
+    run({words + 1, words + count});
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return 1;
+  }
+}

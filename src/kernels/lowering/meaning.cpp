@@ -1,0 +1,127 @@
+#include "kernels/lowering/meaning.h"
+
+#include <cmath>
+
+#include "kernels/lowering/builder.h"
+
+namespace uncuda::lowering {
+namespace {
+
+Value least_signed(Builder& code, Type type) {
+  return code.binary(kShl, number(type, 1), bits_of(type) - 1);
+}
+
+// As PTX's `cvt`, through 32 bits for a narrower result. NaN gives 0 from a
+// float to 32 bits, and otherwise the top bit.
+Value saturated(Builder& code, Value cast) {
+  Value real = GetOperand(cast, 0);
+  const unsigned bits = std::max(bits_of(TypeOf(cast)), 32U);
+  Type type = integer(bits);
+  const bool is_signed = opcode(cast) == kFPToSI;
+  const double bound = std::ldexp(1.0, static_cast<int>(bits - is_signed));
+  Value top = least_signed(code, type);
+  Value least = is_signed ? top : number(type, 0);
+  Value result = code.cast(opcode(cast), real, type);
+  const auto where = [&](RealPredicate test, double limit, Value instead) {
+    Value holds =
+        BuildFCmp(code, test, real, ConstReal(TypeOf(real), limit), "");
+    result = code.select(holds, instead, result);
+  };
+  where(kRealOge, bound, code.binary(kXor, least, -1));
+  where(kRealOle, is_signed ? -bound : 0, least);
+  const bool is_short = bits == 32 && GetTypeKind(TypeOf(real)) != kDoubleType;
+  where(kRealUno, 0, is_short ? number(type, 0) : top);
+  return code.resize(result, TypeOf(cast));
+}
+
+Value clamped(Builder& code, Value shift) {
+  Value value = GetOperand(shift, 0);
+  Value count = GetOperand(shift, 1);
+  const unsigned bits = bits_of(TypeOf(shift));
+  Value beyond = opcode(shift) == kAShr ? code.binary(kAShr, value, bits - 1)
+                                        : number(TypeOf(shift), 0);
+  return code.select(
+      code.compare(kUlt, count, bits), code.binary(opcode(shift), value, count),
+      beyond);
+}
+
+// CUDA leaves the result of a division by zero open. Here the quotient has all
+// bits set, and the remainder is the dividend.
+Value without_trap(Builder& code, Value division) {
+  const Opcode kind = opcode(division);
+  Type type = TypeOf(division);
+  Value dividend = GetOperand(division, 0);
+  Value divisor = GetOperand(division, 1);
+  Value by_zero = code.compare(kEq, divisor, number(type, 0));
+  Value traps = by_zero;
+  if (kind == kSDiv || kind == kSRem) {
+    Value overflows = code.select(
+        code.compare(kEq, divisor, -1),
+        code.compare(kEq, dividend, least_signed(code, type)),
+        number(integer(1), 0));
+    traps = code.binary(kOr, by_zero, overflows);
+  }
+  return code.select(
+      by_zero, kind == kUDiv || kind == kSDiv ? number(type, -1) : dividend,
+      code.binary(
+          kind, dividend, code.select(traps, number(type, 1), divisor)));
+}
+
+using Rewrite = Value (*)(Builder&, Value);
+
+Rewrite rewrite_for(Value instruction) {
+  const unsigned bits = bits_of(TypeOf(instruction));
+  switch (bits == 0 ? kNoOpcode : opcode(instruction)) {
+    case kFPToSI:
+    case kFPToUI:
+      return saturated;
+    case kShl:
+    case kLShr:
+    case kAShr: {
+      const auto count = constant_of(GetOperand(instruction, 1)).value_or(-1);
+      return count >= 0 && count < bits ? nullptr : clamped;
+    }
+    case kUDiv:
+    case kSDiv:
+    case kURem:
+    case kSRem:
+      return is_speculatable(instruction) ? nullptr : without_trap;
+    default:
+      return nullptr;
+  }
+}
+
+// Lanes pass `__shfl_sync` variables that only one of them has set, and write
+// through `__restrict__` pointers what others read after a barrier.
+template <typename Remove>
+void drop_promises(Value owner, unsigned parameters, const Remove& remove) {
+  for (unsigned index = kReturnIndex; index <= parameters; ++index) {
+    remove(owner, index, attribute_kind("noundef"));
+    remove(owner, index, attribute_kind("noalias"));
+  }
+}
+
+}  // namespace
+
+void give_gpu_meaning(Module module) {
+  for (Value function : functions(module)) {
+    if (GetIntrinsicID(function) == 0) {
+      drop_promises(
+          function, CountParams(function), RemoveEnumAttributeAtIndex);
+    }
+    for (Value instruction : instructions(function)) {
+      if (opcode(instruction) == kCall) {
+        drop_promises(
+            instruction, GetNumArgOperands(instruction),
+            RemoveCallSiteEnumAttribute);
+      } else if (opcode(instruction) == kLoad) {
+        set_metadata(instruction, "noundef", nullptr);
+      } else if (const Rewrite rewrite = rewrite_for(instruction)) {
+        Builder code(instruction);
+        replace(instruction, rewrite(code, instruction));
+      }
+    }
+  }
+}
+
+}  // namespace uncuda::lowering

@@ -1,0 +1,12 @@
+// Gives device code the GPU's meaning, where C++ and LLVM leave it undefined.
+#pragma once
+
+#include "kernels/lowering/ir.h"
+
+namespace uncuda::lowering {
+
+// Casts from floats saturate, shifts clamp, division does not trap, and a value
+// that was never set may be passed around. Must come before any optimisation.
+void give_gpu_meaning(Module module);
+
+}  // namespace uncuda::lowering

@@ -1,0 +1,180 @@
+#include "kernels/lowering/retarget.h"
+
+#include <uncuda/kernels/engine.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "kernels/lowering/symbols.h"
+
+namespace uncuda::lowering {
+namespace {
+
+constexpr unsigned kSharedSpace = 3;
+
+// One for each library, which all `extern __shared__` arrays stand for.
+Value dynamic_shared(Module module) {
+  constexpr const char* kName = "uncuda.dynamic_shared";
+  if (Value found = GetNamedGlobal(module, kName)) {
+    return found;
+  }
+  Type type = ArrayType(integer(8), kernels::kMaxSharedBytes);
+  Value memory = AddGlobal(module, type, kName);
+  SetInitializer(memory, ConstNull(type));
+  SetLinkage(memory, kWeakOdr);
+  SetVisibility(memory, kHidden);
+  SetAlignment(memory, 128);
+  SetThreadLocal(memory, 1);
+  return memory;
+}
+
+Value in_host_memory(Module module, Value old, bool is_shared) {
+  const std::string name(name_of(old));
+  rename(old, "");
+  Type type = GlobalGetValueType(old);
+  Value made = AddGlobal(module, type, name.c_str());
+  SetAlignment(made, GetAlignment(old));
+  SetThreadLocal(made, is_shared || is_index(made) ? 1 : 0);
+  if (is_shared) {
+    SetInitializer(made, ConstNull(type));
+    SetLinkage(made, kInternal);
+    SetAlignment(made, std::max(GetAlignment(old), 64U));
+    // Or LLVM would make it a local variable of the one function that uses it.
+    SetExternallyInitialized(made, 1);
+  } else if (IsDeclaration(old) == 0) {
+    SetInitializer(made, GetInitializer(old));
+    SetLinkage(made, GetLinkage(old));
+    SetGlobalConstant(made, IsGlobalConstant(old));
+  }
+  return made;
+}
+
+// A declaration is made anew too, since NVPTX's say that they are nearby.
+void move_to_host_memory(Module module, Value old) {
+  const unsigned space = GetPointerAddressSpace(TypeOf(old));
+  if (space == 0 && IsDeclaration(old) == 0) {
+    SetComdat(old, nullptr);
+    return;
+  }
+  Value made = space == kSharedSpace && IsDeclaration(old) != 0
+                   ? dynamic_shared(module)
+                   : in_host_memory(module, old, space == kSharedSpace);
+  ReplaceAllUsesWith(old, ConstPointerCast(made, TypeOf(old)));
+  DeleteGlobal(old);
+}
+
+// On the device `long double` is `double`, so `expl` must be `exp`.
+void shorten_long_double(Module module, Value function) {
+  const std::string name(name_of(function));
+  Type type = GlobalGetValueType(function);
+  if (IsDeclaration(function) == 0 || !name.ends_with('l') ||
+      CountParams(function) == 0 ||
+      GetTypeKind(TypeOf(GetParam(function, 0))) != kDoubleType) {
+    return;
+  }
+  if (const std::string shorter = name.substr(0, name.size() - 1);
+      is_in_host_library(name) && is_in_host_library(shorter)) {
+    ReplaceAllUsesWith(function, declare(module, shorter, type));
+  }
+}
+
+void remove_text_attribute(Value function, std::string_view name) {
+  RemoveStringAttributeAtIndex(
+      function, kFunctionIndex, name.data(), name.size());
+}
+
+}  // namespace
+
+Machine machine_for(Module host) {
+  const std::string triple = GetTarget(host);
+  const std::string family = triple.starts_with("x86")   ? "X86"
+                             : triple.starts_with("ppc") ? "PowerPC"
+                                                         : "AArch64";
+  for (const char* part : {"TargetInfo", "Target", "TargetMC"}) {
+    const std::string name = "LLVMInitialize" + family + part;
+    Function<void>(name.c_str())();
+  }
+  Target target = nullptr;
+  char* message = nullptr;
+  if (GetTargetFromTriple(triple.c_str(), &target, &message) != 0) {
+    throw std::runtime_error(triple + ": " + take(message));
+  }
+  constexpr unsigned kAggressive = 3;
+  constexpr unsigned kPositionIndependent = 2;
+  return CreateTargetMachine(
+      target, triple.c_str(), take(GetHostCPUName()).c_str(),
+      take(GetHostCPUFeatures()).c_str(), kAggressive, kPositionIndependent, 0);
+}
+
+void tune(Value function, Machine machine) {
+  for (Attribute attribute :
+       {text_attribute("target-cpu", take(GetTargetMachineCPU(machine))),
+        text_attribute(
+            "target-features", take(GetTargetMachineFeatureString(machine))),
+        text_attribute("no-trapping-math", "true")}) {
+    AddAttributeAtIndex(function, kFunctionIndex, attribute);
+  }
+  add_attribute(function, "nounwind");
+}
+
+void retarget(Module device, Module host, Machine machine) {
+  SetTarget(device, GetTarget(host));
+  SetDataLayout(device, GetDataLayoutStr(host));
+  release_kept(device);
+  for (Value global : globals(device)) {
+    move_to_host_memory(device, global);
+  }
+  const unsigned convergent = attribute_kind("convergent");
+  for (Value function : functions(device)) {
+    if (GetIntrinsicID(function) != 0) {
+      continue;
+    }
+    SetFunctionCallConv(function, 0);
+    SetComdat(function, nullptr);
+    RemoveEnumAttributeAtIndex(function, kFunctionIndex, convergent);
+    remove_text_attribute(function, "frame-pointer");
+    tune(function, machine);
+    shorten_long_double(device, function);
+    for (Value instruction : instructions(function)) {
+      if (opcode(instruction) == kCall) {
+        RemoveCallSiteEnumAttribute(instruction, kFunctionIndex, convergent);
+      }
+    }
+  }
+}
+
+bool is_index(Value global) {
+  return IsAGlobalVariable(global) != nullptr &&
+         std::ranges::count(kIndexNames, name_of(global)) != 0;
+}
+
+bool is_shared(Value global) {
+  return IsAGlobalVariable(global) != nullptr && IsThreadLocal(global) != 0 &&
+         !is_index(global);
+}
+
+void refuse_gpu_code(Module device) {
+  for (Value function : functions(device)) {
+    for (Value instruction : instructions(function)) {
+      std::string what(callee_name(instruction));
+      if (opcode(instruction) == kCall &&
+          IsAInlineAsm(GetCalledValue(instruction)) != nullptr) {
+        const std::string text =
+            take(PrintValueToString(GetCalledValue(instruction)));
+        const std::size_t open = text.find('"');
+        const std::size_t size = text.find('"', open + 1) + 1 - open;
+        what = size == 2 ? "" : "inline PTX " + text.substr(open, size);
+      } else if (!what.starts_with("llvm.nvvm.")) {
+        continue;
+      }
+      if (!what.empty()) {
+        throw std::runtime_error(
+            what + " in " + readable(name_of(function)) +
+            " cannot run on the virtual GPU; write it with CUDA's C++ "
+            "intrinsics");
+      }
+    }
+  }
+}
+
+}  // namespace uncuda::lowering

@@ -1,0 +1,85 @@
+#include "kernels/lowering/symbols.h"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "kernels/lowering/retarget.h"
+
+namespace uncuda::lowering {
+namespace {
+
+void set_visibility_of(Value global, bool is_relocatable) {
+  const Linkage linkage = GetLinkage(global);
+  if (linkage == kInternal || linkage == kPrivate || is_shared(global)) {
+    return;
+  }
+  // Each file has its own copy of an inline function.
+  const bool is_exported =
+      linkage == kExternal || IsAGlobalVariable(global) != nullptr;
+  if (is_relocatable && is_exported) {
+    SetLinkage(global, linkage == kExternal ? kExternal : kWeakOdr);
+    SetVisibility(global, kHidden);
+  } else {
+    SetLinkage(global, kInternal);
+  }
+}
+
+}  // namespace
+
+std::string readable(std::string_view symbol) {
+  std::string name(symbol.substr(0, symbol.find('.')));
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      name.starts_with("_Z")
+          ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr)
+          : nullptr,
+      std::free);
+  if (!demangled) {
+    return name;
+  }
+  name = demangled.get();
+  std::size_t open = name.rfind(')');
+  for (int depth = 1; open != std::string::npos && open > 0 && depth > 0;) {
+    --open;
+    depth += name[open] == ')' ? 1 : name[open] == '(' ? -1 : 0;
+  }
+  name = name.substr(0, open);
+  for (const std::string_view noise : {"void ", "(anonymous namespace)::"}) {
+    name.erase(0, name.starts_with(noise) ? noise.size() : 0);
+  }
+  return name;
+}
+
+bool is_in_host_library(std::string_view symbol) {
+  // Which needs the maths library, which needs the C library.
+  static void* const standard = dlopen("libstdc++.so.6", RTLD_LAZY);
+  return symbol.starts_with("uncuda_") || symbol.starts_with("_ZN6uncuda") ||
+         dlsym(standard, std::string(symbol).c_str()) != nullptr;
+}
+
+bool is_in_another_file(Value function) {
+  return IsDeclaration(function) != 0 && GetIntrinsicID(function) == 0 &&
+         !is_in_host_library(name_of(function));
+}
+
+void set_visibility(Module device, bool is_relocatable) {
+  for (Value global : globals(device)) {
+    if (IsDeclaration(global) == 0) {
+      set_visibility_of(global, is_relocatable);
+    }
+  }
+  for (Value function : functions(device)) {
+    if (IsDeclaration(function) == 0) {
+      set_visibility_of(function, is_relocatable);
+    } else if (!is_in_another_file(function)) {
+      continue;
+    }
+    if (GetLinkage(function) == kExternal) {
+      rename(function, std::string(name_of(function)) + ".device");
+    }
+  }
+}
+
+}  // namespace uncuda::lowering

@@ -1,0 +1,24 @@
+// The names that device code has, and those that it calls.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kernels/lowering/ir.h"
+
+namespace uncuda::lowering {
+
+// As the source has it, without parameters.
+std::string readable(std::string_view symbol);
+
+// Whether the C or C++ library, or the engine, defines it.
+bool is_in_host_library(std::string_view symbol);
+
+// Whether it is a device function that another file must define.
+bool is_in_another_file(Value function);
+
+// Device code is private to its file. If `is_relocatable` other files' device
+// code may use it, with functions named apart from the host's of that name.
+void set_visibility(Module device, bool is_relocatable);
+
+}  // namespace uncuda::lowering
