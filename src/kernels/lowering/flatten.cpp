@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <stdexcept>
 
 #include "kernels/lowering/builder.h"
@@ -120,6 +121,38 @@ void load_indices_once(Value function) {
   InstructionEraseFromParent(anchor);
 }
 
+// The value that was put into a structure at the place that is taken out, or
+// null. `instsimplify` does not look into nested ones.
+Value member_taken_by(Value value) {
+  std::vector<unsigned> path;
+  while (opcode(value) == kExtractValue ||
+         (opcode(value) == kInsertValue && !path.empty())) {
+    const std::span own(GetIndices(value), GetNumIndices(value));
+    const auto [in_own, in_path] = std::ranges::mismatch(own, path);
+    unsigned operand = 0;
+    if (opcode(value) == kExtractValue) {
+      path.insert(path.begin(), own.begin(), own.end());
+    } else if (in_own == own.end()) {
+      path.erase(path.begin(), in_path);
+      operand = 1;
+    } else if (in_path == path.end()) {
+      return nullptr;
+    }
+    value = GetOperand(value, operand);
+  }
+  return path.empty() ? value : nullptr;
+}
+
+void dissolve_structures(Value function) {
+  for (Value instruction : instructions(function)) {
+    if (opcode(instruction) == kExtractValue) {
+      if (Value member = member_taken_by(instruction)) {
+        replace(instruction, member);
+      }
+    }
+  }
+}
+
 void erase_hints(Value function) {
   for (Value instruction : instructions(function)) {
     for (const char* hint :
@@ -180,6 +213,7 @@ std::vector<Entry> flatten(
   run_passes(device, "always-inline,globaldce,function(sroa)");
   for (const Entry& entry : entries) {
     load_indices_once(entry.function);
+    dissolve_structures(entry.function);
   }
   const std::string unroll =
       kTidy + ",sccp,loop-simplify,lcssa,loop(loop-unroll-full),";

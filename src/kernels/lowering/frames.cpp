@@ -31,7 +31,7 @@ Frames::Frames(Builder& code, Value schedule, std::size_t frame_bytes)
       code.compare(kNe, taken_, field(offsetof(Schedule, last), pointer())),
       none_ready);
   set_field(offsetof(Schedule, next), code.offset(taken_, frame_bytes));
-  choice_ = BuildSwitch(code, code.load(integer(32), taken_), impossible, 8);
+  choice_ = BuildSwitch(code, load(integer(32), taken_), impossible, 8);
   code.go_to(impossible);
   BuildUnreachable(code);
   code.go_to(none_ready);
@@ -58,13 +58,29 @@ void Frames::pass_barrier() {
   BuildRetVoid(code_);
 }
 
+// Volatile, or LLVM would make vectors of neighbouring fields, and a wide load
+// of what narrow stores have just written stalls the processor.
+Value Frames::load(Type type, Value address) {
+  Value loaded = code_.load(type, address);
+  SetVolatile(loaded, 1);
+  return loaded;
+}
+
+void Frames::store(Value value, Value address) {
+  SetVolatile(code_.store(value, address), 1);
+}
+
+Value Frames::field(std::size_t offset, Type type) {
+  return load(type, code_.offset(schedule_, offset));
+}
+
 void Frames::set_field(std::size_t offset, Value value) {
-  code_.store(value, code_.offset(schedule_, offset));
+  store(value, code_.offset(schedule_, offset));
 }
 
 Value Frames::rank_in(Value frame, std::size_t offset) {
   return code_.resize(
-      code_.load(integer(32), code_.offset(frame, offset)), integer(64));
+      load(integer(32), code_.offset(frame, offset)), integer(64));
 }
 
 Value Frames::word_in(Value frame, std::size_t index) {
@@ -84,11 +100,10 @@ Frames::Resumed Frames::resume(
     Value word = word_in(taken_, gang.saved.size());
     gang.saved.push_back(
         GetTypeKind(type) == kPointerType
-            ? code_.load(type, word)
+            ? load(type, word)
             : code_.cast(
                   kBitCast,
-                  code_.resize(code_.load(integer(64), word), bits_for(type)),
-                  type));
+                  code_.resize(load(integer(64), word), bits_for(type)), type));
   }
   return gang;
 }
@@ -110,15 +125,15 @@ Values Frames::as_words(const Values& saved) {
 
 void Frames::write(
     Value frame, unsigned number, Value begin, Value end, const Values& words) {
-  code_.store(i32(number), frame);
-  code_.store(
+  store(i32(number), frame);
+  store(
       code_.resize(begin, integer(32)),
       code_.offset(frame, offsetof(Frame, begin)));
-  code_.store(
+  store(
       code_.resize(end, integer(32)),
       code_.offset(frame, offsetof(Frame, end)));
   for (std::size_t at = 0; at < words.size(); ++at) {
-    code_.store(words[at], word_in(frame, at));
+    store(words[at], word_in(frame, at));
   }
 }
 
@@ -147,13 +162,12 @@ void Frames::park(
           kNe, last, field(offsetof(Schedule, first_parked), pointer())),
       apart);
   Value before = code_.offset(last, -frame_bytes_);
-  require_equal(code_.load(integer(32), before), i32(number));
+  require_equal(load(integer(32), before), i32(number));
   require_equal(rank_in(before, offsetof(Frame, end)), begin);
   for (std::size_t at = 0; at < words.size(); ++at) {
-    require_equal(
-        code_.load(TypeOf(words[at]), word_in(before, at)), words[at]);
+    require_equal(load(TypeOf(words[at]), word_in(before, at)), words[at]);
   }
-  code_.store(
+  store(
       code_.resize(end, integer(32)),
       code_.offset(before, offsetof(Frame, end)));
   code_.jump(next_gang_);

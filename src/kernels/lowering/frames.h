@@ -32,11 +32,11 @@ class Frames {
       unsigned number, Value begin, Value end, const Values& saved,
       bool needs_engine);
 
-  Value field(std::size_t offset, Type type) {
-    return code_.load(type, code_.offset(schedule_, offset));
-  }
+  Value field(std::size_t offset, Type type);
 
  private:
+  Value load(Type type, Value address);
+  void store(Value value, Value address);
   void set_field(std::size_t offset, Value value);
   Value rank_in(Value frame, std::size_t offset);
   Value word_in(Value frame, std::size_t index);

@@ -61,6 +61,8 @@ enum Opcode : unsigned {
   kCall = 45,
   kSelect = 46,
   kVAArg = 49,
+  kExtractValue = 53,
+  kInsertValue = 54,
   kFence = 55,
   kAtomicCmpXchg = 56,
   kAtomicRMW = 57,

@@ -67,7 +67,7 @@ void configure_passes() {
   // all, and would reorder one thread's own loads and stores.
   constexpr std::array kOptions{
       "uncuda-lower", "-enable-interleaved-mem-accesses=false",
-      "-inline-threshold=5000"};
+      "-inline-threshold=5000", "-unroll-threshold=600"};
   ParseCommandLineOptions(kOptions.size(), kOptions.data(), "");
 }
 

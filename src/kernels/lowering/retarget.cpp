@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "kernels/lowering/builder.h"
 #include "kernels/lowering/symbols.h"
 
 namespace uncuda::lowering {
@@ -78,6 +79,25 @@ void shorten_long_double(Module module, Value function) {
   }
 }
 
+// clang leaves them as calls, which would keep a punned variable in memory.
+void use_memory_intrinsic(Value call) {
+  const std::string_view name = callee_name(call);
+  if ((name != "memcpy" && name != "memmove" && name != "memset") ||
+      GetNumArgOperands(call) != 3) {
+    return;
+  }
+  Builder code(call);
+  const Values given = operands(call);
+  if (name == "memset") {
+    BuildMemSet(code, given[0], code.resize(given[1], integer(8)), given[2], 1);
+  } else if (name == "memcpy") {
+    BuildMemCpy(code, given[0], 1, given[1], 1, given[2]);
+  } else {
+    BuildMemMove(code, given[0], 1, given[1], 1, given[2]);
+  }
+  replace(call, given[0]);
+}
+
 void remove_text_attribute(Value function, std::string_view name) {
   RemoveStringAttributeAtIndex(
       function, kFunctionIndex, name.data(), name.size());
@@ -138,6 +158,7 @@ void retarget(Module device, Module host, Machine machine) {
     for (Value instruction : instructions(function)) {
       if (opcode(instruction) == kCall) {
         RemoveCallSiteEnumAttribute(instruction, kFunctionIndex, convergent);
+        use_memory_intrinsic(instruction);
       }
     }
   }
