@@ -1,14 +1,15 @@
 #include "sim/host_memory.h"
 
 #include <c10/core/CPUAllocator.h>
-#include <c10/core/impl/alloc_cpu.h>
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
 #include "sim/block_cache.h"
+#include "sim/devices.h"
 #include "sim/gpu_memory.h"
 #include "sim/host_watch.h"
 #include "sim/values.h"
@@ -31,36 +32,83 @@ thread_local bool exceeded_limit = false;
 BlockCache* const blocks = new BlockCache;
 
 c10::Allocator* const torchs_allocator = c10::GetCPUAllocator();
-const bool is_default_allocator =
-    torchs_allocator == c10::GetDefaultCPUAllocator();
 
-// torch's allocator would show the device's memory as the host's in a profile.
-bool hides_from_profiler() {
-  return purpose.device >= 0 && is_default_allocator;
+// On a GPU a tensor is rounded up, and lies in a segment of 2 MiB or more. So a
+// kernel that strays a little from it seldom does harm, and real ones do.
+constexpr std::size_t kRounding = 512;
+// A block's worth of floats.
+constexpr std::size_t kMargin = 4096;
+
+// A small block's data lies half way between multiples of `kRounding`, and this
+// at the multiple before. So any pointer can be tested without leaving its
+// page.
+struct Label {
+  static Label* of(void* data) {
+    const auto address = reinterpret_cast<std::uintptr_t>(data);
+    if (address % kRounding != kRounding / 2) {
+      return nullptr;
+    }
+    auto* label = reinterpret_cast<Label*>(address - (kRounding / 2));
+    return label->seal == label->proper_seal() ? label : nullptr;
+  }
+
+  std::uintptr_t proper_seal() const {
+    return (reinterpret_cast<std::uintptr_t>(allocated) * 0x9E3779B97F4A7C15) ^
+           reinterpret_cast<std::uintptr_t>(this);
+  }
+
+  void* allocated;
+  // Or the store before `free` would be optimised away.
+  volatile std::uintptr_t seal;
+};
+
+void* allocate_small(std::size_t size) {
+  // Many tiny tensors would take much memory, so it waits for such kernels.
+  const bool has_margin =
+      take_launch_error.load(std::memory_order_relaxed) != nullptr;
+  const auto rounded = [](std::size_t bytes) {
+    return (bytes + kRounding - 1) / kRounding * kRounding;
+  };
+  void* allocated = std::malloc(
+      kRounding + (kRounding / 2) + rounded(size) + (has_margin ? kMargin : 0));
+  if (allocated == nullptr) {
+    return nullptr;
+  }
+  auto* label = reinterpret_cast<Label*>(
+      rounded(reinterpret_cast<std::uintptr_t>(allocated)));
+  label->allocated = allocated;
+  label->seal = label->proper_seal();
+  return reinterpret_cast<char*>(label) + (kRounding / 2);
+}
+
+// One whose label a kernel has overwritten is leaked.
+bool release_small(void* data) {
+  Label* label = Label::of(data);
+  if (label != nullptr) {
+    label->seal = ~label->seal;
+    std::free(label->allocated);
+  }
+  return label != nullptr;
+}
+
+void* allocate_large(std::size_t size, bool is_sparse) {
+  size += 2 * kMargin;
+  void* start =
+      is_sparse ? blocks->allocate_sparse(size) : blocks->allocate(size);
+  return start != nullptr ? static_cast<char*>(start) + kMargin : nullptr;
 }
 
 // oneDNN frees through the raw interface, so one function must serve all
 // blocks.
 void release(void* data) {
-  if (blocks->release(data)) {
-    return;
-  }
-  if (hides_from_profiler()) {
-    c10::free_cpu(data);
-  } else {
+  if (data != nullptr && !release_small(data) &&
+      !blocks->release(static_cast<char*>(data) - kMargin)) {
     torchs_allocator->raw_deallocate(data);
   }
 }
 
-c10::DataPtr allocate_plainly(std::size_t size) {
-  if (hides_from_profiler()) {
-    void* data = c10::alloc_cpu(size);
-    return {data, data, c10::free_cpu, c10::DeviceType::CPU};
-  }
-  return torchs_allocator->allocate(size);
-}
-
-c10::DataPtr own_block(void* data, std::size_t size) {
+c10::DataPtr own_block(
+    void* data, std::size_t size, c10::DeleterFnPtr deleter = release) {
   TORCH_CHECK_WITH(
       OutOfMemoryError, data != nullptr,
       purpose.device >= 0 ? "CUDA out of memory. " : "",
@@ -68,7 +116,16 @@ c10::DataPtr own_block(void* data, std::size_t size) {
       skips_computing ? ", even as addresses alone; lift `ulimit -v`."
                       : ", although the card has room. To learn whether the "
                         "program fits, add --no-compute.");
-  return {data, data, release, c10::DeviceType::CPU};
+  return {data, data, deleter, c10::DeviceType::CPU};
+}
+
+// torch's allocator would show the device's memory as the host's in a profile.
+c10::DataPtr allocate_plainly(std::size_t size) {
+  if (purpose.device < 0 || size == 0) {
+    return torchs_allocator->allocate(size);
+  }
+  return own_block(
+      allocate_small(size), size, [](void* data) { release_small(data); });
 }
 
 // All zeros, so that what reads a skipped result gets valid indices.
@@ -78,7 +135,7 @@ c10::DataPtr allocate_without_computing(std::size_t size) {
     throw std::bad_alloc();
   }
   if (size > kLargestCleared) {
-    return own_block(blocks->allocate_sparse(size), size);
+    return own_block(allocate_large(size, true), size);
   }
   c10::DataPtr data = allocate_plainly(size);
   if (size > 0) {
@@ -105,7 +162,7 @@ struct HostAllocator final : c10::Allocator {
       return allocate_without_computing(size);
     }
     return purpose.device < 0 ? torchs_allocator->allocate(size)
-                              : own_block(blocks->allocate(size), size);
+                              : own_block(allocate_large(size, false), size);
   }
 
   void copy_data(void* to, const void* from, std::size_t size) const override {
