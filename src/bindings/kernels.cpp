@@ -29,8 +29,8 @@ nb::list to_python(const std::vector<Refusal>& refusals) {
 
 nb::tuple translate_bytes(
     const nb::bytes& source, const std::vector<nb::bytes>& library_folders,
-    const std::string& device_type, bool wrap_kernels) {
-  TranslationOptions options{{}, device_type, wrap_kernels};
+    const std::string& device_type, bool wrap_kernels, bool is_relocatable) {
+  TranslationOptions options{{}, device_type, wrap_kernels, is_relocatable};
   for (const nb::bytes& folder : library_folders) {
     options.library_folders.push_back(text_of(folder));
   }

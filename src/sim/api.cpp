@@ -163,12 +163,27 @@ UNCUDA_EXPORT uncuda_sim_default_generator(
 }
 
 // Called by include/uncuda/torch/connect.cpp.
-UNCUDA_EXPORT uncuda_sim_watch_launches(int& (*last_error)()) {
-  last_launch_error = last_error;
+UNCUDA_EXPORT uncuda_sim_watch_errors(const char* (*take_error)()) {
+  take_launch_error = take_error;
   return nullptr;
 }
 
-// So is this.
+// Extensions that release 0.1.0 built call this instead.
+UNCUDA_EXPORT uncuda_sim_watch_launches(int& (*last_error)()) {
+  static const auto error = last_error;
+  const char* (*none)() = nullptr;
+  take_launch_error.compare_exchange_strong(none, []() -> const char* {
+    const int code = std::exchange(error(), 0);
+    return code == 0   ? nullptr
+           : code == 1 ? "invalid argument"
+           : code == 2 ? "out of memory"
+           : code == 9 ? "invalid configuration argument"
+                       : "a call failed";
+  });
+  return nullptr;
+}
+
+// Called by connect.cpp too.
 UNCUDA_EXPORT uncuda_sim_filter_launches(
     bool (**skips)(const void*, std::size_t)) {
   *skips = skips_launch;

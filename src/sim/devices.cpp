@@ -81,9 +81,12 @@ struct DeviceGuard final : c10::impl::DeviceGuardImplInterface {
   bool queryStream(const Stream& /*stream*/) const override {
     return true;
   }
-  void synchronizeStream(const Stream& /*stream*/) const override {}
+  void synchronizeStream(const Stream& /*stream*/) const override {
+    check_launches();
+  }
   void synchronizeDevice(DeviceIndex index) const override {
     resolve_index(index);
+    check_launches();
   }
 
   void record(
@@ -102,7 +105,9 @@ struct DeviceGuard final : c10::impl::DeviceGuardImplInterface {
   bool queryEvent(void* /*event*/) const override {
     return true;
   }
-  void synchronizeEvent(void* /*event*/) const override {}
+  void synchronizeEvent(void* /*event*/) const override {
+    check_launches();
+  }
   double elapsedTime(
       void* start, void* end, DeviceIndex /*index*/) const override {
     TORCH_CHECK(
@@ -152,15 +157,10 @@ DeviceIndex resolve_index(DeviceIndex index) {
   return index;
 }
 
-void raise_launch_error(int& error) {
-  const int code = std::exchange(error, 0);
+void raise_launch_error(const char* error) {
   TORCH_CHECK(
-      false, "CUDA error: ",
-      code == 1   ? "invalid argument"
-      : code == 2 ? "out of memory"
-      : code == 9 ? "invalid configuration argument"
-                  : "error " + std::to_string(code),
-      ". It comes from an earlier kernel launch or CUDA call in an extension, "
+      false, "CUDA error: ", error,
+      "\nIt comes from an earlier kernel launch or CUDA call in an extension, "
       "which did not check for it.");
 }
 

@@ -22,16 +22,17 @@ c10::StreamId current_stream(c10::DeviceIndex device);
 // The current device for -1. Raises CUDA's error for a device that is absent.
 c10::DeviceIndex resolve_index(c10::DeviceIndex index);
 
-// Set once an extension with kernels of its own has been loaded.
-inline std::atomic<int& (*)()> last_launch_error{nullptr};
-[[noreturn]] void raise_launch_error(int& error);
+// Set once an extension with kernels of its own has been loaded. It gives the
+// text of the error that it takes, or null.
+inline std::atomic<const char* (*)()> take_launch_error{nullptr};
+[[noreturn]] void raise_launch_error(const char* error);
 
 // On a GPU, torch's next kernel reports an error that nobody has checked for.
 // The unboxed short cut leaves this out, but every copy to the host calls it.
 inline void check_launches() {
-  if (const auto error = last_launch_error.load(std::memory_order_relaxed);
-      error != nullptr && error() != 0) [[unlikely]] {
-    raise_launch_error(error());
+  const auto take = take_launch_error.load(std::memory_order_relaxed);
+  if (const char* error = take != nullptr ? take() : nullptr) [[unlikely]] {
+    raise_launch_error(error);
   }
 }
 

@@ -2,24 +2,32 @@
 #include <uncuda/kernels/grid.h>
 
 #include <algorithm>
+#include <string>
 #include <thread>
-#include <utility>
 #include <vector>
 
 namespace {
 
 using namespace uncuda::kernels;
 
-// What the translator makes of `if (i % step == 0) ++cells[i];`.
-void count_visits(int* cells, unsigned step) {
-  prepare("count_visits", [=](const Block& block) {
-    const auto index = [&](uint3 thread) {
-      const unsigned row = (block.index.y * block.size.y) + thread.y;
-      return (((row * block.grid.x) + block.index.x) * block.size.x) + thread.x;
-    };
-    for_each_thread<false>(block, [&](uint3 thread) {
-      cells[index(thread)] += index(thread) % step == 0 ? 1 : 0;
-    });
+template <bool kIsLoop>
+void count_visits(int* cells) {
+  const auto thread = [=](uint3 index, uint3 block, dim3 size, dim3 grid) {
+    const unsigned row = (block.y * size.y) + index.y;
+    ++cells[(((row * grid.x) + block.x) * size.x) + index.x];
+  };
+  if constexpr (kIsLoop) {
+    prepare_loop("count_visits", thread);
+  } else {
+    prepare_threads("count_visits", thread);
+  }
+}
+
+void fail_from_block_five() {
+  prepare_loop("broken", [](uint3 index, uint3 block, dim3, dim3) {
+    if (block.x >= 5 && index.x == 3) {
+      fault("no");
+    }
   });
 }
 
@@ -27,25 +35,41 @@ void count_visits(int* cells, unsigned step) {
 
 TEST_CASE("every thread of a grid runs once, when several threads launch") {
   const auto check = [](auto kernel) {
-    for (const unsigned step : {1U, 3U}) {
-      std::vector<int> cells(std::size_t{701} * 3 * 33 * 2);
-      kernel(cells.data(), step), launch({701, 3}, {33, 2});
-      CHECK(std::ranges::count(cells, 1) == cells.size() / step);
-      CHECK(std::ranges::max(cells) == 1);
-    }
+    std::vector<int> cells(std::size_t{701} * 3 * 33 * 2);
+    kernel(cells.data()), launch({701, 3}, {33, 2});
+    CHECK(std::ranges::count(cells, 1) == cells.size());
   };
-  const std::jthread other(check, count_visits);
-  check(count_visits);
+  const std::jthread other(check, count_visits<true>);
+  check(count_visits<false>);
 }
 
-TEST_CASE("an invalid launch runs nothing, and a fault names its kernel") {
-  count_visits(nullptr, 1), launch(1, {64, 32});
-  CHECK(std::exchange(last_error(), 0) == 9);
-  prepare("broken", [](const Block& block) {
-    if (block.index.x == 5) {
-      fault("no");
-    }
-  });
+TEST_CASE("an invalid launch runs nothing") {
+  count_visits<false>(nullptr);
+  CHECK(launch(1, {64, 32}) == 9);
+  CHECK(take_error() == 9);
+}
+
+TEST_CASE("a fault names its first thread, and stops launches until taken") {
+  fail_from_block_five();
+  CHECK(launch(100000, 8) == 0);
+  count_visits<false>(nullptr);
+  CHECK(launch(1, 1) == 719);
+  std::jthread([] { CHECK(take_error() == 719); }).join();
+  CHECK(pending_fault() == 0);
+  CHECK(
+      std::string(error_details(719)) ==
+      "\nkernel broken failed in block [5,0,0], thread [3,0,0]: no");
+}
+
+TEST_CASE("for what release 0.1.0 compiled, a fault is an exception") {
+  const auto run = [](const void*, Block first, unsigned) {
+    blockIdx = first.index;
+    fail_assertion("a < b", "k.cu", 7);
+  };
+  set_pending({"old", run, [](const void*) {}, nullptr});
   CHECK_THROWS_WITH(
-      launch(8, 1), "CUDA error: kernel broken failed in block [5,0,0]: no");
+      launch(8, 1),
+      "CUDA error: kernel old failed in block [0,0,0]: k.cu:7: Assertion `a < "
+      "b` failed");
+  CHECK(pending_fault() == 0);
 }

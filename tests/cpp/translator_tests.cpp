@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 #include <uncuda/kernels/translate.h>
 
+#include <map>
 #include <random>
 
 namespace {
@@ -32,10 +33,13 @@ std::string refused(std::string_view source) {
 TEST_CASE("text that only looks like CUDA is left as it is") {
   for (const char* source :
        {"auto s = \"k<<<1, 1>>>(x) __global__\"; // k<<<1,1>>>()\n",
-        "auto s = R\"x(\" __shared__ )\" )x\"; /* __global__ */ int n = 1'000;",
+        "auto s = R\"x(\" __shared__ )\" )x\"; /* __shared__ */ int n = 1'000;",
         "template <> void operator<<<int>(A<B<C<int>>>(x));",
         "# 1 \"/library/a.h\" 1\nbool b = t.is_cuda();\n",
-        "# 1 \"/usr/a.h\" 1 3\nauto d = at::kCUDA;\n"}) {
+        "# 1 \"/usr/a.h\" 1 3\nauto d = t.cuda();\n",
+        "enum class Backend { CUDA }; enum { kCUDA }; f(Backend::CUDA, kCUDA);",
+        "enum class Where { kCPU, kCUDA }; f(Where::kCUDA, own.hasCUDA());",
+        "int cached_cast(int a, int b); f(my::is_enabled());"}) {
     CHECK(translated(source) == source);
   }
 }
@@ -43,10 +47,8 @@ TEST_CASE("text that only looks like CUDA is left as it is") {
 TEST_CASE("a launch keeps its call, and its line") {
   const std::string text =
       translated("# 7 \"a.cu\"\nk<A<B>><<<f<2>(n),\n(a > b)>>>(x);");
-  CHECK(has(
-      text,
-      "k<A<B>>\n  (x), ::uncuda::kernels::launch(\n# 7 \"a.cu\"\nf<2>(n),"));
-  CHECK(text.ends_with("\n# 8 \"a.cu\"\n;"));
+  CHECK(has(text, "::Configured(\n# 7 \"a.cu\"\nf<2>(n),"));
+  CHECK(text.ends_with(".after((\n# 7 \"a.cu\"\nk<A<B>>\n  (x), 0));"));
 }
 
 TEST_CASE("torch's names for CUDA mean the virtual device") {
@@ -57,24 +59,66 @@ TEST_CASE("torch's names for CUDA mean the virtual device") {
       "f(x.is_privateuseone(), torch::kPrivateUse1, "
       "c10::DispatchKey::AutogradPrivateUse1, Device(\"sim:1\"), \"cuda\", "
       "my::kCUDA);");
+  const std::string ours = "::c10::DeviceType::PrivateUse1";
+  for (const auto& [source, expected] : std::map<std::string, std::string>{
+           {"{kCUDA, 0}", "{kPrivateUse1, 0}"},
+           {"DispatchKey::Autocast", "DispatchKey::AutocastPrivateUse1"},
+           {"at::Device::Type::CUDA", "at::Device::Type::PrivateUse1"},
+           {"BackendComponent::CUDABit", "BackendComponent::PrivateUse1Bit"},
+           {"!at::globalContext().hasCUDA()", "!true"},
+           {"enum Backend {}; at::Backend::CUDA",
+            "enum Backend {}; at::Backend::PrivateUse1"},
+           {"cached_cast(a, f(b, c))", "cached_cast(a, f(b, c), " + ours + ")"},
+           {"cached_cast(a, b, c)", "cached_cast(a, b, c)"},
+           {"autocast::set_enabled(a)",
+            "autocast::set_autocast_enabled(" + ours + ", a)"},
+           {"# 1 \"/usr/a.h\" 1 3\nt.is_cuda()",
+            "# 1 \"/usr/a.h\" 1 3\nt.is_privateuseone()"}}) {
+    CHECK(translated(source) == expected);
+  }
 }
 
-TEST_CASE("only kernels that cannot wait become plain loops") {
-  const auto uses_fibers = [](const std::string& source) {
-    return has(translated(source), "for_each_fiber");
+TEST_CASE("a kernel is a plain loop only if nothing could tell") {
+  const auto is_loop = [](const std::string& source) {
+    return has(translated(source), "prepare_loop");
   };
-  CHECK(!uses_fibers(kernel("x[threadIdx.x] = 0;")));
+  CHECK(is_loop(kernel(
+      "x[threadIdx.x] = [&] { return f(threadIdx.x); }();",
+      "__device__ int f(int) { return blockIdx.x; } void host();"
+      "__global__ void other() { __syncthreads(); }")));
   for (const char* body :
        {"__syncthreads();", "n = __shfl_sync(~0, n, 0);",
-        "n = __syncthreads_or(n);",
+        "cg::this_thread_block().sync();", "x[::threadIdx.x] = 0;",
         "volatile float* v = x; v[n] += v[n + 1];"}) {
-    CHECK_MESSAGE(uses_fibers(kernel(body)), std::string(body));
+    CHECK_MESSAGE(!is_loop(kernel(body)), std::string(body));
   }
-  CHECK(uses_fibers(
-      kernel("g();", "void f() { __syncthreads(); } void g() { f(); }")));
-  CHECK(uses_fibers(kernel("elsewhere();", "void elsewhere();")));
-  CHECK(!uses_fibers(
-      kernel("g();", "void f() { __syncthreads(); } void g() {}")));
+  for (const char* before :
+       {"struct F { __device__ ~F() { __syncwarp(); } };",
+        "struct F { __device__ void elsewhere(); };",
+        "auto f = [] __device__ () { return threadIdx.x; };",
+        "# 1 \"/usr/a.h\" 1 3\nint f() { return threadIdx.x; }\n# 1 \"a\"\n"}) {
+    CHECK_MESSAGE(!is_loop(kernel("", before)), std::string(before));
+  }
+}
+
+TEST_CASE("only definitions of device variables become static") {
+  for (const std::string source :
+       {"__device__ int a[2] = {1}, b;", "__device__ int (*f)(int) = g;",
+        "alignas(8) __device__ struct { int a; } s;", "int* __device__ p;"}) {
+    CHECK_MESSAGE(has(translated(source), "static "), source);
+  }
+  for (const std::string source :
+       {"__device__ int f(int a = 1) {}", "__device__ struct S { int a; };",
+        "extern __device__ int a[]; __device__ int a[2];",
+        "__device__ int n::a;", "template <> __device__ int a<1> = 1;"}) {
+    CHECK_MESSAGE(!has(translated(source), "static "), source);
+  }
+}
+
+TEST_CASE("a system header is not refused for what it offers") {
+  const char* source =
+      "# 1 \"/usr/a.h\" 1 3\n__device__ void f() { asm(\"exit;\"); }";
+  CHECK(translate(source, {}).refusals.empty());
 }
 
 TEST_CASE("for clang, launch brackets are joined and nothing else changes") {
@@ -132,5 +176,5 @@ TEST_CASE("damaged source is passed on to the compiler") {
   }
   CHECK(
       has(translated(kernel(std::string(20000, '{') + std::string(20000, '}'))),
-          "for_each_thread"));
+          "prepare_loop"));
 }

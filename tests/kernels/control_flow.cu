@@ -173,3 +173,105 @@ CASE(reuse_by_a_second_call) {
   const int first = first_of_block(n + threadIdx.x);
   OWN = first + first_of_block(7);
 }
+
+CASE(break_from_a_loop_with_barriers) {
+  for (int turn = 0; turn < n; ++turn) {
+    __syncthreads();
+    if (turn == 3) {
+      break;
+    }
+    OWN += turn;
+  }
+}
+
+__device__ void add_to(int& sum, int more) {
+  sum += more;
+}
+
+CASE(changed_by_a_function) {
+  int sum = 5;
+  add_to(sum, threadIdx.x);
+  __syncthreads();
+  OWN = sum;
+}
+
+struct Reference {
+  __device__ explicit Reference(const int& value) : value(value) {}
+  const int& value;
+};
+
+CASE(kept_reference) {
+  int value = n + threadIdx.x;
+  Reference kept(value);
+  __syncthreads();
+  OWN = kept.value;
+}
+
+#define AS_INT(x) ((int&)(x))
+
+CASE(written_through_a_macro) {
+  float value = 0;
+  AS_INT(value) = threadIdx.x;
+  __syncthreads();
+  OWN = __float_as_int(value);
+}
+
+CASE(shared_in_a_loop) {
+  for (int turn = 0; turn < 2; ++turn) {
+    __shared__ int kept[64];
+    if (turn > 0) {
+      OWN = kept[63 - threadIdx.x];
+    }
+    __syncthreads();
+    kept[63 - threadIdx.x] = threadIdx.x;
+    __syncthreads();
+  }
+}
+
+CASE(shared_unions) {
+  __shared__ union {
+    int base;
+    int tile[64];
+  } phases;
+  if (threadIdx.x == 0) {
+    phases.base = n;
+  }
+  __syncthreads();
+  const int slot = phases.base + threadIdx.x;
+  __syncthreads();
+  phases.tile[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  OWN = slot + phases.tile[63 - threadIdx.x];
+}
+
+CASE(hashed_guard) {
+  const unsigned hash = threadIdx.x * 2654435761u;
+  if (hash < 1u << 31) {
+    OWN = 1;
+  }
+}
+
+CASE(first_wait_in_a_later_warp) {
+  if (threadIdx.x < 37) {
+    return;
+  }
+  const int others = __syncthreads_count(1);
+  OWN = others + __shfl_sync(~0u << 5, threadIdx.x, 31);
+}
+
+__device__ void step_in_a_helper(volatile int* own, volatile int* other) {
+  *own += *other;
+}
+
+CASE(lockstep_through_a_helper) {
+  __shared__ int sums[64];
+  sums[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  if (threadIdx.x < 32) {
+    for (int step = 32; step > 0; step /= 2) {
+      step_in_a_helper(sums + threadIdx.x, sums + threadIdx.x + step);
+    }
+  }
+  __syncthreads();
+  OWN = sums[0];
+}

@@ -14,7 +14,6 @@
 #include <cassert>
 #include <cstdio>
 #include <cstring>
-#include <stdexcept>
 
 using namespace std;
 namespace cg = cooperative_groups;
@@ -219,22 +218,3 @@ ROUND_TO(float16, half)
 ROUND_TO(bfloat16, nv_bfloat16)
 ROUND_TO(float8_e4m3fn, __nv_fp8_e4m3)
 ROUND_TO(float8_e5m2, __nv_fp8_e5m2)
-
-__global__ void faulty(int way) {
-  assert(way != 0 || threadIdx.x < 40);
-  if (way == 1) {
-    __trap();
-  }
-  if (way == 2 && threadIdx.x < 16) {
-    __syncwarp();
-  }
-  __syncthreads();
-}
-
-extern "C" void describe_fault(int way, char* message, int size) {
-  try {
-    faulty<<<4, 64>>>(way);
-  } catch (const runtime_error& error) {
-    snprintf(message, size, "%s", error.what());
-  }
-}

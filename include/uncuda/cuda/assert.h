@@ -1,13 +1,14 @@
-// In CUDA sources a failed `assert` throws, where the C library's would end the
-// whole Python process. Like that header, this one can be included again.
+// In a kernel a failed `assert` ends only the launch, and not the process. Like
+// the C library's header, this one can be included again.
 #pragma GCC system_header
 #include_next <assert.h>
 
 #if defined(__CUDACC__) && !defined(NDEBUG)
 #include <uncuda/kernels/runtime_state.h>
 #undef assert
-#define assert(...)               \
-  (static_cast<bool>(__VA_ARGS__) \
-       ? void()                   \
-       : ::uncuda::kernels::fail_assertion(#__VA_ARGS__, __FILE__, __LINE__))
+#define assert(...)                         \
+  (static_cast<bool>(__VA_ARGS__)           \
+       ? void()                             \
+       : ::uncuda::kernels::fail_assertion( \
+             #__VA_ARGS__, __FILE__, __LINE__, __PRETTY_FUNCTION__))
 #endif

@@ -22,9 +22,14 @@
 #define UNCUDA_END_BOTH_SIDES _Pragma("clang force_cuda_host_device end")
 #else
 #define __host__
+#ifdef __CUDACC__
+// The translator looks for this too.
+#define __device__ __device__
+#else
 #define __device__
-#define __constant__
-#define __managed__
+#endif
+#define __constant__ __device__
+#define __managed__ __device__
 #define UNCUDA_BEGIN_BOTH_SIDES
 #define UNCUDA_END_BOTH_SIDES
 #endif

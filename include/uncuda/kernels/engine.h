@@ -50,10 +50,10 @@ inline constexpr std::size_t kMaxSharedBytes = std::size_t{227} * 1024;
 // The calling thread's last cudaError_t.
 int& last_error();
 
-// Runs the kernel that has just been called: `k<<<config>>>(arguments)` becomes
-// `k(arguments), launch(config)`. An invalid configuration runs nothing, and
-// sets `last_error`. A fault in the kernel throws std::runtime_error.
-void launch(
+// Runs the kernel that has just been called: see `Configured` in grid.h. An
+// invalid configuration runs nothing; its error is returned, and in
+// `last_error`.
+int launch(
     dim3 grid, dim3 block, std::size_t shared_bytes = 0,
     const void* stream = nullptr);
 
@@ -69,7 +69,7 @@ unsigned processor_count();
 
 // ---- In a kernel ----
 
-// Ends the launch with this message.
+// Ends the launch with this message, as cudaErrorLaunchFailure.
 [[noreturn]] void fault(const char* message);
 
 void* dynamic_shared_memory();
@@ -121,11 +121,17 @@ struct Kernel {
   const void* closure;
 };
 
-// Keeps it for `launch`. What release 0.1.0 compiled calls the first.
+// Keeps it for `launch`. What release 0.1.0 compiled calls the first two,
+// after which a fault makes `launch` throw std::runtime_error. `run_traced` is
+// null if `run` keeps `threadIdx` current, and otherwise a `run` that does.
 void set_pending(const Kernel& kernel);
 void set_pending(const Kernel& kernel, std::size_t closure_bytes);
+void set_pending(
+    const Kernel& kernel, std::size_t closure_bytes,
+    decltype(Kernel::run) run_traced);
 
-// Runs `thread` for each thread of the current block, on a stack of its own.
+// Runs `thread` for each thread of the current block. Once one has waited,
+// each has a stack of its own.
 void run_fibers(void (*thread)(const void*), const void* closure);
 
 }  // namespace uncuda::kernels

@@ -1,94 +1,134 @@
-// The loops that the translator wraps around a kernel's body. They are
-// templates so that the body is compiled into them. It compiles as C++17.
+// What the translator wraps around kernels and launches, for a compiler that
+// knows no CUDA. They are templates so that a kernel's body is compiled into
+// them. It compiles as C++17.
 #pragma once
 
 #include <uncuda/kernels/engine.h>
+#include <uncuda/kernels/runtime_state.h>
 
-#include <memory>
 #include <type_traits>
 
 namespace uncuda::kernels {
 
-inline constexpr unsigned kNearBlocks = 1U << 20;
+// `k<<<configuration>>>(arguments)` becomes
+// `Configured(configuration).after((k(arguments), 0))`, which is evaluated in
+// CUDA's order. The call of `k` only prepares it.
+class Configured {
+ public:
+  Configured(
+      dim3 grid, dim3 block, std::size_t shared_bytes = 0,
+      const void* stream = nullptr)
+      : grid_(grid),
+        block_(block),
+        shared_bytes_(shared_bytes),
+        stream_(stream) {}
 
-// Changes nothing, but proves to the compiler that a thread's index in the grid
-// does not wrap around. Only then does it vectorise a loop.
-inline Block with_known_bounds(const Block& block) {
-  const auto bounded = [](unsigned size, unsigned limit) {
-    return ((size - 1) % limit) + 1;
-  };
-  return {
-      {block.index.x % kNearBlocks, block.index.y % 65536,
-       block.index.z % 65536},
-      {bounded(block.size.x, 1024), bounded(block.size.y, 1024),
-       bounded(block.size.z, 64)},
-      block.grid,
-      block.width};
-}
+  void after(int /*call*/) const {
+    launch(grid_, block_, shared_bytes_, stream_);
+  }
 
-// What a call of a kernel does. `body(block)` runs one block.
-template <typename Body>
-void prepare(const char* name, const Body& body) {
-  const auto run = [](const void* closure, Block block,
-                      unsigned count) __attribute__((flatten)) {
-    // A copy, which the kernel's stores cannot be feared to change.
-    const Body local = *static_cast<const Body*>(closure);
-    const auto run_far = [closure](Block far) __attribute__((noinline, cold)) {
-      (*static_cast<const Body*>(closure))(far);
-    };
-    ::blockDim = block.size;
-    ::gridDim = block.grid;
-    for (; count != 0; --count, ++block.index.x) {
-      ::blockIdx = block.index;
-      if (block.index.x < kNearBlocks) {
-        local(with_known_bounds(block));
-      } else {
-        run_far(block);
-      }
-    }
-  };
-  const auto destroy = [](const void* closure) {
-    delete static_cast<const Body*>(closure);
-  };
-  set_pending({name, run, destroy, new Body(body)}, sizeof(Body));
-}
+ private:
+  dim3 grid_;
+  dim3 block_;
+  std::size_t shared_bytes_;
+  const void* stream_;
+};
 
-// Runs every thread of a block in turn. `kPublish` is for kernels whose device
-// functions read `threadIdx`.
-template <bool kPublish, typename Thread>
-void for_each_thread(const Block& block, const Thread& thread) {
-  const dim3 size = block.size;
-  for (unsigned z = 0; z < size.z; ++z) {
-    for (unsigned y = 0; y < size.y; ++y) {
-      // Threads that depend on each other without a barrier race on a GPU too.
-#ifndef __clang__
-#pragma GCC ivdep
-#endif
-      for (int x = 0; x < static_cast<int>(size.x); ++x) {
-        const uint3 index{static_cast<unsigned>(x), y, z};
-        if constexpr (kPublish) {
-          ::threadIdx = index;
-        }
-        thread(index);
-      }
-    }
+// A `Thread` is called with threadIdx, blockIdx, blockDim and gridDim.
+
+// Keeps `threadIdx` current, and lets threads wait for each other.
+template <typename Thread>
+void run_as_threads(const void* closure, Block first, unsigned count) {
+  struct Shared {
+    const Thread& thread;
+    // Thread-local variables are slow to find.
+    const uint3& index;
+    const Block& block;
+  };
+  const Shared shared{*static_cast<const Thread*>(closure), ::threadIdx, first};
+  ::blockDim = first.size;
+  ::gridDim = first.grid;
+  for (; count != 0; --count, ++first.index.x) {
+    ::blockIdx = first.index;
+    run_fibers(
+        [](const void* it) {
+          const auto& [thread, index, block] = *static_cast<const Shared*>(it);
+          thread(index, block.index, block.size, block.grid);
+        },
+        &shared);
   }
 }
 
-// The same for a body that has barriers in it.
+// For threads that only need to be called. The compiler can vectorise it.
 template <typename Thread>
-void for_each_fiber(const Block& /*block*/, const Thread& thread) {
-  run_fibers(
-      [](const void* closure) {
-        (*static_cast<const Thread*>(closure))(::threadIdx);
-      },
-      &thread);
+__attribute__((flatten)) void run_as_loop(
+    const void* closure, Block first, unsigned count) {
+  // The remainders below change nothing, but prove that a thread's index in the
+  // grid does not wrap around. Only then is the loop vectorised.
+  constexpr unsigned kNearBlocks = 1U << 20;
+  const auto bounded = [](unsigned size, unsigned limit) {
+    return ((size - 1) % limit) + 1;
+  };
+  const dim3 size{
+      bounded(first.size.x, 1024), bounded(first.size.y, 1024),
+      bounded(first.size.z, 64)};
+  // A copy, which the kernel's stores cannot be feared to change.
+  const Thread thread = *static_cast<const Thread*>(closure);
+  ::blockDim = first.size;
+  ::gridDim = first.grid;
+  for (; count != 0 && first.index.x < kNearBlocks; --count, ++first.index.x) {
+    ::blockIdx = first.index;
+    const uint3 block{
+        first.index.x % kNearBlocks, first.index.y % 65536,
+        first.index.z % 65536};
+    for (unsigned z = 0; z < size.z; ++z) {
+      for (unsigned y = 0; y < size.y; ++y) {
+        // Threads that depend on each other with no barrier race on a GPU too.
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+        for (int x = 0; x < static_cast<int>(size.x); ++x) {
+          thread(
+              uint3{static_cast<unsigned>(x), y, z}, block, size, first.grid);
+        }
+      }
+    }
+  }
+  run_as_threads<Thread>(closure, first, count);
+}
+
+template <typename Thread>
+void prepare(
+    const char* name, const Thread& thread, decltype(Kernel::run) run,
+    decltype(Kernel::run) run_traced) {
+  const auto destroy = [](const void* closure) {
+    delete static_cast<const Thread*>(closure);
+  };
+  set_pending(
+      {name, run, destroy, new Thread(thread)}, sizeof(Thread), run_traced);
+}
+
+// What a call of a kernel does is one of these.
+template <typename Thread>
+void prepare_threads(const char* name, const Thread& thread) {
+  prepare(name, thread, run_as_threads<Thread>, nullptr);
+}
+template <typename Thread>
+void prepare_loop(const char* name, const Thread& thread) {
+  prepare(name, thread, run_as_loop<Thread>, run_as_threads<Thread>);
+}
+
+// For code that counts on a warp's moving in step, and that the host may call.
+inline void keep_step(int site) {
+  if (is_in_kernel()) {
+    converge(site);
+  }
 }
 
 // For a store to a volatile array: the rest of the warp reads first.
 template <typename T>
 std::remove_cv_t<T> after_all_read(int site, T value) {
-  converge(site);
+  keep_step(site);
   return value;
 }
 

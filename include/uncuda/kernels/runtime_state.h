@@ -19,7 +19,7 @@ DeviceHooks& device_hooks();
 using LaunchFilter = bool (*)(const void* arguments, std::size_t bytes);
 LaunchFilter& launch_filter();
 
-// Aligned as cudaMalloc's memory is. Null if there is not enough.
+// Aligned and padded as cudaMalloc's memory is. Null if there is not enough.
 void* allocate(std::size_t bytes);
 // False for what `allocate` did not return, or has been released.
 bool release(void* memory);
@@ -27,6 +27,20 @@ bool release(void* memory);
 std::size_t total_memory();
 std::size_t free_memory();
 
+// The cudaError_t of a kernel that has failed, on any thread, or else 0.
+int pending_fault();
+// That, or else `last_error`. It clears both.
+int take_error();
+// A new line that says where the latest fault was, if it had this code. Valid
+// until the thread's next call.
+const char* error_details(int code);
+
+bool is_in_kernel();
+
+// In a kernel it ends the launch as cudaErrorAssert, and elsewhere the process.
+[[noreturn]] void fail_assertion(
+    const char* expression, const char* file, int line, const char* function);
+// What release 0.1.0 compiled calls this, which is a `fault`.
 [[noreturn]] void fail_assertion(
     const char* expression, const char* file, int line);
 

@@ -16,13 +16,16 @@ struct Refusal {
 };
 
 struct TranslationOptions {
-  // Headers below these are left alone, as the system's are, except for `.cuh`.
+  // Headers below these are left alone, except for `.cuh`. So are the system's,
+  // unless they are written in CUDA.
   std::vector<std::string> library_folders = {};
   // What torch calls the device. If empty, torch's names are left alone.
   std::string device_type = {};
   // For a compiler that knows no CUDA: kernels and launches become plain C++.
-  // Otherwise they only lose the spaces in `<< <`, and every line stays put.
+  // Otherwise launches are only spelled as clang needs, and lines stay put.
   bool wrap_kernels = true;
+  // nvcc's -rdc: wrapped device code may use that of other files.
+  bool is_relocatable = false;
 };
 
 struct Translation {

@@ -115,12 +115,15 @@ def translate(
     *,
     is_cuda: bool,
     wrap_kernels: bool,
+    is_relocatable: bool = False,
 ) -> Translation:
     """`flags` include the language. Raises BuildError."""
     ours = [*_OUR_HEADERS, *(_AS_NVCC if is_cuda else [])]
     result = compilers.execute([*compiler, "-E", "-dI", *ours, *flags, path], folder)
     # Even if that failed: the header that is missing may be one that is refused.
-    text, refusals = _kernels.translate(result.stdout, library_folders(flags), "sim", wrap_kernels)
+    text, refusals = _kernels.translate(
+        result.stdout, library_folders(flags), "sim", wrap_kernels, is_relocatable
+    )
     _refuse(refusals)
     files = files_read(result.stdout, folder)
     if header := _nvidia_header(files):

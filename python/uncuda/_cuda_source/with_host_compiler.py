@@ -17,6 +17,8 @@ _FOR_KERNELS = [
     "-fno-trapping-math",
     "-fno-math-errno",
     "-fsigned-char",
+    # With these, GCC lets a function without its `return` pass, as it does at nvcc's default -O0.
+    *("-fsanitize=unreachable", "-fsanitize-undefined-trap-on-error"),
 ]
 # They would reach the kernels.
 _HOST_ONLY = re.compile(r"-O.*|-f(fast-math|finite-math-only|(unsafe|associative)-math.*)")
@@ -48,6 +50,7 @@ def compile_source(source: Source, output: str, folder: str | None) -> Compiled:
         folder,
         is_cuda=source.is_cuda,
         wrap_kernels=True,
+        is_relocatable=source.is_relocatable,
     )
     with tempfile.NamedTemporaryFile(prefix="uncuda-", suffix=".ii") as file:
         file.write(translated.text)

@@ -5,11 +5,11 @@
 
 #include <array>
 #include <bit>
-#include <exception>
 #include <memory>
 #include <utility>
 
 #include "kernels/engine/context.h"
+#include "kernels/engine/faults.h"
 #include "kernels/engine/warp.h"
 
 namespace uncuda::kernels {
@@ -60,45 +60,39 @@ class Fibers {
     if (running_ == nullptr) {
       fault(
           "it reached a barrier or warp function by a way that uncuda could "
-          "not follow, such as a function pointer; call that function by name");
+          "not follow; install clang, which can");
+    }
+    if (!running_->has_waited_) {
+      running_->start_the_rest();
     }
     return *running_;
   }
 
+  static void abandon() {
+    running_ = nullptr;
+  }
+
+  // Threads run one after another on the host's stack, until one waits.
   void run(void (*thread)(const void*), const void* closure) {
     thread_ = thread;
     closure_ = closure;
-    unsigned count = 0;
-    for (unsigned z = 0; z < blockDim.z; ++z) {
-      for (unsigned y = 0; y < blockDim.y; ++y) {
-        for (unsigned x = 0; x < blockDim.x; ++x, ++count) {
-          indices_[count] = {x, y, z};
-          contexts_[count].reset(
-              stacks_ + (count * kStackBytes), kStackBytes, enter);
+    has_waited_ = false;
+    running_ = this;
+    const dim3 size = blockDim;
+    uint3& index = threadIdx;
+    for (unsigned z = 0; z < size.z && !has_waited_; ++z) {
+      for (unsigned y = 0; y < size.y && !has_waited_; ++y) {
+        for (unsigned x = 0; x < size.x && !has_waited_; ++x) {
+          index = {x, y, z};
+          thread(closure);
         }
       }
     }
-    warp_count_ = (count + warpSize - 1) / warpSize;
-    for (unsigned at = 0; at < warp_count_; ++at) {
-      FiberWarp& warp = warps_[at];
-      warp.alive = warp.ready =
-          ~0U >> (warpSize - std::min(count - (at * warpSize), 32U));
-      warp.exchanging = warp.converging = 0;
+    if (has_waited_) {
+      warps_[rank_ / warpSize].alive &= ~(1U << (rank_ % warpSize));
+      host_.switch_to(next());
     }
-    rank_ = 0;
-    is_first_round_ = false;
-    arriving_ = {};
-    running_ = this;
-    host_.switch_to(next());
     running_ = nullptr;
-    if (error_) {
-      std::rethrow_exception(std::exchange(error_, nullptr));
-    }
-    for (unsigned at = 0; at < warp_count_; ++at) {
-      if (warps_[at].exchanging != 0) {
-        warps_[at].report_deadlock(at);
-      }
-    }
   }
 
   BlockVote sync_block(bool vote) {
@@ -128,17 +122,43 @@ class Fibers {
   }
 
  private:
+  // The running thread stays on the host's stack, and later ones get their own.
+  void start_the_rest() {
+    rank_ =
+        (((threadIdx.z * blockDim.y) + threadIdx.y) * blockDim.x) + threadIdx.x;
+    unsigned count = 0;
+    for (unsigned z = 0; z < blockDim.z; ++z) {
+      for (unsigned y = 0; y < blockDim.y; ++y) {
+        for (unsigned x = 0; x < blockDim.x; ++x, ++count) {
+          indices_[count] = {x, y, z};
+          contexts_[count].reset(
+              stacks_ + (count * kStackBytes), kStackBytes, enter);
+        }
+      }
+    }
+    warp_count_ = (count + warpSize - 1) / warpSize;
+    const auto lanes_below = [](unsigned rank, unsigned first) {
+      const unsigned lanes = std::min(rank - std::min(rank, first), 32U);
+      return static_cast<unsigned>((std::uint64_t{1} << lanes) - 1);
+    };
+    for (unsigned at = 0; at < warp_count_; ++at) {
+      Warp& warp = warps_[at];
+      const unsigned first = at * warpSize;
+      warp.alive = lanes_below(count, first) & ~lanes_below(rank_, first);
+      warp.ready = warp.alive & ~lanes_below(rank_ + 1, first);
+      warp.exchanging = warp.converging = 0;
+    }
+    is_first_round_ = false;
+    arriving_ = {};
+    has_waited_ = true;
+  }
+
   static void enter() {
     Fibers& self = *running_;
-    try {
-      self.thread_(self.closure_);
-    } catch (...) {
-      self.error_ = std::current_exception();
-    }
+    leave_if_it_throws(self.thread_, self.closure_);
     self.warps_[self.rank_ / warpSize].alive &=
         ~(1U << (self.rank_ % warpSize));
-    Context& own = self.contexts_[self.rank_];
-    own.switch_to(self.error_ ? self.host_ : self.next());
+    self.wait();
   }
 
   void wait() {
@@ -166,15 +186,16 @@ class Fibers {
     return contexts_[rank_];
   }
 
-  // For when no thread is ready. False if all have returned, or some are stuck.
+  // For when no thread is ready. False if all have returned.
   bool pass_barrier() {
-    bool is_stuck = false;
     for (unsigned at = 0; at < warp_count_; ++at) {
-      is_stuck = is_stuck || warps_[at].exchanging != 0;
+      if (warps_[at].exchanging != 0) {
+        warps_[at].report_deadlock(at);
+      }
       warps_[at].ready = warps_[at].alive;
     }
     passed_ = std::exchange(arriving_, {});
-    return !is_stuck && passed_.present != 0;
+    return passed_.present != 0;
   }
 
   static inline thread_local Fibers* running_ = nullptr;
@@ -186,10 +207,10 @@ class Fibers {
   unsigned warp_count_ = 0;
   BlockVote arriving_{};
   BlockVote passed_{};
+  bool has_waited_ = false;
   // After a barrier every warp takes one step before any takes a second, as on
   // a GPU. Real kernels count on it to read a result before it is overwritten.
   bool is_first_round_ = false;
-  std::exception_ptr error_;
   Context host_;
   std::array<FiberWarp, kMaxBlockThreads / warpSize> warps_{};
   std::array<uint3, kMaxBlockThreads> indices_{};
@@ -201,6 +222,10 @@ class Fibers {
 void run_fibers(void (*thread)(const void*), const void* closure) {
   thread_local const auto fibers = std::make_unique<Fibers>();
   fibers->run(thread, closure);
+}
+
+void abandon_fibers() {
+  Fibers::abandon();
 }
 
 BlockVote sync_block(bool vote) {

@@ -7,10 +7,14 @@
 #include <uncuda/tasks/runtime.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <utility>
+
+#include "kernels/engine/faults.h"
 
 __thread uint3 threadIdx;
 __thread uint3 blockIdx;
@@ -27,9 +31,19 @@ constexpr int kInvalidConfiguration = 9;
 // Less work than this is done before another thread could start on it.
 constexpr std::chrono::microseconds kWorthSharing{20};
 constexpr std::uint64_t kTasksPerThread = 8;
+// A program may install a signal handler at any time. Looking takes much longer
+// than a launch, so it is done this often.
+constexpr std::chrono::microseconds kBetweenSignalChecks{200};
 
-thread_local Kernel pending{};
-thread_local std::size_t pending_bytes = 0;
+struct Pending {
+  Kernel kernel;
+  Launch::Run run_traced;
+  std::size_t closure_bytes;
+  // What release 0.1.0 compiled learns of a fault in no other way.
+  bool throws;
+};
+
+thread_local Pending pending{};
 thread_local std::uint64_t launches = 0;
 
 // torch's own threads, which spin after each of its operators. Borrowing them
@@ -85,29 +99,54 @@ bool fits(dim3 size, dim3 limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
 }
 
+// Runs the blocks again, from the one that failed, to find the thread.
+Fault with_thread(
+    Fault fault, const Launch& kernel, Block first, unsigned count) {
+  if (kernel.run_traced == nullptr ||
+      (kernel.locates_own_faults && !fault.is_signal)) {
+    return fault;
+  }
+  if (const unsigned done = fault.block.x - first.index.x; done < count) {
+    first.index.x += done;
+    count -= done;
+  }
+  fault.block = first.index;
+  fault.thread.reset();
+  return run_guarded(kernel.run_traced, kernel.closure, first, count)
+      .value_or(fault);
+}
+
 struct Grid {
-  void run(std::uint64_t begin, std::uint64_t end) const {
-    while (begin < end) {
+  // Blocks after one that has failed are left out. Those before it still run,
+  // so that the fault which is reported does not depend on timing.
+  void run(std::uint64_t begin, std::uint64_t end) {
+    while (begin < end && begin < failed_at.load(std::memory_order_relaxed)) {
       const std::uint64_t row = begin / size.x;
-      const uint3 first{
-          static_cast<unsigned>(begin % size.x),
-          static_cast<unsigned>(row % size.y),
-          static_cast<unsigned>(row / size.y)};
-      const auto count = std::min<std::uint64_t>(end - begin, size.x - first.x);
-      try {
-        kernel.run(kernel.closure, {first, block, size, block.x}, count);
-      } catch (const std::exception& error) {
-        throw std::runtime_error(
-            "CUDA error: kernel " + std::string(kernel.name) +
-            " failed in block [" + std::to_string(blockIdx.x) + "," +
-            std::to_string(blockIdx.y) + "," + std::to_string(blockIdx.z) +
-            "]: " + error.what());
+      const Block first{
+          {static_cast<unsigned>(begin % size.x),
+           static_cast<unsigned>(row % size.y),
+           static_cast<unsigned>(row / size.y)},
+          block,
+          size,
+          block.x};
+      const auto count =
+          std::min<std::uint64_t>(end - begin, size.x - first.index.x);
+      if (auto found = run_guarded(kernel.run, kernel.closure, first, count)) {
+        keep(with_thread(*std::move(found), kernel, first, count), begin);
       }
       begin += count;
     }
   }
 
-  void share(std::uint64_t begin, std::uint64_t end) const {
+  void keep(Fault found, std::uint64_t at) {
+    const std::scoped_lock lock(mutex);
+    if (at < failed_at) {
+      failed_at = at;
+      fault = std::move(found);
+    }
+  }
+
+  void share(std::uint64_t begin, std::uint64_t end) {
     const unsigned threads = processor_count();
     if (threads == 1 || end - begin == 1) {
       run(begin, end);
@@ -131,13 +170,19 @@ struct Grid {
 
   // Starts alone, to learn whether the rest is worth sharing. A grid of a few
   // blocks cannot spare one for that, so it goes by the kernel's last launch.
-  void run_all() const {
+  void run_all() {
     thread_local struct {
       const char* kernel;
       std::chrono::duration<double> per_block;
     } last{};
+    static std::atomic<Clock::time_point> next_signal_check;
     const std::uint64_t total = std::uint64_t{size.x} * size.y * size.z;
-    const auto start = Clock::now();
+    auto start = Clock::now();
+    if (start >= next_signal_check.load(std::memory_order_acquire)) {
+      watch_for_signals();
+      start = Clock::now();
+      next_signal_check = start + kBetweenSignalChecks;
+    }
     const std::uint64_t sample = total / 256;
     run(0, sample);
     const auto count = [](std::uint64_t blocks) {
@@ -155,10 +200,52 @@ struct Grid {
     last = {kernel.name, (Clock::now() - start) / count(total)};
   }
 
-  Launch kernel;
+  const Launch& kernel;
   dim3 size;
   dim3 block;
+  std::atomic<std::uint64_t> failed_at{UINT64_MAX};
+  std::mutex mutex{};
+  std::optional<Fault> fault{};
 };
+
+// `start`, with a choice of what to do about a fault.
+int start_with(
+    const Launch& launch, dim3 grid, dim3 block, std::size_t shared_bytes,
+    void (*on_fault)(const Fault&, const char*)) {
+  if (!fits(grid, kMaxGrid) || !fits(block, kMaxBlock) ||
+      block.x * block.y * block.z > kMaxBlockThreads) {
+    return last_error() = kInvalidConfiguration;
+  }
+  if (shared_bytes > kMaxSharedBytes) {
+    return last_error() = kInvalidValue;
+  }
+  if (const int earlier = pending_fault(); earlier != 0) {
+    return earlier;
+  }
+  if (launch_filter() == nullptr ||
+      !launch_filter()(launch.arguments, launch.argument_bytes)) {
+    ++launches;
+    Grid all{launch, grid, block};
+    all.run_all();
+    if (all.fault) {
+      on_fault(*all.fault, launch.name);
+    }
+  }
+  return 0;
+}
+
+[[noreturn]] void throw_fault(const Fault& fault, const char* kernel) {
+  Fault in_block = fault;
+  in_block.thread.reset();
+  throw std::runtime_error("CUDA error: " + describe(in_block, kernel));
+}
+
+void replace_pending(const Pending& next) {
+  if (const Kernel old = std::exchange(pending, next).kernel;
+      old.run != nullptr) {
+    old.destroy(old.closure);
+  }
+}
 
 }  // namespace
 
@@ -175,10 +262,6 @@ extern "C" std::uint64_t uncuda_launch_count() {
 unsigned processor_count() {
   const TorchThreads& torch = TorchThreads::get();
   return torch.exist() ? torch.count() : runtime().threads();
-}
-
-void fault(const char* message) {
-  throw std::runtime_error(message);
 }
 
 void* dynamic_shared_memory() {
@@ -199,42 +282,32 @@ void set_pending(const Kernel& kernel) {
 }
 
 void set_pending(const Kernel& kernel, std::size_t closure_bytes) {
-  pending_bytes = closure_bytes;
-  if (const Kernel old = std::exchange(pending, kernel); old.run != nullptr) {
-    old.destroy(old.closure);
-  }
+  replace_pending({kernel, nullptr, closure_bytes, true});
 }
 
-void launch(
+void set_pending(
+    const Kernel& kernel, std::size_t closure_bytes, Launch::Run run_traced) {
+  replace_pending({kernel, run_traced, closure_bytes, false});
+}
+
+int launch(
     dim3 grid, dim3 block, std::size_t shared_bytes, const void* /*stream*/) {
-  const Kernel kernel = std::exchange(pending, {});
-  // The other branch of `c ? a<<<...>>>() : b<<<...>>>()`.
+  const auto [kernel, run_traced, closure_bytes, throws] =
+      std::exchange(pending, {});
   if (kernel.run == nullptr) {
-    return;
+    return 0;
   }
   const std::unique_ptr<const void, void (*)(const void*)> owner(
       kernel.closure, kernel.destroy);
-  start(
-      {kernel.name, kernel.run, nullptr, kernel.closure, kernel.closure,
-       pending_bytes},
-      grid, block, shared_bytes);
+  return start_with(
+      {kernel.name, kernel.run, run_traced, kernel.closure, kernel.closure,
+       closure_bytes, false},
+      grid, block, shared_bytes, throws ? throw_fault : report);
 }
 
 int start(
     const Launch& launch, dim3 grid, dim3 block, std::size_t shared_bytes) {
-  if (!fits(grid, kMaxGrid) || !fits(block, kMaxBlock) ||
-      block.x * block.y * block.z > kMaxBlockThreads) {
-    return last_error() = kInvalidConfiguration;
-  }
-  if (shared_bytes > kMaxSharedBytes) {
-    return last_error() = kInvalidValue;
-  }
-  if (launch_filter() == nullptr ||
-      !launch_filter()(launch.arguments, launch.argument_bytes)) {
-    ++launches;
-    Grid{launch, grid, block}.run_all();
-  }
-  return 0;
+  return start_with(launch, grid, block, shared_bytes, report);
 }
 
 }  // namespace uncuda::kernels

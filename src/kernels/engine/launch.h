@@ -18,10 +18,14 @@ struct Launch {
   // The bytes of the kernel's arguments, for the launch filter.
   const void* arguments;
   std::size_t argument_bytes;
+  // Whether `run` makes the indices current before it calls `fault`, even if it
+  // has a `run_traced`.
+  bool locates_own_faults = true;
 };
 
 // Runs the grid to its end. Returns the cudaError_t of an invalid
-// configuration, which it also leaves in `last_error`.
+// configuration, which it also leaves in `last_error`. A fault in the kernel is
+// left in `pending_fault`; while one is there, it is returned and nothing runs.
 int start(
     const Launch& launch, dim3 grid, dim3 block, std::size_t shared_bytes);
 

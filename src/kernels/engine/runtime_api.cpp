@@ -5,13 +5,17 @@
 
 #include <cstdlib>
 #include <mutex>
-#include <string>
 #include <unordered_set>
 
 namespace uncuda::kernels {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
+// A GPU carves allocations out of large pages, so a kernel that strays a little
+// harms nothing there. The margin after is a block's worth of floats.
+constexpr std::size_t kMarginBefore = 512;
+constexpr std::size_t kMarginAfter = 4096;
+constexpr std::size_t kRounding = 512;
 
 struct Allocations {
   // Never destroyed, since programs free memory in static destructors.
@@ -37,11 +41,14 @@ DeviceHooks& device_hooks() {
 }
 
 void* allocate(std::size_t bytes) {
-  void* memory = nullptr;
+  const std::size_t rounded = (bytes + kRounding - 1) / kRounding * kRounding;
+  void* padded = nullptr;
   if (bytes > total_memory() ||
-      posix_memalign(&memory, kAlignment, bytes) != 0) {
+      posix_memalign(
+          &padded, kAlignment, kMarginBefore + rounded + kMarginAfter) != 0) {
     return nullptr;
   }
+  void* memory = static_cast<char*>(padded) + kMarginBefore;
   Allocations& allocations = Allocations::get();
   const std::scoped_lock lock(allocations.mutex);
   allocations.live.insert(memory);
@@ -54,7 +61,7 @@ bool release(void* memory) {
   if (allocations.live.erase(memory) == 0) {
     return false;
   }
-  std::free(memory);
+  std::free(static_cast<char*>(memory) - kMarginBefore);
   return true;
 }
 
@@ -68,12 +75,6 @@ std::size_t free_memory() {
 #else
   return total_memory();
 #endif
-}
-
-void fail_assertion(const char* expression, const char* file, int line) {
-  fault((std::string(file) + ":" + std::to_string(line) + ": Assertion `" +
-         expression + "` failed")
-            .c_str());
 }
 
 }  // namespace uncuda::kernels

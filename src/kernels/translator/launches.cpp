@@ -23,12 +23,6 @@ bool closes(const Tokens& tokens, Index at) {
          tokens[at + 3] == "(" && tokens[at + 3].partner > at + 3;
 }
 
-void replace(Tokens& tokens, Range range, const char* text) {
-  for (Index at = range.begin; at < range.end; ++at) {
-    tokens.edit(at) = at == range.begin ? text : "";
-  }
-}
-
 }  // namespace
 
 std::optional<Range> launch_at(const Tokens& tokens, Index at) {
@@ -60,23 +54,32 @@ std::optional<Range> launch_at(const Tokens& tokens, Index at) {
 void join_launch_brackets(Tokens& tokens) {
   for (Index at = 0; at < tokens.size(); ++at) {
     if (const auto inside = launch_at(tokens, at)) {
-      replace(tokens, {at, inside->begin}, "<<<");
-      replace(
-          tokens, {inside->end, inside->end + 3},
+      tokens.replace({at, inside->begin}, "<<<");
+      tokens.replace(
+          {inside->end, inside->end + 3},
           tokens[inside->end - 1] == ">" ? " >>>" : ">>>");
+      for (Index size = inside->begin; size < inside->end;
+           size = tokens.find({size, inside->end}, {","}) + 1) {
+        if (tokens[size] == "{") {
+          tokens.edit(size).insert(0, " ::dim3");
+        }
+      }
     }
   }
 }
 
+// From the last, so that one in a configuration is done before that is copied.
 void rewrite_launches(Tokens& tokens) {
-  for (Index at = 0; at < tokens.size(); ++at) {
+  for (Index at = tokens.size(); at-- != 0;) {
     if (const auto inside = launch_at(tokens, at)) {
       const Index arguments = inside->end + 3;
       const Index close = tokens[arguments].partner;
-      tokens.edit(close) += ", ::uncuda::kernels::launch(" +
-                            tokens.spell(*inside) + ")" + tokens.marker(close);
-      replace(tokens, {at, arguments}, "");
-      at = arguments;
+      const Index kernel = tokens.start_of_callee(at);
+      tokens.edit(kernel).insert(
+          0, " ::uncuda::kernels::Configured(" + tokens.spell(*inside) +
+                 ").after((" + tokens.marker(kernel));
+      tokens.replace({at, arguments}, "");
+      tokens.edit(close) += ", 0))";
     }
   }
 }

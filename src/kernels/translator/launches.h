@@ -11,10 +11,10 @@ namespace uncuda::kernels {
 // them. Three `>` and the arguments follow it.
 std::optional<Range> launch_at(const Tokens& tokens, Index at);
 
-// Removes those spaces, which clang does not allow.
+// Removes those spaces, and gives `{x, y}` its type, both of which clang needs.
 void join_launch_brackets(Tokens& tokens);
 
-// Makes each launch plain C++: see `launch` in engine.h.
+// Makes each launch plain C++: see `Configured` in grid.h.
 void rewrite_launches(Tokens& tokens);
 
 }  // namespace uncuda::kernels

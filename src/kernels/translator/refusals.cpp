@@ -115,7 +115,9 @@ class Finder {
   explicit Finder(const Tokens& tokens) : tokens_(tokens) {}
 
   void add(const Token& token, const Feature& feature) {
-    if (seen_.emplace(token.file, feature.name).second) {
+    // A library has much that the program does not use.
+    if (!token.is_in_system_header &&
+        seen_.emplace(token.file, feature.name).second) {
       refusals.push_back(
           {unescaped(token.file), token.line, feature.name, feature.advice});
     }
@@ -166,7 +168,7 @@ class Finder {
 }  // namespace
 
 std::vector<Refusal> find_refusals(
-    const Tokens& tokens, const Outline& outline) {
+    const Tokens& tokens, const std::vector<Definition>& definitions) {
   Finder finder(tokens);
   for (const Token& include : tokens.includes()) {
     for (const Feature& feature : kFeatures) {
@@ -187,7 +189,7 @@ std::vector<Refusal> find_refusals(
       finder.look_at(at);
     }
   }
-  for (const Definition& definition : outline.definitions) {
+  for (const Definition& definition : definitions) {
     for (Index at = definition.body.begin;
          definition.is_kernel && at < definition.body.end; ++at) {
       if (launch_at(tokens, at)) {

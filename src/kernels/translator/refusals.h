@@ -8,6 +8,6 @@
 namespace uncuda::kernels {
 
 std::vector<Refusal> find_refusals(
-    const Tokens& tokens, const Outline& outline);
+    const Tokens& tokens, const std::vector<Definition>& definitions);
 
 }  // namespace uncuda::kernels

@@ -1,5 +1,7 @@
 #include "kernels/translator/rewrites.h"
 
+#include <set>
+
 namespace uncuda::kernels {
 namespace {
 
@@ -48,6 +50,37 @@ Index after_branches(const Tokens& tokens, Index at, Range body) {
     at = std::min(tokens.after(last), body.end);
   } while (at < body.end && tokens[at] == "else");
   return at;
+}
+
+// What follows `name[i]` or `*name`, if a statement starts here with one that
+// is volatile; or else 0. A store by `*name` is left alone unless it reads
+// another volatile, since it may be under a lock for which other lanes spin.
+Index after_volatile_target(
+    const Tokens& tokens, Index at, const std::set<std::string_view>& arrays) {
+  if (!tokens[at - 1].is_any({";", "{", "}", ")", "else"})) {
+    return 0;
+  }
+  Index after = at + 1;
+  if (arrays.contains(tokens[at].text) && tokens[after] == "[") {
+    while (tokens[after] == "[") {
+      after = tokens.after(after);
+    }
+    return after;
+  }
+  const Token& name = tokens[at + (tokens[after] == "(" ? 2 : 1)];
+  if (tokens[at] != "*" || !arrays.contains(name.text)) {
+    return 0;
+  }
+  after = tokens.after(after);
+  const Index end = tokens.find({after, after + kReach}, {";"});
+  for (Index word = after; word < end; ++word) {
+    if (arrays.contains(tokens[word].text) &&
+        (tokens[word] != name.text || tokens[word + 1] == "[" ||
+         tokens[word - 1] == "(")) {
+      return after;
+    }
+  }
+  return 0;
 }
 
 // The expression, if the statement here reads `s[0]` just after a barrier.
@@ -123,16 +156,12 @@ bool rewrite_lockstep(Tokens& tokens, const Definition& definition) {
         condition_reads(tokens, at, arrays)) {
       const Index next = after_branches(tokens, at, definition.body);
       tokens.edit(next).insert(
-          0, "::uncuda::kernels::converge(" + std::to_string(next) + ");");
+          0, "::uncuda::kernels::keep_step(" + std::to_string(next) + ");");
       has_rewritten = true;
     }
-    if (!arrays.contains(tokens[at].text) || tokens[at + 1] != "[" ||
-        !tokens[at - 1].is_any({";", "{", "}", ")", "else"})) {
+    const Index assignment = after_volatile_target(tokens, at, arrays);
+    if (assignment == 0) {
       continue;
-    }
-    Index assignment = at + 1;
-    while (tokens[assignment] == "[") {
-      assignment = tokens.after(assignment);
     }
     const Index end = statement_around(tokens, assignment, definition.body).end;
     if (tokens[assignment].is_any({"=", "+=", "-=", "*=", "&=", "|=", "^="}) &&
@@ -141,7 +170,7 @@ bool rewrite_lockstep(Tokens& tokens, const Definition& definition) {
       tokens.edit(assignment) += " ::uncuda::kernels::after_all_read(" +
                                  std::to_string(assignment) + ", (";
       tokens.edit(end) =
-          ")), ::uncuda::kernels::converge(" + std::to_string(end) + ");";
+          ")), ::uncuda::kernels::keep_step(" + std::to_string(end) + ");";
       has_rewritten = true;
       at = end;
     }
@@ -155,36 +184,6 @@ void rewrite_broadcasts(Tokens& tokens, Range body) {
       tokens.edit(read.begin - 1) +=
           " ::uncuda::kernels::after_all_read(" + std::to_string(at) + ", (";
       tokens.edit(read.end).insert(0, "))");
-    }
-  }
-}
-
-void rewrite_torch_names(Tokens& tokens, const std::string& device_type) {
-  for (Index at = 0; at < tokens.size(); ++at) {
-    const Token& token = tokens[at];
-    const bool is_call =
-        tokens[at - 1].is_any({".", "->"}) && tokens[at + 1] == "(";
-    const bool is_enumerator =
-        tokens[at - 1] == "::" &&
-        tokens[at - 2].is_any({"DeviceType", "DispatchKey", "Backend"});
-    if (token == "is_cuda" && is_call) {
-      tokens.edit(at) = "is_privateuseone";
-    } else if (token == "cuda" && is_call && tokens[at + 2] == ")") {
-      tokens.edit(at) = "to";
-      tokens.edit(at + 1) += "::c10::DeviceType::PrivateUse1";
-    } else if (
-        token == "kCUDA" && (tokens[at - 1].is_any({"(", "==", "!="}) ||
-                             (tokens[at - 1] == "::" &&
-                              tokens[at - 2].is_any({"torch", "at", "c10"})))) {
-      tokens.edit(at) = "kPrivateUse1";
-    } else if (is_enumerator && token.text.ends_with("CUDA")) {
-      tokens.edit(at).replace(token.text.size() - 4, 4, "PrivateUse1");
-    } else if (
-        (token == "\"cuda\"" || token.text.starts_with("\"cuda:")) &&
-        tokens[at - 1].is_any({"(", "{", "="}) &&
-        tokens.contains(
-            {at - std::min<Index>(at, 3), at}, {"Device", "device", "to"})) {
-      tokens.edit(at).replace(1, 4, device_type);
     }
   }
 }

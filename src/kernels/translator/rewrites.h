@@ -17,7 +17,4 @@ bool rewrite_lockstep(Tokens& tokens, const Definition& definition);
 // fibers finish those reads before they go on.
 void rewrite_broadcasts(Tokens& tokens, Range body);
 
-// torch's names for CUDA come to mean the PrivateUse1 device of that type.
-void rewrite_torch_names(Tokens& tokens, const std::string& device_type);
-
 }  // namespace uncuda::kernels

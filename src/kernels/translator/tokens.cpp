@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 namespace uncuda::kernels {
 namespace {
@@ -22,6 +23,46 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
 }
 
+// The files that have any of CUDA's words, by the names in their line markers.
+std::set<std::string_view> files_with_cuda(std::string_view source) {
+  std::set<std::string_view> files;
+  for (const std::string_view word :
+       {"threadIdx", "__global__", "__device__", "__shared__", "<<<", "is_cuda",
+        "CUDA"}) {
+    for (auto at = source.find(word); at != kNowhere;
+         at = source.find(word, source.find("\n# ", at))) {
+      const auto marker = source.rfind("\n# ", at);
+      std::string_view line = source.substr(marker + 1);
+      line = line.substr(0, line.find('\n'));
+      line = line.substr(0, line.rfind('"'));
+      files.insert(line.substr(line.find('"') + 1));
+    }
+  }
+  return files;
+}
+
+// The outermost `<` that this `>` could close, since in `f<a < b>` it is not
+// the nearest.
+Index start_of_template_arguments(const Tokens& tokens, Index close) {
+  Index found = close;
+  int depth = 1;
+  for (Index at = close; at != 0;) {
+    const Token& token = tokens[at - 1];
+    if (token.is_any({";", "(", "[", "{", "<<<"}) ||
+        (depth == 0 && token.is_any({"}", "?", "=", ">"}))) {
+      break;
+    }
+    at = std::min(at - 1, token.partner);
+    if (token == ">") {
+      ++depth;
+    } else if (token == "<" && tokens[at - 1].is_name()) {
+      found = depth <= 1 ? at : found;
+      depth = std::max(depth - 1, 0);
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 class Lexer {
@@ -29,7 +70,8 @@ class Lexer {
   Lexer(Tokens& result, std::span<const std::string> library_folders)
       : result_(result),
         library_folders_(library_folders),
-        rest_(result.source_) {}
+        rest_(result.source_),
+        files_with_cuda_(files_with_cuda(rest_)) {}
 
   void run() {
     if (rest_.starts_with("\xEF\xBB\xBF")) {
@@ -46,7 +88,7 @@ class Lexer {
       } else if (starts_line && first == '#') {
         starts_line = false;
         read_directive();
-      } else if (is_in_library_ || rest_.starts_with("//")) {
+      } else if (origin_ == kLibrary || rest_.starts_with("//")) {
         skip(rest_.find('\n'));
       } else if (rest_.starts_with("/*")) {
         skip(length_through("*/", 2));
@@ -58,6 +100,8 @@ class Lexer {
   }
 
  private:
+  enum Origin { kUser, kCudaLibrary, kLibrary };
+
   void skip(std::size_t length) {
     const std::string_view skipped = rest_.substr(0, length);
     line_ += static_cast<int>(std::ranges::count(skipped, '\n'));
@@ -72,7 +116,7 @@ class Lexer {
   void read_directive() {
     const std::string_view whole = rest_.substr(0, rest_.find('\n'));
     const std::string_view words = trimmed(whole.substr(1));
-    if (words.starts_with("define") && !is_in_library_) {
+    if (words.starts_with("define") && origin_ != kLibrary) {
       // Only in a file as it was written. Its body is worth scanning.
       skip(1);
       return;
@@ -80,7 +124,7 @@ class Lexer {
     if (words.starts_with("include")) {
       result_.edits_[whole.data()] = {whole.size(), ""};
       const auto open = words.find_first_of("<\"");
-      if (open != kNowhere && !is_in_library_) {
+      if (open != kNowhere && origin_ == kUser) {
         const auto name = words.substr(open + 1);
         result_.includes_.push_back(
             {Token::kString, name.substr(0, name.find_first_of(">\"")), file_,
@@ -105,15 +149,19 @@ class Lexer {
     line_ = line - 1;
     file_ = words.substr(open + 1, close - open - 1);
     // Only at first sight: a system macro's tokens are flagged in any file.
-    const auto [known, is_new] = libraries_.try_emplace(file_);
+    const auto [known, is_new] = origins_.try_emplace(file_, kUser);
     if (is_new && !file_.ends_with(".cuh")) {
-      known->second =
-          words.find(" 3", close) != kNowhere ||
-          std::ranges::any_of(library_folders_, [&](const std::string& folder) {
-            return file_.starts_with(folder + "/");
-          });
+      const auto holds_it = [&](const std::string& folder) {
+        return file_.starts_with(folder + "/");
+      };
+      if (std::ranges::any_of(library_folders_, holds_it)) {
+        known->second = kLibrary;
+      } else if (words.find(" 3", close) != kNowhere) {
+        known->second =
+            files_with_cuda_.contains(file_) ? kCudaLibrary : kLibrary;
+      }
     }
-    is_in_library_ = known->second;
+    origin_ = known->second;
   }
 
   std::size_t quoted_length(std::size_t open) const {
@@ -183,7 +231,8 @@ class Lexer {
     auto& tokens = result_.tokens_;
     const auto [kind, length] = measure();
     const Index at = tokens.size();
-    tokens.push_back({kind, rest_.substr(0, length), file_, line_, at});
+    tokens.push_back(
+        {kind, rest_.substr(0, length), file_, line_, at, origin_ != kUser});
     const auto opening = std::string_view("([{").find(rest_[0]);
     const auto closing = std::string_view(")]}").find(rest_[0]);
     if (opening != kNowhere) {
@@ -200,10 +249,11 @@ class Lexer {
   Tokens& result_;
   std::span<const std::string> library_folders_;
   std::string_view rest_;
+  std::set<std::string_view> files_with_cuda_;
   std::string_view file_;
   int line_ = 1;
-  bool is_in_library_ = false;
-  std::map<std::string_view, bool> libraries_;
+  Origin origin_ = kUser;
+  std::map<std::string_view, Origin> origins_;
   std::vector<Index> open_;
 };
 
@@ -234,10 +284,60 @@ bool Tokens::contains(Range range, Words words) const {
   return false;
 }
 
+Index Tokens::start_of_callee(Index end) const {
+  const Tokens& tokens = *this;
+  const auto ends_operand = [&](Index at) {
+    if (tokens[at] == ")") {
+      return !tokens[tokens[at].partner - 1].is_any(
+          {"if", "constexpr", "for", "while", "switch"});
+    }
+    return tokens[at].is_any({"]", ">"}) ||
+           (tokens[at].is_name() &&
+            !tokens[at].is_any({"else", "do", "return"}));
+  };
+  Index at = end;
+  while (at != 0 && ends_operand(at - 1)) {
+    at = std::min(at - 1, tokens[at - 1].partner);
+    at = tokens[at] == ">" ? start_of_template_arguments(tokens, at) : at;
+    if (tokens[at].is_name()) {
+      at -= tokens[at - 1] == "template" ? 1 : 0;
+      if (!tokens[at - 1].is_any({"::", ".", "->"})) {
+        break;
+      }
+      --at;
+    }
+  }
+  return at;
+}
+
 std::string& Tokens::edit(Index at) {
   const std::string_view text = tokens_.at(at).text;
   return edits_.try_emplace(text.data(), text.size(), text)
       .first->second.second;
+}
+
+void Tokens::replace(Range range, const char* text) {
+  for (Index at = range.begin; at < range.end; ++at) {
+    edit(at) = at == range.begin ? text : "";
+  }
+}
+
+void Tokens::erase_everywhere(std::string_view name) {
+  for (auto at = source_.find(name); at != kNowhere;
+       at = source_.find(name, at + name.size())) {
+    const char* start = source_.data() + at;
+    const auto next = std::ranges::upper_bound(
+        tokens_, start, {}, [](const Token& it) { return it.text.data(); });
+    const Token& last = (*this)[next - tokens_.begin() - 1];
+    const bool is_in_string =
+        last.kind == Token::kString && start < last.text.end();
+    const bool is_whole = (at == 0 || !is_in_name(source_[at - 1])) &&
+                          (at + name.size() == source_.size() ||
+                           !is_in_name(source_[at + name.size()]));
+    if (is_whole && !is_in_string) {
+      edits_[start] = {name.size(), ""};
+    }
+  }
 }
 
 std::string Tokens::marker(Index at) const {
@@ -269,8 +369,10 @@ std::string Tokens::edited() const {
   std::string text;
   const char* copied = source_.data();
   for (const auto& [start, edit] : edits_) {
-    text.append(copied, start).append(edit.second);
-    copied = start + edit.first;
+    if (start >= copied) {
+      text.append(copied, start).append(edit.second);
+      copied = start + edit.first;
+    }
   }
   return text.append(copied, source_.data() + source_.size());
 }

@@ -1,4 +1,5 @@
-// The tokens of the user's own files, and edits to them.
+// The tokens of the user's own files and of system headers that are written in
+// CUDA, and edits to them.
 #pragma once
 
 #include <initializer_list>
@@ -29,6 +30,7 @@ struct Token {
   int line = 0;
   // For a bracket, its partner if it has one. Otherwise the token itself.
   Index partner = 0;
+  bool is_in_system_header = false;
 
   bool operator==(std::string_view other) const {
     return text == other;
@@ -63,6 +65,10 @@ class Tokens {
   // At any depth.
   bool contains(Range range, Words words) const;
 
+  // The first token of what names a function, such as `a::b<c>` or `d[e].f`,
+  // given the token after it.
+  Index start_of_callee(Index end) const;
+
   // Each `#include`, with the header's name as its text.
   const std::vector<Token>& includes() const {
     return includes_;
@@ -70,6 +76,10 @@ class Tokens {
 
   // A token's text after the edits so far. Changing it is an edit.
   std::string& edit(Index at);
+  // Gives the first token this text, and the others none.
+  void replace(Range range, const char* text);
+  // Also in the libraries, which have no tokens.
+  void erase_everywhere(std::string_view name);
   // A directive that gives what follows the token's file and line.
   std::string marker(Index at) const;
   // The edited tokens, for use in another place.

@@ -2,11 +2,10 @@
 
 import ctypes
 import functools
-import os
 import re
 import shutil
+import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,23 +13,49 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
+import support
+from support import execute, succeeded, write
+from uncuda._build import clang
+
 SOURCES = Path(__file__).parents[2] / "kernels"
 SIZES = [1, 33, 257, 1021]
+WAYS = {"loops": {}, "fibers": {"UNCUDA_SPLIT_KERNELS": "no"}, "no clang": {"UNCUDA_CLANG": "none"}}
 
 
-@pytest.fixture(scope="module", params=["yes", "no"], ids=["split", "unsplit"])
-def call(request, tmp_path_factory):
-    """call("file.function", *arguments), which passes tensors as pointers."""
+@pytest.fixture(scope="module", params=WAYS)
+def way(request):
+    if request.param != "no clang" and isinstance(reason := clang.search(), str):
+        pytest.skip(reason)
+    return request.param
+
+
+def nvcc(way, *words, **options):
+    return support.uncuda("nvcc", *words, **WAYS[way], **options)
+
+
+def check_built(way, result):
+    succeeded(result)
+    assert way == "no clang" or "will be slow" not in result.stderr
+
+
+@pytest.fixture(scope="module")
+def load(way, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kernels")
 
     @functools.cache
+    def build(name):
+        return nvcc(way, "-shared", SOURCES / f"{name}.cu", "-o", folder / f"{name}.so")
+
     def load(name):
-        library = folder / f"{name}.so"
-        flags = ["-shared", SOURCES / f"{name}.cu", "-o", library]
-        environment = {**os.environ, "UNCUDA_SPLIT_KERNELS": request.param}
-        command = [sys.executable, "-m", "uncuda", "nvcc", *flags]
-        subprocess.run(command, env=environment, check=True)
-        return ctypes.CDLL(str(library))
+        check_built(way, build(name))
+        return ctypes.CDLL(str(folder / f"{name}.so"))
+
+    return load
+
+
+@pytest.fixture
+def call(load):
+    """call("file.function", *arguments), which passes tensors as pointers."""
 
     def call(path, *arguments):
         name, function = path.split(".")
@@ -61,23 +86,6 @@ def test_reductions(call, name, n):
     x, out = torch.randint(1, 9, (n,)).float(), torch.zeros(1)
     call(f"algorithms.{name}", x, out, n)
     assert out == x.sum()
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("kept_reference", range(64)),
-        ("written_through_macro", range(64)),
-        ("shared_in_loop", range(64)),
-        ("function_named_like_type", range(64)),
-        ("hashed_guard", [i * 2654435761 % 2**32 < 2**31 for i in range(64)]),
-        ("globals", [30] * 64),
-    ],
-)
-def test_kernels_that_are_easily_misjudged(call, name, expected):
-    out = torch.zeros(65, dtype=torch.int32)
-    call(f"misjudged.run_{name}", out, torch.arange(64, dtype=torch.int32))
-    assert out[:64].tolist() == list(expected)
 
 
 ROW_WISE = {
@@ -127,19 +135,50 @@ CONTROL_FLOW = {
     "barrier_under_a_thread_condition": lambda t: 192,
     "lockstep_in_two_statements": lambda t: sum(range(t % 32, 32)),
     "lockstep_under_conditions": lambda t: max((i * 7 % 32 for i in range(t, 32)), default=0),
-}
-# The compiler rejects the split form of these, and so of their whole file.
-UNSPLITTABLE = {
+    "lockstep_through_a_helper": lambda t: 2016,
     "break_from_a_loop_with_barriers": lambda t: 3,
     "changed_by_a_function": lambda t: 5 + t,
+    "kept_reference": lambda t: 100 + t,
+    "written_through_a_macro": lambda t: t,
+    "shared_in_a_loop": lambda t: t,
+    "shared_unions": lambda t: 163,
+    "hashed_guard": lambda t: t * 2654435761 % 2**32 < 2**31,
+    "first_wait_in_a_later_warp": lambda t: 0 if t < 37 else 27 + 63,
 }
+SPELLINGS = {
+    "spaced_brackets": lambda t: 7,
+    "kernels_given_by_expressions": lambda t: 63,
+    "launches_within_a_launch": lambda t: 14,
+    "launcher_without_return": lambda t: 3,
+    "parameters_that_hide_names": lambda t: 70,
+    "indices_in_local_functions": lambda t: 3 * t,
+    "variables_of_the_file": lambda t: 30,
+    **dict.fromkeys(
+        ["shuffle_in_a_functor", "shuffle_in_a_lambda", "shuffle_by_a_function_pointer"],
+        lambda t: 496 if t < 32 else 1520,
+    ),
+}
+MEANING = {
+    "cast_to_int": lambda t: [-(2**31), 0, 2**31 - 1][min(t, 2)],
+    "cast_to_unsigned": lambda t: 0 if t < 2 else -1,
+    "cast_of_nan": lambda t: 1,
+    "shift_left": lambda t: max(32 - t, 0),
+    "shift_right": lambda t: -(10**9) >> t,
+    "division_by_zero": lambda t: t % 2 * 100,
+    "division_that_overflows": lambda t: t % 2 * (2**31 - 100),
+    "architecture_of_each_side": lambda t: 801,
+}
+CASES = {"control_flow": CONTROL_FLOW, "spellings": SPELLINGS, "meaning": MEANING}
 
 
-@pytest.mark.parametrize("name", [*CONTROL_FLOW, *UNSPLITTABLE])
-def test_control_flow(call, name):
+@pytest.mark.parametrize("case", [f"{file}.{name}" for file in CASES for name in CASES[file]])
+def test_what_each_thread_writes(call, way, case):
+    file, name = case.split(".")
+    if (file, way) == ("meaning", "no clang"):
+        pytest.skip("the host's compiler gives C++ the host's meaning")
     out = torch.zeros(2, 64, dtype=torch.int32)
-    assert call(f"{'control_flow' if name in CONTROL_FLOW else 'unsplittable'}.{name}", out) == 0
-    assert out.tolist() == [list(map((CONTROL_FLOW | UNSPLITTABLE)[name], range(64)))] * 2
+    assert call(case, out) == 0
+    assert out.tolist() == [list(map(CASES[file][name], range(64)))] * 2
 
 
 @pytest.mark.parametrize("name", ["warps", "groups", "intrinsics", "atomics", "runtime_calls"])
@@ -160,19 +199,103 @@ def test_narrow_floats_round_as_torch_does(call, name):
     assert_close(out, x.clamp(-limit, limit).to(dtype).float(), rtol=0, atol=0, equal_nan=True)
 
 
+ASSERTION = (
+    r"^\S*faults\.cu:\d+: void assertion\w*\(int ?\*\): block: \[700,0,0\], thread: \[5,1,0\] "
+    r"Assertion `!IS_CHOSEN` failed\.$"
+)
+PLACE = r"^uncuda: kernel \w+_kernel failed in block \[700,0,0\], thread \[5,1,0\]: .*"
+
+
 @pytest.mark.parametrize(
-    ("way", "pattern"),
+    ("name", "address", "code", "pattern"),
     [
-        (0, r"kernel faulty .*language\.cu:\d+: Assertion `way != 0 \|\| threadIdx\.x < 40`"),
-        (1, r"kernel faulty .*__trap"),
-        (2, r"kernel faulty .*a barrier can never complete"),
+        ("assertion", 0, 710, ASSERTION),
+        ("assertion_after_a_barrier", 0, 710, ASSERTION),
+        ("trap", 0, 719, PLACE + "__trap"),
+        ("deadlock", 0, 719, PLACE + "a barrier can never complete"),
+        ("store", 0, 700, PLACE + "0x14, by a null pointer"),
+        ("store", 0x20000, 700, PLACE + "0x20014$"),
+        ("load_after_a_shuffle", 0, 700, PLACE + "0x14"),
+        ("print", 0, 700, PLACE + "null pointer"),
+        ("recursion", 0, 700, PLACE + "stack overflowed"),
     ],
 )
-def test_faults_are_errors(call, way, pattern):
-    message = ctypes.create_string_buffer(1000)
-    call("language.describe_fault", way, message, len(message))
-    assert re.search(pattern, message.value.decode())
-    assert call("language.warps") == 0
+def test_a_fault_is_an_error_code(call, capfd, name, address, code, pattern):
+    results = torch.zeros(7, dtype=torch.int32)
+    call(f"faults.{name}", ctypes.c_void_p(address))
+    call("faults.aftermath", results)
+    assert results.tolist() == [code] * 5 + [0, 192]
+    assert re.search(pattern, capfd.readouterr().err.strip())
+
+
+def test_the_hosts_own_failures_end_the_process(load):
+    """Python's handler is installed after ours, and then we get in front of it again."""
+    start = f"""
+        import ctypes, faulthandler, resource, time
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        library, results = ctypes.CDLL({load("faults")._name!r}), (ctypes.c_int * 7)()
+        for step in (faulthandler.enable, faulthandler.disable, faulthandler.enable, str):
+            library.store(None)
+            library.aftermath(results)
+            print(results[0], flush=True)
+            step()
+            time.sleep(0.002)
+        """
+    for end, number, said in [
+        ("ctypes.string_at(8)", signal.SIGSEGV, "Fatal Python error: Segmentation fault"),
+        ("faulthandler.disable(); ctypes.string_at(8)", signal.SIGSEGV, ""),
+        ("library.assert_on_the_host(1)", signal.SIGABRT, "Assertion `value == 0' failed."),
+    ]:
+        result = support.python(start + end)
+        assert (result.returncode, result.stdout) == (-number, "700\n" * 4)
+        assert said in result.stderr and result.stderr.count("Fatal Python") == bool(said)
+
+
+def test_a_small_overrun_harms_no_other_buffer(call):
+    assert call("faults.stray_from_buffers") & 0xFF
+
+
+@pytest.mark.parametrize("size", [1, 400, 2**18])
+def test_a_small_overrun_harms_no_other_tensor(sim, call, size):
+    made = [torch.zeros(size, dtype=torch.uint8, device="cuda") for _ in range(16)]
+    tensors = [*made, *(tensor * 2 for tensor in made)]
+    for tensor in tensors[::2]:
+        call("faults.stray", tensor, -128, 128)
+        call("faults.stray", tensor, size, 64)
+    assert not any(tensor.any() for tensor in tensors)
+
+
+def test_files_share_variables_only_if_relocatable(way, tmp_path):
+    """The only mention of the indices outside a kernel is in a system header."""
+    index = "__device__ inline int index_in_block() { return threadIdx.x; }"
+    write(tmp_path / "system" / "indices.h", index)
+    common = """
+        #include <indices.h>
+        static __global__ void fill(int* out) { out[index_in_block()] = scale[0] * offset; }
+        """
+    other = "void other(int* out) { fill<<<1, 2>>>(out); }"
+    main = """
+        void other(int* out);
+        int main() {
+          int* out;
+          cudaMallocManaged(&out, 16);
+          fill<<<1, 2>>>(out);
+          other(out + 2);
+          cudaDeviceSynchronize();
+          printf("%d %d %d %d", out[0], out[1], out[2], out[3]);
+        }
+        """
+    own = "__constant__ int scale[] = {%d}; __device__ int offset = %d;"
+    borrowed = "extern __constant__ int scale[1]; extern __device__ int offset;"
+    write(tmp_path / "main.cu", own % (2, 3) + common + main)
+    for variables, flags, printed in [
+        (own % (4, 5), [], "6 6 20 20"),
+        (borrowed, ["-rdc=true"], "6 6 6 6"),
+    ]:
+        write(tmp_path / "other.cu", variables + common + other)
+        words = [*flags, "-isystem", "system", "main.cu", "other.cu", "-o", "main"]
+        check_built(way, nvcc(way, *words, cwd=tmp_path))
+        assert succeeded(execute(tmp_path / "main")) == printed
 
 
 def test_the_sources_are_real_cuda(tmp_path):
@@ -182,6 +305,6 @@ def test_the_sources_are_real_cuda(tmp_path):
     # As one file, which saves reading NVIDIA's headers for each.
     everything = tmp_path / "everything.cu"
     everything.write_text("".join(f'#include "{path}"\n' for path in sorted(SOURCES.glob("*.cu"))))
-    command = [nvcc, "-std=c++17", "-arch=sm_80", "-w", "-c", everything]
+    command = [nvcc, "-std=c++17", "--extended-lambda", "-arch=sm_80", "-w", "-c", everything]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

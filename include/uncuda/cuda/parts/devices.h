@@ -126,12 +126,13 @@ inline cudaError_t cudaDeviceGetAttribute(
 // CUDA shows what kernels have printed by now.
 inline cudaError_t cudaDeviceSynchronize() {
   std::fflush(stdout);
-  return cudaSuccess;
+  return uncuda::kernels::after_waiting();
 }
 inline cudaError_t cudaThreadSynchronize() {
   return cudaDeviceSynchronize();
 }
 inline cudaError_t cudaDeviceReset() {
+  cudaGetLastError();
   return cudaDeviceSynchronize();
 }
 inline cudaError_t cudaSetDeviceFlags(unsigned) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <uncuda/kernels/engine.h>
+#include <uncuda/kernels/runtime_state.h>
 
 #include "../driver_types.h"
 
@@ -17,16 +18,21 @@ inline cudaError_t require(
   return holds ? cudaSuccess : fail(otherwise);
 }
 
+// What a call that waits for the GPU returns, given its own result.
+inline cudaError_t after_waiting(cudaError_t own = cudaSuccess) {
+  const int fault = pending_fault();
+  return fault != 0 ? static_cast<cudaError_t>(fault) : own;
+}
+
 }  // namespace uncuda::kernels
 
 inline cudaError_t cudaPeekAtLastError() {
-  return static_cast<cudaError_t>(uncuda::kernels::last_error());
+  return uncuda::kernels::after_waiting(
+      static_cast<cudaError_t>(uncuda::kernels::last_error()));
 }
 
 inline cudaError_t cudaGetLastError() {
-  const cudaError_t error = cudaPeekAtLastError();
-  uncuda::kernels::last_error() = cudaSuccess;
-  return error;
+  return static_cast<cudaError_t>(uncuda::kernels::take_error());
 }
 
 inline const char* cudaGetErrorName(cudaError_t error) {

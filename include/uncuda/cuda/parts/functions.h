@@ -98,12 +98,8 @@ cudaError_t cudaLaunchKernel(
     return static_cast<cudaError_t>(uncuda_launch_kernel(
         stub, grid, block, arguments, shared_bytes, stream));
   }
-  const cudaError_t earlier = cudaGetLastError();
   call_with(kernel, arguments, std::index_sequence_for<Parameters...>());
-  launch(grid, block, shared_bytes, stream);
-  const cudaError_t error = cudaPeekAtLastError();
-  last_error() = error == cudaSuccess ? earlier : error;
-  return error;
+  return static_cast<cudaError_t>(launch(grid, block, shared_bytes, stream));
 }
 
 template <typename Void, typename = std::enable_if_t<std::is_void_v<Void>>>

@@ -84,7 +84,7 @@ inline cudaError_t cudaMemcpy(
     return uncuda::kernels::require(bytes == 0);
   }
   std::memmove(to, from, bytes);
-  return cudaSuccess;
+  return uncuda::kernels::after_waiting();
 }
 inline cudaError_t cudaMemcpyAsync(
     void* to, const void* from, size_t bytes, cudaMemcpyKind kind,

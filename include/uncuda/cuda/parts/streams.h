@@ -38,10 +38,10 @@ inline cudaError_t cudaStreamDestroy(cudaStream_t) {
   return cudaSuccess;
 }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) {
-  return cudaSuccess;
+  return uncuda::kernels::after_waiting();
 }
 inline cudaError_t cudaStreamQuery(cudaStream_t) {
-  return cudaSuccess;
+  return uncuda::kernels::after_waiting();
 }
 inline cudaError_t cudaStreamWaitEvent(
     cudaStream_t, cudaEvent_t, unsigned = 0) {
@@ -59,7 +59,7 @@ inline cudaError_t cudaLaunchHostFunc(
 }
 inline cudaError_t cudaStreamAddCallback(
     cudaStream_t stream, cudaStreamCallback_t function, void* data, unsigned) {
-  function(stream, cudaSuccess, data);
+  function(stream, uncuda::kernels::after_waiting(), data);
   return cudaSuccess;
 }
 
@@ -72,8 +72,9 @@ inline cudaError_t cudaEventCreateWithFlags(
   return cudaEventCreate(event, flags);
 }
 inline cudaError_t cudaEventQuery(cudaEvent_t event) {
-  return uncuda::kernels::require(
-      event != nullptr, cudaErrorInvalidResourceHandle);
+  return uncuda::kernels::after_waiting(
+      uncuda::kernels::require(
+          event != nullptr, cudaErrorInvalidResourceHandle));
 }
 inline cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return cudaEventQuery(event);

@@ -1,4 +1,5 @@
 #include <ATen/AccumulateType.h>
+#include <ATen/autocast_mode.h>
 #include <ATen/cuda/CUDAContext.h>
 #include <ATen/cuda/CUDAEvent.h>
 #include <ATen/cuda/Exceptions.h>
@@ -55,6 +56,26 @@ __global__ void count_kernel(float* x, int n) {
 
 void count_unchecked(torch::Tensor x, int threads) {
   count_kernel<<<1, threads>>>(x.data_ptr<float>(), x.numel());
+}
+
+void count_nowhere() {
+  count_kernel<<<1, 1>>>(nullptr, 1);
+  C10_CUDA_KERNEL_LAUNCH_CHECK();
+}
+
+TORCH_LIBRARY(inline, m) {
+  m.def("in_float(Tensor x) -> Tensor");
+}
+
+TORCH_LIBRARY_IMPL(inline, CUDA, m) {
+  m.impl("in_float", [](const at::Tensor& x) { return x.clone(); });
+}
+
+TORCH_LIBRARY_IMPL(inline, Autocast, m) {
+  m.impl("in_float", [](const at::Tensor& x) {
+    TORCH_CHECK(x.is_cuda() && at::autocast::is_enabled());
+    return at::autocast::cached_cast(at::kFloat, x);
+  });
 }
 
 std::vector<int64_t> card(int device) {

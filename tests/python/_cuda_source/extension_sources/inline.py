@@ -14,11 +14,12 @@ LESS_GARBAGE_COLLECTION = "--param=ggc-min-heapsize=3000000"
 BINDINGS = """
 torch::Tensor row_sums(torch::Tensor x);
 void count_unchecked(torch::Tensor x, int threads);
+void count_nowhere();
 int64_t stream_id();
 std::vector<int64_t> card(int device);
 
 torch::Tensor checked_sums(torch::Tensor x) {
-  TORCH_CHECK(x.is_cuda() && torch::cuda::is_available(), "x must be a CUDA tensor");
+  TORCH_CHECK(x.type().is_cuda() && torch::cuda::is_available(), "x must be a CUDA tensor");
   torch::cuda::synchronize();
   return row_sums(x);
 }
@@ -27,7 +28,7 @@ module = load_inline(
     "inline",
     BINDINGS,
     Path(__file__).with_suffix(".cu").read_text(),
-    functions=["checked_sums", "count_unchecked", "stream_id", "card"],
+    functions=["checked_sums", "count_unchecked", "count_nowhere", "stream_id", "card"],
     extra_cflags=[LESS_GARBAGE_COLLECTION],
     extra_cuda_cflags=["-O2", "--use_fast_math", "-Xcompiler", LESS_GARBAGE_COLLECTION],
     build_directory=sys.argv[1],
@@ -61,8 +62,17 @@ with pytest.raises(RuntimeError, match="invalid configuration"):
     x.cpu()
 module.count_unchecked(x, 2)
 assert x.tolist() == [0, 1, 2]
-with pytest.raises(RuntimeError, match="n < 100"):
+for next_call in (x.cpu, x[0].item, torch.cuda.synchronize):
     module.count_unchecked(torch.zeros(100, device="cuda"), 1)
+    with pytest.raises(RuntimeError, match=r"assert triggered\n.*thread: .0,0,0. .*n < 100"):
+        next_call()
+with pytest.raises(RuntimeError, match=r"illegal memory access.*\n.*count_kernel.*null pointer"):
+    module.count_nowhere()
+
+halves = torch.ones(2, device="cuda", dtype=torch.half)
+with torch.autocast("cuda"):
+    assert torch.ops.inline.in_float(halves).dtype == torch.float
+assert torch.ops.inline.in_float(halves).dtype == torch.half
 
 graph = torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):

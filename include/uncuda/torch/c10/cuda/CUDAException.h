@@ -8,13 +8,15 @@
 #include <cuda.h>
 #include <cuda_runtime.h>
 
-#define C10_CUDA_CHECK(EXPR)                                                \
-  do {                                                                      \
-    const cudaError_t uncuda_error = EXPR;                                  \
-    if (uncuda_error != cudaSuccess) {                                      \
-      (void)cudaGetLastError();                                             \
-      TORCH_CHECK(false, "CUDA error: ", cudaGetErrorString(uncuda_error)); \
-    }                                                                       \
+#define C10_CUDA_CHECK(EXPR)                                       \
+  do {                                                             \
+    const cudaError_t uncuda_error = EXPR;                         \
+    if (uncuda_error != cudaSuccess) {                             \
+      (void)cudaGetLastError();                                    \
+      TORCH_CHECK(                                                 \
+          false, "CUDA error: ", cudaGetErrorString(uncuda_error), \
+          ::uncuda::kernels::error_details(uncuda_error));         \
+    }                                                              \
   } while (0)
 
 #define C10_CUDA_CHECK_WARN(EXPR)                                     \

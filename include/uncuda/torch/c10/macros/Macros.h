@@ -1,4 +1,4 @@
-// torch's assertions in kernels would end the whole process. Ours throw.
+// torch's assertions in kernels would end the process. Ours end the launch.
 #pragma once
 #pragma GCC system_header
 
@@ -9,9 +9,16 @@
 
 #undef CUDA_KERNEL_ASSERT
 #undef CUDA_KERNEL_ASSERT_MSG
-#define CUDA_KERNEL_ASSERT_MSG(condition, message)                  \
-  if (!(condition)) {                                               \
-    ::uncuda::kernels::fail_assertion(message, __FILE__, __LINE__); \
+#undef CUDA_KERNEL_ASSERT_PRINTF
+#define CUDA_KERNEL_ASSERT_MSG(condition, message)         \
+  if (!(condition)) {                                      \
+    ::uncuda::kernels::fail_assertion(                     \
+        message, __FILE__, __LINE__, __PRETTY_FUNCTION__); \
+  }
+#define CUDA_KERNEL_ASSERT_PRINTF(condition, format, ...) \
+  if (!(condition)) {                                     \
+    printf(format "\n", ##__VA_ARGS__);                   \
+    CUDA_KERNEL_ASSERT_MSG(false, #condition)             \
   }
 #define CUDA_KERNEL_ASSERT(condition) \
   CUDA_KERNEL_ASSERT_MSG(condition, #condition)
