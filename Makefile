@@ -99,11 +99,11 @@ test-cpp-%: .venv/.builders system-tools
 	cmake --build $(FOLDER) --target unit_tests
 	ctest --test-dir $(FOLDER) --output-on-failure
 
-test-python: .venv/.tools .venv/.installed .venv/.vendors $(ASCEND)/.mock
+test-python: .venv/.tools .venv/.installed .venv/.vendors $(ASCEND)/.mock system-tools
 	pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
 
 # In one process, since it runs beside the other tests.
-test-wheel: $(CUDA_ENV)/.installed
+test-wheel: $(CUDA_ENV)/.installed system-tools
 	PATH="$(CURDIR)/$(CUDA_ENV)/bin:$$PATH" pytest \
 		-k '$(NOT_REPEATED)' $(MAIN_JOB:%='%') $(PACKAGE_TEST)
 
@@ -170,4 +170,4 @@ $(CUDA_ENV)/.installed: $(CUDA_ENV)/.tools .venv/.installed $(shell find python 
 	touch $@
 
 system-tools:
-	$(call install-debian,ccache doctest-dev)
+	$(call install-debian,ccache clang-19 doctest-dev libomp-19-dev)

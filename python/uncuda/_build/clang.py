@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uncuda._base import settings
-from uncuda.exceptions import BuildError
+from uncuda.exceptions import BuildError, ValidationError
 
 from . import compilers
 
@@ -88,6 +88,15 @@ def _candidates(path: str) -> Iterator[str]:
                 yield os.path.abspath(found)
 
 
+def parse_name(named: str) -> str | None:
+    """The program that a value of UNCUDA_CLANG names."""
+    if named.lower() == "none":
+        return None
+    if found := shutil.which(named):
+        return os.path.abspath(found)
+    raise ValidationError(f"UNCUDA_CLANG must be a program that exists, or none, not {named!r}")
+
+
 @functools.cache
 def _search(named: str | None, path: str) -> Clang | str:
     if named is None:
@@ -97,10 +106,8 @@ def _search(named: str | None, path: str) -> Clang | str:
                 return examined
             reasons.append(examined)
         return reasons[0] if reasons else "clang was not found"
-    if named.lower() == "none":
-        return "UNCUDA_CLANG is none"
-    found = shutil.which(named, path=path)
-    return _examine(os.path.abspath(found)) if found else f"UNCUDA_CLANG={named} was not found"
+    program = parse_name(named)
+    return _examine(program) if program else "UNCUDA_CLANG is none"
 
 
 def search() -> Clang | str:

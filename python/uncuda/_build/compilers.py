@@ -9,6 +9,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
@@ -90,22 +91,28 @@ def execute(
 
 
 def _execute(command: Sequence[str], folder: str | None) -> subprocess.CompletedProcess[bytes]:
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _GUARD, "uncuda", *command],
-        cwd=folder,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    ) as guard:
+    with (
+        # Preprocessed text comes in small pieces, which are slow to read from a pipe.
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, "uncuda", *command],
+            cwd=folder,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as guard,
+    ):
         # `communicate` would close it at once.
         lifeline, guard.stdin = guard.stdin, None
         with lifeline or contextlib.nullcontext():
             while True:
                 raise_if_stopped()
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    output, errors = guard.communicate(timeout=_TICK_S)
-                    return subprocess.CompletedProcess(command, guard.returncode, output, errors)
+                    _, errors = guard.communicate(timeout=_TICK_S)
+                    output.seek(0)
+                    status = guard.returncode
+                    return subprocess.CompletedProcess(command, status, output.read(), errors)
 
 
 def _most_jobs() -> int:

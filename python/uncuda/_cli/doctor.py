@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--json", action="store_true", help="print JSON alone")
     add("-v", "--verbose", action="store_true", help="add paths, evidence and what was tried")
-    add("--full", action="store_true", help="also check CANN, torch, the compiler and disk space")
+    add("--full", action="store_true", help="also check CANN, torch, compilers and disk space")
     add("--compute-check", action="store_true", help="multiply with cuBLAS, against the CPU")
     add("--no-mpi", dest="mpi", action="store_false", help="skip MPI, which is slow to start")
     add("--cluster", action="store_true", help="under mpirun, show where the ranks differ")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import re
 import sys
@@ -18,6 +19,7 @@ _NVIDIA_LIBRARY = re.compile(
     r"(-l|-l:lib|(.*/)?lib)(cuda|cudart|cudadevrt|culibos|cublas(Lt)?|cudnn|curand|cufft|cusparse"
     r"|cusolver|nccl|nvrtc|nvToolsExt|nvidia-ml|c10_cuda|torch_cuda\w*)(_static)?(\.so[.\d]*|\.a)?"
 )
+_SLOW = "uncuda: kernels that wait at barriers or shuffles will be slow"
 
 
 def is_nvidia_library(flag: str) -> bool:
@@ -29,39 +31,35 @@ def choices() -> object:
     return clang.search(), translation.architecture(), with_clang.uses_fibers()
 
 
-def _first_error(error: BuildError) -> str:
-    lines = re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines()
+def first_error(error: Exception) -> str:
+    lines = re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines() or [""]
     return next((line for line in lines if "error:" in line), lines[0]).replace(" error:", "")
 
 
 def _compile_cuda(source: Source, output: str, setting: Setting) -> Compiled:
     found = clang.search()
-    if not with_clang.LOWER.exists():
-        return with_host_compiler.compile_source(source, output, setting.folder)
     if isinstance(found, str):
         compiled = with_host_compiler.compile_source(source, output, setting.folder)
-        compiled.notice = (
-            f"uncuda: kernels that wait at barriers or shuffles will be slow, since {found}; "
-            f"{clang.HOW_TO_INSTALL}, or name one in UNCUDA_CLANG\n"
-        )
+        compiled.notice = f"{_SLOW}, since {found}; {clang.HOW_TO_INSTALL} for the fast path\n"
         return compiled
     try:
         return with_clang.compile_cuda(found, source, output, setting)
-    except translation.RefusedError:
-        raise
-    except BuildError as rejection:
-        # nvcc and GCC accept some code that clang does not.
-        try:
-            compiled = with_host_compiler.compile_source(source, output, setting.folder)
-        except BuildError:
-            # These are about the code as it was written.
-            raise rejection from None
-        compiled.details = f"{rejection}\n"
-        compiled.notice = (
-            f"uncuda: kernels that wait at barriers or shuffles will be slow until clang accepts "
-            f"{source.path}: {_first_error(rejection)}\n"
-        )
-        return compiled
+    except BuildError as error:
+        rejection = error
+    # nvcc and GCC accept some code that clang does not.
+    try:
+        compiled = with_host_compiler.compile_source(source, output, setting.folder)
+    except BuildError:
+        # clang's errors are about the code as it was written.
+        raise rejection from None
+    if setting.precompiles:
+        # The fault may lie with the precompiled headers.
+        with contextlib.suppress(BuildError):
+            afresh = dataclasses.replace(setting, precompiles=False)
+            return with_clang.compile_cuda(found, source, output, afresh)
+    compiled.details = f"{rejection}\n"
+    compiled.notice = f"{_SLOW} until clang accepts {source.path}: {first_error(rejection)}\n"
+    return compiled
 
 
 def compile_source(source: Source, output: str, setting: Setting) -> Compiled:

@@ -51,7 +51,7 @@ def mentions_cuda(sources: list[str], flags: list[str]) -> bool:
 def _translator() -> list[str]:
     """Changes with uncuda."""
     driver = sorted(Path(__file__).parent.glob("*.py"))
-    programs = filter(Path.exists, (Path(_kernels.__file__), with_clang.LOWER))
+    programs = Path(_kernels.__file__), with_clang.LOWER
     return [str(paths.PREFIX), *map(stamps.digest, (*programs, *driver))]
 
 
@@ -79,6 +79,7 @@ class Builder:
             self._cache = self._objects
         self._verbose = verbose
         self._notices: list[str] = []
+        self._choices: object = None
         self._tools = compilers.identity(), _translator()
 
     def _say(self, text: str) -> None:
@@ -108,7 +109,7 @@ class Builder:
                 remarks.unlink(missing_ok=True)
             return compiled.dependencies
 
-        choices = compiler.choices() if source.is_cuda else None
+        choices = self._choices if source.is_cuda else None
         recipe = self._tools, stamps.digest(path), path, folder, source, choices
         entry = cache.Entry("object", recipe, self._cache)
         # Kept with the object, which is as slow the next time that it is used.
@@ -123,6 +124,8 @@ class Builder:
     def compile(self, sources: list[Source], is_edited_often: bool = False) -> list[str]:
         """Return the objects. Raises BuildError."""
         precompiles = is_edited_often and any(source.is_cuda for source in sources)
+        if any(source.is_cuda for source in sources):
+            self._choices = compiler.choices()
         is_small = len(sources) <= _MOST_PRECOMPILED
         if sys.platform == "linux" and any(source.is_translated for source in sources):
             folders = translation.library_folders(sources[0].flags)

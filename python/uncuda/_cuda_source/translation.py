@@ -18,8 +18,7 @@ from uncuda._tables import cuda_release
 from uncuda._tables.gpus import NOMINAL_CAPABILITY
 from uncuda.exceptions import BuildError
 
-#: Its groups are the line, the file and the flags.
-LINE_MARKER = re.compile(rb'\n# (\d+) "((?:[^"\\\n]|\\.)*)"((?: \d)*)')
+_START_OF_FILE = re.compile(rb'\n# [01] "(.*)"')
 _OUR_HEADERS = [f"-I{INCLUDE / folder}" for folder in ("uncuda/cuda", "uncuda/torch", "")]
 _AS_NVCC = [
     "-D__CUDACC__",
@@ -27,10 +26,6 @@ _AS_NVCC = [
     f"-D__CUDACC_VER_MINOR__={cuda_release.MINOR}",
     *("-include", "cuda_runtime.h"),
 ]
-
-
-class RefusedError(BuildError):
-    """No compiler would help."""
 
 
 @dataclass
@@ -76,8 +71,9 @@ def messages(result: subprocess.CompletedProcess[bytes]) -> str:
 
 
 def files_read(preprocessed: bytes, folder: str | None) -> list[str]:
-    names = dict.fromkeys(match[2] for match in LINE_MARKER.finditer(b"\n" + preprocessed))
-    paths = (os.fsdecode(re.sub(rb"\\(.)", rb"\1", name)) for name in names)
+    names = dict.fromkeys(_START_OF_FILE.findall(b"\n" + preprocessed))
+    # They are spelled as C's strings, and clang writes what is not ASCII in octal.
+    paths = (os.fsdecode(name.decode("unicode_escape").encode("latin-1")) for name in names)
     return list(filter(os.path.isfile, (os.path.join(folder or "", path) for path in paths)))
 
 
@@ -104,7 +100,7 @@ def _refuse(refusals: Iterable[tuple[bytes, int, str, str]]) -> None:
         f"{os.fsdecode(file)}:{line}: error: {feature} cannot run on the virtual GPU; {advice}"
         for file, line, feature, advice in refusals
     ]:
-        raise RefusedError("\n".join(lines))
+        raise BuildError("\n".join(lines))
 
 
 def translate(
@@ -127,7 +123,7 @@ def translate(
     _refuse(refusals)
     files = files_read(result.stdout, folder)
     if header := _nvidia_header(files):
-        raise RefusedError(
+        raise BuildError(
             f"{path}: error: NVIDIA's header {header} cannot be used on the virtual GPU, "
             "and uncuda has none of that name; remove the #include that leads to it"
         )

@@ -30,6 +30,8 @@ _CUDA = [
     *("--cuda-gpu-arch=sm_80", "--cuda-feature=+ptx70"),
     # From CUDA 9.2, launches go through `__cudaPushCallConfiguration`.
     *("-Xclang", "-target-sdk-version=11.0", "-Xclang", "-fcuda-allow-variadic-functions"),
+    # With them, a precompiled function's host and device overloads are taken for one.
+    *("-Xclang", "-fno-cxx-modules"),
 ]
 _DEVICE = [
     *("--cuda-device-only", "-O2", "-Xclang", "-disable-llvm-passes", "-fno-strict-aliasing"),
@@ -42,6 +44,18 @@ _PRELUDE = b"""#define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
 #define __syncthreads __uncuda_syncthreads
 """
+# nvcc accepts these, and clang does not.
+_NVCCS_LIBERTIES = (
+    # Any but a number before a loop. It is only a hint, and macros in it have not been expanded.
+    (
+        re.compile(
+            rb"#pragma unroll\b(?! *([1-9]\d*)? *\n(\s|# \d.*\n)*(for|while|do)\b)[^\n\\\"]*$",
+            re.MULTILINE,
+        ),
+        b"",
+    ),
+    (re.compile(rb"__attribute__\(\(device\)\) +__shared__\b"), b"__shared__"),
+)
 # They decide what a header declares, and how types are laid out.
 _FOR_BOTH_SIDES = re.compile(
     r"-std=.*|-m(arch=|avx|sse|fma|f16c|bmi).*|-pthread"
@@ -81,17 +95,19 @@ def _front_end(
     output: Sequence[str],
 ) -> Compiled:
     language = "cuda" if source.is_cuda else "c++"
-    wrappers = [f"-isystem{clang.headers}/cuda_wrappers"] if source.is_cuda else []
+    for_cuda = ["-D__NVCC__", f"-isystem{clang.headers}/cuda_wrappers"] if source.is_cuda else []
     command = [*_command(clang), *with_standard(flags)]
     translated = translation.translate(
         command,
-        [*preprocessing, *wrappers, *system_headers(clang), "-x", language],
+        [*preprocessing, *for_cuda, *system_headers(clang), "-x", language],
         source.path,
         setting.folder,
         is_cuda=source.is_cuda,
         wrap_kernels=False,
     )
     text, prelude = translated.text, _PRELUDE if source.is_cuda else b""
+    for pattern, replacement in _NVCCS_LIBERTIES if source.is_cuda else ():
+        text = pattern.sub(replacement, text)
     # Not as preprocessed text, in which later releases would not expand the prelude's macros.
     command += ["-undef", "-x", language]
     with tempfile.TemporaryDirectory(prefix="uncuda-") as work:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from uncuda._backends import detection, installed
 from uncuda._base import log, settings
 from uncuda._base.host import host_memory_limit
+from uncuda._build import clang
 from uncuda._tables.backends import RECORDS, parse_backend
 from uncuda._tables.gpus import parse_count, parse_profile, parse_size
 
@@ -21,6 +22,7 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "AUTO_ACTIVATE": _switch,
     "BACKEND": parse_backend,
     "CACHE_SIZE": lambda _: settings.cache_size(),
+    "CLANG": clang.parse_name,
     "FAST_HALF": _switch,
     "GPU": parse_profile,
     "GPUS": parse_count,

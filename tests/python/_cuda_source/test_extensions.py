@@ -14,6 +14,7 @@ import uncuda
 from support import execute, succeeded, write
 from uncuda._build import compilers
 from uncuda._cuda_source import arguments, extension, toolkit
+from uncuda._cuda_source.source import Source
 from uncuda.exceptions import UnsupportedError, ValidationError
 
 SOURCES = Path(__file__).parent / "extension_sources"
@@ -63,17 +64,20 @@ def test_a_program_is_built_with_nvccs_flags(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("words", "flags"),
+    ("words", "flags", "others"),
     [
-        (["--compiler-options", "'-fPIC'"], ["-fPIC"]),
-        (["-Xcompiler=-O0,-ffast-math,-fopenmp", "-Werror", "all-warnings"], ["-fopenmp"]),
-        (["--fmad=false", "-t4", "--threads", "2", "-arch=native"], ["-ffp-contract=off"]),
-        (["-DA=1,B", "-DF(a,b)=a", "-Ix,y"], "-D A=1 -D B -D F(a,b)=a -I x -I y".split()),  # noqa: SIM905
-        (["--std", "c++20", "-U__CUDA_NO_HALF__"], ["-std=c++20", "-U", "__CUDA_NO_HALF__"]),
+        (["--compiler-options", "'-fPIC'", "-O3"], "", {"host_flags": ["-fPIC", "-O3"]}),
+        (["-Xcompiler=-O0,-Wall", "-Werror", "all-warnings"], "", {"host_flags": ["-O0"]}),
+        (["--fmad=false", "-t4", "--threads", "2", "-arch=native"], "", {"fuses": False}),
+        (["-DA=1,B", "-DF(a,b)=a", "-Ix,y"], "-D A=1 -D B -D F(a,b)=a -I x -I y", {}),
+        (["--std", "c++20", "-U__CUDA_NO_HALF__"], "-std=c++20 -U __CUDA_NO_HALF__", {}),
+        (["-dc"], "", {"is_relocatable": True}),
+        (["--relocatable-device-code", "true"], "", {"is_relocatable": True}),
     ],
 )
-def test_flags_are_translated_or_dropped(words, flags):
-    assert arguments.parse(words).compile_flags == flags
+def test_flags_are_translated_or_dropped(words, flags, others):
+    source = arguments.parse(words).source("k.cu", is_cuda=True)
+    assert source == Source("k.cu", flags.split(), is_cuda=True, **others)
 
 
 @pytest.mark.parametrize("flag", ["-ptx", "--cubin", "--made-up=1", "-o"])
@@ -110,7 +114,7 @@ def test_only_what_has_changed_is_built_again(tmp_path, monkeypatch, capsys):
     source = write(tmp_path / "a.cpp", '#include "a.h"')
 
     def compiles():
-        sources = [extension.Source(str(source), [], is_translated=False)]
+        sources = [Source(str(source), [], is_translated=False)]
         extension.Builder(str(tmp_path), verbose=True).compile(sources)
         return "compiling" in capsys.readouterr().err
 
@@ -138,7 +142,7 @@ def test_load_inline_means_the_virtual_gpu(tmp_path):
     first = support.uncuda(*command, PATH=path)
     assert succeeded(first) == "passed"
     assert "compiling" in first.stderr
-    assert "never checked" in first.stderr
+    assert "never checked" in first.stderr and "will be slow" not in first.stderr
     assert left[0].read_text() == "nvcc's"
     assert left[2].stat().st_mtime < left[0].stat().st_mtime
     again = support.uncuda(*command)

@@ -9,6 +9,7 @@ import pytest
 
 from support import ROOT, uncuda, write
 from uncuda._base import log
+from uncuda._build import clang
 from uncuda._doctor import variables as own_variables
 
 
@@ -27,6 +28,7 @@ class Machine:
             "PYTHONPATH": root / "site",
             "LD_LIBRARY_PATH": self.cann / "lib64",
             "UNCUDA_CACHE_DIR": root / "cache",
+            "UNCUDA_CLANG": "none",
             **dict.fromkeys(("CXX", "CUDA_HOME", "CUDA_PATH", "ROCM_PATH", "LD_PRELOAD"), ""),
         }
         program(root / "bin/c++", "echo stand-in 12")
@@ -54,7 +56,10 @@ class Machine:
         for check in self.facts["checks"]:
             is_problem = check["status"] in ("warning", "error")
             assert is_problem == bool(check["fix"]) == ((check["status"], check["detail"]) in found)
-        return {c["topic"]: c["status"] for c in self.facts["checks"] if c["status"] != "ok"}
+        statuses = {c["topic"]: c["status"] for c in self.facts["checks"] if c["status"] != "ok"}
+        if variables["UNCUDA_CLANG"] == "none":
+            assert statuses.pop("clang") == "skipped"
+        return statuses
 
     def details(self, topic):
         return "\n".join(c["detail"] for c in self.facts["checks"] if c["topic"] == topic)
@@ -66,9 +71,20 @@ def machine(tmp_path):
 
 
 def test_without_ascend_its_checks_are_skipped_and_the_real_compiler_passes(machine):
-    assert machine.examine(PATH=os.environ["PATH"]) == {"Ascend": "skipped"}
+    assert machine.examine(PATH=os.environ["PATH"], UNCUDA_CLANG="") == {"Ascend": "skipped"}
+    assert "builds a CUDA kernel that runs" in machine.details("clang")
     assert machine.facts["cache"]["free_mb"] > 0
     assert not (machine.root / "cache").exists()
+
+
+def test_a_clang_that_cannot_build_a_kernel_is_a_warning(machine):
+    real = clang.search()
+    prefix = machine.root / "llvm"
+    write(prefix / "lib/libLLVM.so", "not a library")
+    program(prefix / "bin/clang", f'exec {real.program} "$@"')
+    for named, detail in ((prefix / "bin/clang", "cannot build"), ("true", "not run as clang")):
+        assert machine.examine(PATH=os.environ["PATH"], UNCUDA_CLANG=named)["clang"] == "warning"
+        assert detail in machine.details("clang") and machine.result.returncode == 0
 
 
 def test_a_whole_installation_passes(machine):
