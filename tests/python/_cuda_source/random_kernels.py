@@ -37,7 +37,7 @@ RANKS = {
     "block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;",
 }
 DERIVED_RANKS = "const i32 g = block * size + t, total = blocks * size, lane = t % 32;"
-RETURN = "a[kResults + g] = h; return;"
+RETURN = "a[kResults + g] ^= h; return;"
 
 
 class Kernel(Expressions):
@@ -52,14 +52,14 @@ class Kernel(Expressions):
         self.seed, self.dimensions = seed, self.pick(1, 1, 3)
         self.names = (f"v{count}" for count in itertools.count())
         self.functions, self.statements = [], []
-        self.budget = self.random.randint(3, 12)
+        self.budget = self.pick(2, 3, 3, 4, 4, 5, 6, 8, 11)
         # A loose kernel has one kind of wait, anywhere: the threads' nth waits meet.
         self.style = self.pick("flat", "no waits", "loose", *["orderly"] * 4)
         self.loose_wait = self.pick(("__syncthreads_count(#)", "i32"), self.shuffle("~0u"))
         self.kinds = [self.declare, self.assign, self.assign, self.branch, self.loop] * 2
         self.kinds += [self.aggregate, self.alias, self.jump, self.jump, self.switch, self.goto]
         self.kinds += [self.strided_loop, self.strided_loop, self.elect, self.vector, self.atomic]
-        self.kinds += [self.call]
+        self.kinds += [self.call, self.probe, self.probe, self.fields]
         if self.style == "loose":
             self.kinds += [self.wait] * 8
         elif self.style == "orderly":
@@ -69,6 +69,8 @@ class Kernel(Expressions):
         self.shared_type = self.pick(*TYPES)
         self.ranks, self.common = self.surroundings()
         start = f"{self.ranks}\nu32 h = 0;\n{self.shared_array()}"
+        if any(it.text == "o.large" and it.level == THREAD for it in self.common):
+            start += " o.large ^= g;"
         body = self.block(Scope(self.common + self.own_shared()), self.budget)
         kernel = f"__global__ void kernel_{seed}(PARAMETERS) {{\n{start}\n{body}\n{RETURN}\n}}"
         self.text = "\n".join([f"namespace seed_{seed} {{", *self.functions, kernel, "}"])
@@ -78,13 +80,16 @@ class Kernel(Expressions):
         known = [("u", BLOCK, -100, 100), ("n", BLOCK, 0, 8192), ("total", BLOCK, 1, 2048)]
         known += [("g", THREAD, 0, 2047)] * 2
         ranks = FLAT_RANKS[self.dimensions]
-        if self.style != "flat":
+        if self.style == "flat" and self.chance(0.3):
+            leak = self.pick("threadIdx.x", "blockIdx.x", "(blockIdx.x * blockDim.x)")
+            known += [(f"(i32){leak}", THREAD, 0, 2047)] * 2
+        elif self.style != "flat":
             ranks = f"{RANKS[self.dimensions]}\n{DERIVED_RANKS}"
             known += [("size", BLOCK, 1, 1024), ("block", BLOCK, 0, 63), ("(t / 32)", WARP, 0, 31)]
             known += [("t", THREAD, 0, 1023)] * 3 + [("lane", THREAD, 0, 31)]
             known += [(f"i32(threadIdx.{it})", THREAD, 0, 1023) for it in "xyz"[: self.dimensions]]
         values = tuple(Value(text, "i32", level, (low, high)) for text, level, low, high in known)
-        level = self.pick(BLOCK, BLOCK, THREAD)
+        level = self.pick(BLOCK, BLOCK, BLOCK, THREAD)
         for type, member in ("i8", "small"), ("i64", "large"), ("u16", "table[@ % 4]"):
             values += cells(type, f"o.{member}", level=level)
         values += inputs("g") + inputs(self.pick("2 * g + 1", "total - g", "g / 3", "g + u + 100"))
@@ -108,7 +113,9 @@ class Kernel(Expressions):
 
     def observe(self, value):
         high = f" + u32({value} >> 32) * 5" if value.type[1:] == "64" else ""
-        return self.record(f"h = h * 33 + {value.to('u32')}{high};")
+        # Code that stores is compiled in other ways than code that only computes.
+        sum = self.pick("h", "a[kResults + g]")
+        return self.record(f"{sum} = {sum} * 33 + {value.to('u32')}{high};")
 
     def block(self, scope, length=None):
         lines, declared = [], []
@@ -135,10 +142,19 @@ class Kernel(Expressions):
     def declare(self, scope):
         level = self.any_level()
         value = self.value(scope, level)
+        name = next(self.names)
+        if self.chance(0.25):
+            real = f"{self.pick('float', 'double')} {name} = ({value} & 1023) * 0.5f;"
+            text = self.pick(real, f"bool {name} = {self.condition(scope, level)};")
+            return text, Value(f"(i32)({name} * 2)", "i32", level, (0, 1023))
         if self.chance(0.4):
-            name = next(self.names)
             return f"const auto {name} = {value};", Value(name, value.type, level, value.bounds)
         return self.define(value, self.pick(*TYPES), self.pick(level, THREAD))
+
+    def probe(self, scope):
+        """Arithmetic on indices, in full width."""
+        linear = self.crossing("g", self.pick(*WIDE), self.pick(1, 1, 2, 3, -1))
+        return (self.observe(self.pick(linear, *[self.stepped(linear)] * 2).to("i64")),)
 
     def assign(self, scope):
         place = self.place(scope)
@@ -178,6 +194,14 @@ class Kernel(Expressions):
             (f"float2 {name} = {pair};", Value(f"__float_as_int({name}.y)", "i32")),
         )
 
+    def fields(self, scope):
+        """Neighbouring loads and stores, which a vectoriser would like to regroup."""
+        order = self.random.sample(range(4), 4)
+        names = self.random.sample("ab", 2)
+        read, written = ([f"{it}[kQuads + 4 * g + {at}]" for at in order] for it in names)
+        count = self.pick(2, 3, 4)
+        return ("\n".join(f"{written[(at + 1) % 4]} = {read[at]} + g;" for at in range(count)),)
+
     def atomic(self, scope):
         value, at = self.value(scope, self.any_level(), 1), self.value(scope, self.any_level(), 0)
         if self.chance(0.2):
@@ -196,11 +220,14 @@ class Kernel(Expressions):
             rank, count, own, other = "t", "size", "s[t]", "s"
         type = self.shared_type if other == "s" else "u32"
         cell = cells(type, f"{other}[{name}]", may_be_shared=other == "s")
-        is_chosen = self.pick(f"{rank} == {name}", f"({rank} ^ {name}) * (in[g] | 1u) == 0")
+        store = f"{own} += (u64){self.value(scope, depth=0)};\n"
+        is_chosen = self.pick(
+            f"{rank} == {name}", f"{name} == {rank}", f"({rank} ^ {name}) * (in[g] | 1u) == 0"
+        )
         return (
             f"const i32 {name} = {self.value(scope, BLOCK, 0).to('u32')} % {count};\n"
-            f"{own} = {self.value(scope, depth=0)};\n"
-            f"if ({is_chosen}) {{\n{self.observe(cell[0])}\n"
+            f"{self.pick(store, '')}if ({is_chosen}) {{\n"
+            f"{self.pick(store, store, '')}{self.observe(cell[0])}\n"
             f"{self.block(scope.under(THREAD).plus(*cell * 2), 1)}\n}}\n{own} ^= 5;",
         )
 
@@ -208,8 +235,14 @@ class Kernel(Expressions):
 
     def branch(self, scope):
         level = self.any_level()
-        text = f"if ({self.condition(scope, level)}) {self.braced(scope.under(level))}"
-        return (f"{text} else {self.braced(scope.under(level))}" if self.chance(0.5) else text,)
+        before, merged = self.define(self.linear(scope, self.any_level()), self.pick(*WIDE))
+        moved = arithmetic(merged, "+", self.linear(scope, self.pick(BLOCK, level)), merged.type)
+        change = self.record(f"{merged} = {moved};")
+        inner = scope.under(level)
+        text = (
+            f"{before}\nif ({self.condition(scope, level)}) {{\n{change}\n{self.block(inner)}\n}}"
+        )
+        return f"{text} else {self.braced(inner)}" if self.chance(0.5) else text, merged
 
     def jump(self, scope):
         if scope.jumps and self.chance(0.8):
@@ -260,13 +293,13 @@ class Kernel(Expressions):
         i, level, type = next(self.names), self.any_level(), self.pick(*TYPES)
         x, y = (self.value(scope, self.pick(BLOCK, level), 0) for _ in range(2))
         head, step = self.pick(
-            (f"{type} {i} = 0; {i} < {self.pick(2, 3, 5)}", f"++{i}"),
+            (f"{type} {i} = 0; {i} < {self.pick(2, 3)}", f"++{i}"),
             (f"{type} {i} = {x} & 3; {i} <= ({y} & 7)", f"{i} += {self.pick(1, 2)}"),
             (f"{type} {i} = {x} & 3; {i} != 0", f"--{i}"),
-            (f"{type} {i} = 16; {i} > 0", f"{i} /= 2"),
+            (f"{type} {i} = 4; {i} > 0", f"{i} /= 2"),
             (f"{type} {i} = 0; {i} < 4 && {self.condition(scope, level)}", f"++{i}"),
         )
-        return self.loop_body(scope, head, level, step, Value(i, type, level, (0, 16)))
+        return self.loop_body(scope, head, level, step, Value(i, type, level, (0, 9)))
 
     def strided_loop(self, scope):
         i, type = next(self.names), self.pick(*WIDE)

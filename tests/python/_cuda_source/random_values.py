@@ -132,7 +132,17 @@ class Expressions:
         known = [it for it in scope.values if it.level <= level and not set("[*") & set(it.text)]
         return self.pick(*([it for it in known if it.level == level] or known))
 
+    def crossing(self, rank, type, stride):
+        """Passes 0, or wraps around, among the first few threads."""
+        wide = "u64" if type[1:] == "64" else "u32"
+        start = self.pick(0, 2 ** (int(type[1:]) - 1)) - stride * self.random.randrange(1, 40)
+        start = (start + self.pick(0, 0, 1)) % 2 ** int(wide[1:])
+        return Value(f"(({wide}){rank} * {stride} + ({wide}){start}U)", wide).to(type)
+
     def linear(self, scope, level):
+        if level == THREAD and self.chance(0.3):
+            type, stride = self.pick(*TYPES), self.pick(1, 1, 2, 3, -1, -3)
+            return self.crossing(self.pick("g", self.rank(scope, level)), type, stride)
         value, type = self.rank(scope, level), self.pick(*WIDE)
         if self.chance(0.5):
             stride = self.pick(-1, -1, 2, 3, -5, 32, 1000, 2**24 + 1, -(2**27), 2**30, 2**57 + 1)
@@ -140,13 +150,16 @@ class Expressions:
         if self.chance(0.6):
             base = self.number() if self.chance(0.6) else self.rank(scope, self.pick(BLOCK, level))
             value = arithmetic(base, self.pick("+", "-"), value, type)
+        if self.chance(0.07):
+            other = self.linear(scope, level).to(type)
+            value = Value(f"(u > {self.pick(-30, 30)} ? {value.to(type)} : {other})", type)
         return value.to(self.pick(*TYPES)) if self.chance(0.25) else value
 
     def stepped(self, value):
         type = self.pick(value.type if value.type in WIDE else "i32", self.pick(*WIDE))
         value, sign = value.to(type), self.pick("/", "%", ">>", "&")
         operands = {">>": (1, 2, 5, 7, 31), "&": (1, 3, 31, 32, 0x55, 255, -4, -32)}
-        operand = constant(self.pick(*operands.get(sign, (2, 3, 7, 16, 32, 32, 100, -3, -32))))
+        operand = constant(self.pick(*operands.get(sign, (2, 7, 9, 16, 25, 32, 100, -3))))
         largest = max(map(abs, value.range))
         bounds = (-largest if type[0] == "i" else 0, largest)
         is_bounded = sign != "&" and fits(bounds, type)
@@ -155,11 +168,13 @@ class Expressions:
 
     def value(self, scope, level=THREAD, depth=2):
         kind = self.random.randrange(13 if depth else 7)
-        if kind < 3:
+        if kind < 2:
             return self.choose(scope, [it for it in scope.values if it.level <= level], level)
         if kind < 7:
             linear = self.linear(scope, level)
-            return self.pick(linear, linear, self.stepped(linear), self.number())
+            return self.pick(
+                linear, linear, self.stepped(linear), self.stepped(linear), self.number()
+            )
         type = self.pick(*WIDE)
         x, y = (self.value(scope, level, depth - 1).to(type) for _ in range(2))
         if kind < 10:
@@ -179,6 +194,11 @@ class Expressions:
             return f"({x} {self.pick('&&', '||', '&', '|', '!=')} {y})"
         if self.chance(0.2):
             return f"(({self.value(scope, level, 1)} & {self.pick(1, 2, 5, 32)}) != 0)"
+        if level == THREAD and self.chance(0.3):
+            type, stride = self.pick(*WIDE), self.pick(1, 2, -1, -3)
+            x, y = (self.crossing("g", type, stride) for _ in range(2))
+            x, y = self.random.sample([x, self.pick(y, self.crossing("u", type, 1))], 2)
+            return f"({x} {self.pick('<', '<=', '>', '>=')} {y})"
         x = self.linear(scope, level)
         if self.chance(0.25):
             sign, small = self.pick("==", "!=", "<", ">"), self.pick(0, 0, 1, 2, -1)

@@ -9,4 +9,4 @@ from uncuda._build import clang
 def test_loops_agree_with_fibers(tmp_path):
     if isinstance(reason := clang.search(), str):
         pytest.skip(reason)
-    assert list(compare(range(60), tmp_path)) == []
+    assert list(compare(range(100), tmp_path)) == []
