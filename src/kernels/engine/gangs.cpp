@@ -363,7 +363,10 @@ void run_gangs(
   Gangs& gangs = *own;
   gangs.prepare(kernel, arguments, first, is_traced);
   const bool is_wide = kernel.sizes.form == Form::kWideGangs && !is_traced;
-  const unsigned step = is_wide ? kMaxBlockThreads / first.size.x : 1;
+  // Longer rows are better for the prefetcher, but slots have a fixed length.
+  const unsigned widest =
+      kMaxBlockThreads * (kernel.sizes.slot_bytes == 0 ? 8 : 1);
+  const unsigned step = is_wide ? widest / first.size.x : 1;
   uint3& current = blockIdx = first.index;
   for (unsigned done = 0; done < count; done += step) {
     current.x = first.index.x + done;

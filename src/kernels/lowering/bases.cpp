@@ -104,6 +104,9 @@ void Bases::compute(Value instruction) {
     base = BuildGEP2(
         code_, GetGEPSourceElementType(instruction), given[0], &given[1],
         given.size() - 1, "");
+  } else if ((kind == kZExt || kind == kSExt) && is_given(given[0])) {
+    // `threadIdx.x` cannot wrap, though its base may be negative.
+    base = code_.cast(kSExt, base_of(given[0]), TypeOf(instruction));
   } else if (kind == kZExt || kind == kSExt) {
     const std::int64_t stride = plan_.shapes[given[0]].stride;
     Value first = at_first(given[0]);

@@ -37,14 +37,15 @@ class Builder {
   void jump(Block to) {
     BuildBr(builder_, to);
   }
-  void branch(Value condition, Block then, Block otherwise) {
-    BuildCondBr(builder_, condition, then, otherwise);
+  Value branch(Value condition, Block then, Block otherwise) {
+    return BuildCondBr(builder_, condition, then, otherwise);
   }
   // Goes on in a new block, unless it branches to `otherwise`.
-  void require(Value condition, Block otherwise) {
+  Value require(Value condition, Block otherwise) {
     Block then = new_block("");
-    branch(condition, then, otherwise);
+    Value made = branch(condition, then, otherwise);
     go_to(then);
+    return made;
   }
 
   // None of these promises not to wrap.

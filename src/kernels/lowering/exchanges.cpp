@@ -1,6 +1,7 @@
 #include "kernels/lowering/exchanges.h"
 
 #include "kernels/engine/warp.h"
+#include "kernels/lowering/hints.h"
 
 namespace uncuda::lowering {
 namespace {

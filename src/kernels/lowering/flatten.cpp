@@ -140,7 +140,13 @@ Value member_taken_by(Value value) {
     }
     value = GetOperand(value, operand);
   }
-  return path.empty() ? value : nullptr;
+  for (const unsigned index : path) {
+    if (value == nullptr || IsConstant(value) == 0) {
+      return nullptr;
+    }
+    value = GetAggregateElement(value, index);
+  }
+  return value;
 }
 
 void dissolve_structures(Value function) {

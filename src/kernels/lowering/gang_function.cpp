@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "kernels/lowering/detours.h"
 #include "kernels/lowering/exchanges.h"
+#include "kernels/lowering/fixed_values.h"
 #include "kernels/lowering/flatten.h"
 #include "kernels/lowering/frames.h"
+#include "kernels/lowering/hints.h"
 
 namespace uncuda::lowering {
 namespace {
@@ -18,6 +21,7 @@ class Writer {
   Writer(const Plan& plan, const std::string& name)
       : plan_(plan),
         slots_(plan),
+        detours_(find_detours(plan)),
         module_(GetGlobalParent(plan.function)),
         function_(AddFunction(
             module_, name.c_str(),
@@ -25,10 +29,8 @@ class Writer {
         code_(AppendBasicBlockInContext(context(), function_, "")) {}
 
   GangFunction write() {
-    add_attribute(function_, "noalias", 1);
-    add_attribute(function_, "noalias", 2);
     make_homes();
-    write_fixed_values();
+    fixed_ = write_fixed_values(code_, plan_, GetParam(function_, 0));
     describe_waits();
     Frames frames(code_, GetParam(function_, 0), frame_bytes());
     frames_ = &frames;
@@ -65,38 +67,6 @@ class Writer {
       words = std::max(words, plan_.in_frame(stretch.live_in).size());
     }
     return sizeof(kernels::Frame) + (words * sizeof(std::uint64_t));
-  }
-
-  void write_fixed_values() {
-    const auto field = [this](std::size_t offset, Type type) {
-      return code_.load(type, code_.offset(GetParam(function_, 0), offset));
-    };
-    constexpr std::array kIndexFields{
-        offsetof(Schedule, block_index), offsetof(Schedule, block_size),
-        offsetof(Schedule, grid_size)};
-    fixed_[GetParam(plan_.function, 0)] =
-        field(offsetof(Schedule, arguments), pointer());
-    const Bases known(code_, plan_, fixed_, nullptr);
-    for (const Piece* piece : plan_.flow.pieces) {
-      for (Value value : piece->code) {
-        if (opcode(value) == kAlloca) {
-          fixed_[value] = code_.offset(
-              field(offsetof(Schedule, locals), pointer()),
-              plan_.local_offsets.at(value));
-        } else if (
-            plan_.shapes[value].kind != Shape::kFixed ||
-            !plan_.is_needed(value)) {
-          continue;
-        } else if (const auto index = index_read_by(value)) {
-          fixed_[value] = field(
-              kIndexFields[(*index / 3) - 1] + (*index % 3 * sizeof(unsigned)),
-              integer(32));
-        } else {
-          fixed_[value] =
-              code_.copy(value, [&known](Value it) { return known[it]; });
-        }
-      }
-    }
   }
 
   void describe_waits() {
@@ -168,10 +138,19 @@ class Writer {
       return;
     }
     Value second = code_.binary(kAdd, gang.begin, 1);
+    if (detours_.contains(&stretch)) {
+      gang.end = code_.binary(
+          kAdd, second,
+          code_.least(further, code_.binary(kSub, gang.end, second)));
+      code_.store(gang.end, end_);
+      return;
+    }
     Block whole = code_.new_block("");
-    code_.require(
-        code_.compare(kUlt, further, code_.binary(kSub, gang.end, second)),
-        whole);
+    Block parted = code_.new_block("split");
+    mark_likely(code_.branch(
+        code_.compare(kUge, further, code_.binary(kSub, gang.end, second)),
+        whole, parted));
+    code_.go_to(parted);
     Value cut = code_.binary(kAdd, second, further);
     frames_->push(++resumes_, cut, gang.end, load_homes(stretch.live_in));
     code_.store(cut, end_);
@@ -181,7 +160,33 @@ class Writer {
     gang.end = code_.load(integer(64), end_);
   }
 
+  // Writes the loop over the parts of a gang, and goes on in its body.
+  void start_detour(const Detour& detour) {
+    const Gang whole = running();
+    Block part = code_.new_block("part");
+    code_.jump(part);
+    code_.go_to(part_ends_[detour.decision] = code_.new_block("next_part"));
+    Value done = code_.load(integer(64), end_);
+    Value is_last = code_.compare(kEq, done, whole.end);
+    code_.store(code_.select(is_last, whole.begin, done), begin_);
+    code_.store(whole.end, end_);
+    code_.branch(is_last, starts_[detour.exit], part);
+    code_.go_to(part);
+  }
+
+  Block way_on(const Stretch& stretch, std::size_t choice = 0) {
+    const Stretch* next = stretch.successors[choice];
+    const auto found = detours_.find(&stretch);
+    return found != detours_.end() && found->second.exit == next
+               ? part_ends_[found->second.decision]
+               : starts_[next];
+  }
+
   void write_stretch(const Stretch& stretch) {
+    if (const auto found = detours_.find(&stretch);
+        found != detours_.end() && found->second.decision == &stretch) {
+      start_detour(found->second);
+    }
     Gang gang = running();
     Bases bases(code_, plan_, fixed_, gang.begin);
     for (Value value : plan_.in_frame(stretch.live_in)) {
@@ -226,7 +231,7 @@ class Writer {
                          : incoming(value, plan_.exits(stretch)[0]);
       code_.store(bases[source], homes_[value]);
     }
-    code_.jump(starts_[stretch.successors[0]]);
+    code_.jump(way_on(stretch));
   }
 
   void write_decision(const Stretch& stretch, Bases& bases, Gang gang) {
@@ -241,9 +246,7 @@ class Writer {
       holds = code_.resize(code_.load(integer(8), first), integer(1));
       split(stretch, gang, count_alike(first, holds, gang));
     }
-    code_.branch(
-        code_.freeze(holds), starts_[stretch.successors[0]],
-        starts_[stretch.successors[1]]);
+    code_.branch(code_.freeze(holds), way_on(stretch, 0), way_on(stretch, 1));
   }
 
   // How many threads after the first agree with it. If all do, a huge number.
@@ -276,7 +279,7 @@ class Writer {
     } else {
       Value odd = code_.binary(
           kAnd, code_.binary(kOr, gang.begin, gang.end), warpSize - 1);
-      code_.require(code_.compare(kEq, odd, i64(0)), incomplete);
+      mark_likely(code_.require(code_.compare(kEq, odd, i64(0)), incomplete));
       write_exchange(code_, site, in_memory, gang);
       code_.jump(starts_[&next]);
     }
@@ -289,6 +292,7 @@ class Writer {
 
   const Plan& plan_;
   const Slots slots_;
+  const std::map<const Stretch*, Detour> detours_;
   Module module_;
   Value function_;
   Builder code_;
@@ -298,6 +302,8 @@ class Writer {
   Translation homes_;
   Translation fixed_;
   std::map<const Stretch*, Block> starts_;
+  // By the decision that a detour starts with.
+  std::map<const Stretch*, Block> part_ends_;
   std::vector<WaitSite> sites_;
   Value site_table_ = nullptr;
   // The last numbers that were given to a wait, and to a split.

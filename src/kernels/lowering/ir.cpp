@@ -29,10 +29,6 @@ bool is_derived(Value address) {
   return kind == kGetElementPtr || kind == kAddrSpaceCast;
 }
 
-bool is_division(Opcode kind) {
-  return kind == kUDiv || kind == kSDiv || kind == kURem || kind == kSRem;
-}
-
 // Whether a call neither reads nor writes.
 bool is_pure(Value call) {
   const unsigned kind = attribute_kind("memory");
@@ -234,6 +230,10 @@ Value address_in(Value instruction) {
              : nullptr;
 }
 
+bool is_division(Opcode kind) {
+  return kind == kUDiv || kind == kSDiv || kind == kURem || kind == kSRem;
+}
+
 bool has_effect(Value instruction) {
   switch (opcode(instruction)) {
     case kLoad:
@@ -273,9 +273,10 @@ bool has_attribute(Value function, std::string_view name) {
              function, kFunctionIndex, attribute_kind(name)) != nullptr;
 }
 
-void add_attribute(Value function, std::string_view name, unsigned index) {
+void add_attribute(Value function, std::string_view name) {
   AddAttributeAtIndex(
-      function, index, CreateEnumAttribute(context(), attribute_kind(name), 0));
+      function, kFunctionIndex,
+      CreateEnumAttribute(context(), attribute_kind(name), 0));
 }
 
 Attribute text_attribute(std::string_view name, std::string_view text) {

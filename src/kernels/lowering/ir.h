@@ -62,6 +62,8 @@ std::optional<std::int64_t> offset_of(Value address, Layout layout);
 // Of a load or store, and else null.
 Value address_in(Value instruction);
 
+// Or remainder, of integers.
+bool is_division(Opcode kind);
 // Whether it may write, wait, or not return.
 bool has_effect(Value instruction);
 // Whether it may be run where the source would not run it.
@@ -71,8 +73,7 @@ bool is_speculatable(Value instruction);
 
 unsigned attribute_kind(std::string_view name);
 bool has_attribute(Value function, std::string_view name);
-void add_attribute(
-    Value function, std::string_view name, unsigned index = kFunctionIndex);
+void add_attribute(Value function, std::string_view name);
 Attribute text_attribute(std::string_view name, std::string_view text);
 void set_metadata(Value instruction, std::string_view kind, Value node);
 

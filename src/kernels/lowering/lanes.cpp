@@ -2,34 +2,31 @@
 
 #include <algorithm>
 
-#include "kernels/engine/compiled.h"
+#include "kernels/lowering/hints.h"
 
 namespace uncuda::lowering {
 namespace {
 
-struct Hints {
-  // The C interface cannot make distinct nodes, but it can parse them. A gang
-  // is often 16 or 32 threads, so longer steps would leave it to scalar code.
-  static const Hints& get() {
-    static const Hints hints = [] {
-      Module module = parse(R"(
-        !hints = !{!0, !1}
-        !0 = distinct !{!0, !2, !3, !4}
-        !1 = distinct !{}
-        !2 = !{!"llvm.loop.parallel_accesses", !1}
-        !3 = !{!"llvm.loop.interleave.count", i32 1}
-        !4 = !{!"llvm.loop.unroll.disable"}
-      )");
-      std::array<Value, 2> nodes{};
-      GetNamedMetadataOperands(module, "hints", nodes.data());
-      return Hints{nodes[0], nodes[1]};
-    }();
-    return hints;
-  }
+bool is_slow_division(Value instruction) {
+  return is_division(opcode(instruction)) && !is_speculatable(instruction) &&
+         bits_of(TypeOf(instruction)) == 32;
+}
 
-  Value loop;
-  Value accesses;
-};
+// Processors have no vector instruction to divide integers. Doubles give the
+// exact quotient of any two of 32 bits.
+Value divide_as_doubles(Builder& code, Opcode kind, Value left, Value right) {
+  const bool is_signed = kind == kSDiv || kind == kSRem;
+  const auto real = [&](Value whole) {
+    return code.cast(
+        is_signed ? kSIToFP : kUIToFP, whole, DoubleTypeInContext(context()));
+  };
+  Value quotient = code.cast(
+      is_signed ? kFPToSI : kFPToUI,
+      code.binary(kFDiv, real(left), real(right)), TypeOf(left));
+  return kind == kSDiv || kind == kUDiv
+             ? quotient
+             : code.binary(kSub, left, code.binary(kMul, quotient, right));
+}
 
 class LaneLoop {
  public:
@@ -45,9 +42,6 @@ class LaneLoop {
         exits_(plan.exits(stretch)) {}
 
   void write() {
-    if (!has_work()) {
-      return;
-    }
     Block before = code_.block();
     Block top = code_.new_block("lane");
     code_.jump(top);
@@ -77,11 +71,6 @@ class LaneLoop {
   }
 
  private:
-  bool is_computed(Value instruction, const Piece& piece) const {
-    return plan_.is_needed(instruction) && plan_.shapes[instruction].varies() &&
-           (opcode(instruction) != kPhi || &piece != &stretch_.head());
-  }
-
   // Whether a phi's slot already has the value that it is to get.
   bool is_in_place(Value phi) const {
     return std::ranges::all_of(exits_, [&](const Piece* exit) {
@@ -100,23 +89,9 @@ class LaneLoop {
     return phis;
   }
 
-  bool has_work() const {
-    return !copied_phis().empty() ||
-           std::ranges::any_of(stretch_.pieces, [this](const Piece* piece) {
-             return std::ranges::any_of(piece->code, [&](Value instruction) {
-               return is_computed(instruction, *piece);
-             });
-           });
-  }
-
   Value place_of(Builder& code, Value value) const {
     return code.element(
         stored_type(value), code.offset(gang_.slots, slots_[value]), rank_);
-  }
-
-  static Value independent(Value access) {
-    set_metadata(access, "llvm.access.group", Hints::get().accesses);
-    return access;
   }
 
   // What comes from outside the loop's body is read at its top.
@@ -125,7 +100,8 @@ class LaneLoop {
     if (known == nullptr && !plan_.shapes[value].varies()) {
       known = bases_.at(top_, value, rank_);
     } else if (known == nullptr) {
-      known = independent(top_.load(stored_type(value), place_of(top_, value)));
+      known = mark_independent(
+          top_.load(stored_type(value), place_of(top_, value)));
       if (TypeOf(known) != TypeOf(value)) {
         known = top_.resize(known, TypeOf(value));
       }
@@ -140,7 +116,7 @@ class LaneLoop {
   void write_piece(const Piece& piece) {
     code_.go_to(blocks_[&piece]);
     for (Value instruction : piece.code) {
-      if (!is_computed(instruction, piece)) {
+      if (!plan_.is_in_lanes(instruction, piece)) {
         continue;
       }
       computed_.insert(instruction);
@@ -149,11 +125,18 @@ class LaneLoop {
         phis_.emplace_back(instruction, &piece);
         continue;
       }
-      Value made =
-          code_.copy(instruction, [this](Value it) { return of_thread(it); });
-      own_[instruction] = address_in(made) ? independent(made) : made;
+      const auto own = [this](Value it) { return of_thread(it); };
+      if (is_slow_division(instruction) &&
+          piece.depth == stretch_.head().depth) {
+        own_[instruction] = divide_as_doubles(
+            code_, opcode(instruction), own(GetOperand(instruction, 0)),
+            own(GetOperand(instruction, 1)));
+        continue;
+      }
+      Value made = code_.copy(instruction, own);
+      own_[instruction] = address_in(made) ? mark_independent(made) : made;
       if (callee_name(made).starts_with("llvm.mem")) {
-        independent(made);
+        mark_independent(made);
       }
     }
     if (piece.kind == Piece::kDecision) {
@@ -188,7 +171,7 @@ class LaneLoop {
       if (stored_type(value) != TypeOf(value)) {
         result = code_.resize(code_.freeze(result), stored_type(value));
       }
-      independent(code_.store(result, place_of(code_, value)));
+      mark_independent(code_.store(result, place_of(code_, value)));
     }
   }
 
@@ -210,14 +193,12 @@ class LaneLoop {
 
 }  // namespace
 
-void mark_short_loop(Value branch) {
-  set_metadata(branch, "llvm.loop", Hints::get().loop);
-}
-
 void write_lanes(
     Builder& code, const Plan& plan, const Slots& slots, const Stretch& stretch,
     const Bases& bases, const Gang& gang) {
-  LaneLoop(code, plan, slots, stretch, bases, gang).write();
+  if (plan.has_lanes(stretch)) {
+    LaneLoop(code, plan, slots, stretch, bases, gang).write();
+  }
 }
 
 }  // namespace uncuda::lowering

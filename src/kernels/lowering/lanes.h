@@ -19,7 +19,4 @@ void write_lanes(
     Builder& code, const Plan& plan, const Slots& slots, const Stretch& stretch,
     const Bases& bases, const Gang& gang);
 
-// For the branch back in a loop whose turns are few, and independent.
-void mark_short_loop(Value branch);
-
 }  // namespace uncuda::lowering

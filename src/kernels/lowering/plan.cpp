@@ -152,6 +152,21 @@ void Plan::group() {
   }
 }
 
+bool Plan::is_in_lanes(Value instruction, const Piece& piece) const {
+  return is_needed(instruction) && shapes[instruction].varies() &&
+         (opcode(instruction) != kPhi || &piece != &stretch_of(&piece).head());
+}
+
+bool Plan::has_lanes(const Stretch& stretch) const {
+  const Values phis = phis_after(stretch);
+  return in_frame(phis).size() != phis.size() ||
+         std::ranges::any_of(stretch.pieces, [this](const Piece* piece) {
+           return std::ranges::any_of(piece->code, [&](Value instruction) {
+             return is_in_lanes(instruction, *piece);
+           });
+         });
+}
+
 bool Plan::leaves(const Stretch& stretch, const Piece* to) const {
   return to == &stretch.head() || stretch_of_.at(to) != &stretch;
 }

@@ -30,6 +30,13 @@ class Plan {
   bool is_needed(Value value) const {
     return needed_.contains(value);
   }
+  const Stretch& stretch_of(const Piece* piece) const {
+    return *stretch_of_.at(piece);
+  }
+  // Whether the loop over a gang's threads computes it.
+  bool is_in_lanes(Value instruction, const Piece& piece) const;
+  // Whether a stretch has any such, or sets a phi that varies.
+  bool has_lanes(const Stretch& stretch) const;
   // Whether a way to this piece leaves the stretch.
   bool leaves(const Stretch& stretch, const Piece* to) const;
   // The pieces of code from which the stretch is left.
