@@ -70,7 +70,6 @@ enum class Form : std::uint32_t {
   kGangs,
   kWideGangs,
   // `code` is `void(const void* arguments)`, and runs one thread.
-  kThreads,
   kFibers,
 };
 

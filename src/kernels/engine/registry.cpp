@@ -11,7 +11,6 @@
 #include "kernels/engine/compiled.h"
 #include "kernels/engine/gangs.h"
 #include "kernels/engine/launch.h"
-#include "kernels/engine/warp.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -58,16 +57,8 @@ struct Call {
 void run_threads(const Call& call, Block first, unsigned count) {
   const auto thread =
       reinterpret_cast<void (*)(const void*)>(call.kernel->code);
-  const unsigned threads = first.size.x * first.size.y * first.size.z;
   for (blockIdx = first.index; count != 0; --count, ++blockIdx.x) {
-    if (call.kernel->sizes.form == Form::kFibers) {
-      run_fibers(thread, call.arguments.data());
-      continue;
-    }
-    for (unsigned rank = 0; rank < threads; ++rank) {
-      threadIdx = index_of_rank(rank, first.size);
-      thread(call.arguments.data());
-    }
+    run_fibers(thread, call.arguments.data());
   }
 }
 
@@ -135,7 +126,7 @@ int uncuda_launch_kernel(
     const auto [offset, bytes] = call.kernel->parameters[at];
     std::memcpy(&call.arguments[offset], arguments[at], bytes);
   }
-  const bool keeps_indices = sizes.form >= Form::kThreads;
+  const bool keeps_indices = sizes.form == Form::kFibers;
   return start(
       {call.kernel->name, run_blocks<false>,
        keeps_indices ? nullptr : run_blocks<true>, &call, call.arguments.data(),

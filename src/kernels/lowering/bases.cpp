@@ -65,17 +65,23 @@ Value Bases::room_before_wrap(
   return stride > 0 ? code_.binary(kXor, from_least, -1) : from_least;
 }
 
-Value Bases::room_in_period(Value instruction, Value first, Period period) {
+Value Bases::room_in_period(Value instruction, Value first) {
   const Opcode kind = opcode(instruction);
-  Value last = number(TypeOf(first), period.length - 1);
-  if (kind == kLShr || kind == kAShr || kind == kAnd) {
+  if (const auto period = period_of(instruction);
+      period && !is_division(kind)) {
+    Value last = number(TypeOf(first), period->length - 1);
     return code_.binary(kSub, last, code_.binary(kAnd, first, last));
   }
   const bool is_signed = kind == kSDiv || kind == kSRem;
-  Value rest = code_.binary(is_signed ? kSRem : kURem, first, period.length);
+  Value divisor = (*this)[GetOperand(instruction, 1)];
+  Value rest = code_.binary(is_signed ? kSRem : kURem, first, divisor);
+  Value last = code_.binary(kSub, divisor, 1);
   // A negative number steps just after a multiple, and not on reaching one.
   Value zero = number(TypeOf(first), 0);
   if (is_signed) {
+    last = code_.select(
+        code_.compare(kSlt, divisor, zero), code_.binary(kXor, divisor, -1),
+        last);
     last = code_.select(code_.compare(kSlt, first, zero), zero, last);
   }
   return code_.least(
@@ -112,12 +118,10 @@ void Bases::compute(Value instruction) {
     Value first = at_first(given[0]);
     limit(room_before_wrap(first, stride, kind == kSExt), stride);
     base = base_for(instruction, code_.cast(kind, first, TypeOf(instruction)));
-  } else if (const auto period = period_of(instruction)) {
+  } else if (is_division(kind) || period_of(instruction)) {
     Value first = at_first(given[0]);
-    limit(
-        room_in_period(instruction, first, *period),
-        plan_.shapes[given[0]].stride);
-    base = base_for(instruction, code_.binary(kind, first, given[1]));
+    limit(room_in_period(instruction, first), plan_.shapes[given[0]].stride);
+    base = base_for(instruction, code_.binary(kind, first, base_of(given[1])));
   } else if (given.size() == 1) {
     base = code_.cast(kind, base_of(given[0]), TypeOf(instruction));
   } else {

@@ -36,7 +36,7 @@ class Bases {
  private:
   Value at_first(Value value);
   Value base_for(Value instruction, Value at_first);
-  Value room_in_period(Value instruction, Value first, Period period);
+  Value room_in_period(Value instruction, Value first);
   Value room_before_wrap(Value first, std::int64_t stride, bool is_signed);
   Value compare(Value comparison);
   void limit(Value room, std::int64_t stride);

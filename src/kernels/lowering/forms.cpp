@@ -176,7 +176,7 @@ Lowered Forms::lower(const Entry& entry, bool may_use_gangs) const {
       may_use_gangs ? obstacle_in(thread) : "UNCUDA_SPLIT_KERNELS says so";
   Value none = ConstNull(pointer());
   if (!obstacle.empty()) {
-    sizes.form = waiting_.includes(thread) ? Form::kFibers : Form::kThreads;
+    sizes.form = Form::kFibers;
     return {describe(device_, entry, thread, none, sizes), obstacle};
   }
   if (std::ranges::none_of(instructions(thread), has_effect)) {

@@ -46,25 +46,26 @@ Value clamped(Builder& code, Value shift) {
 }
 
 // CUDA leaves the result of a division by zero open. Here the quotient has all
-// bits set, and the remainder is the dividend.
+// bits set, and the remainder is 0. Only the divisor decides, so that threads
+// that share it still do.
 Value without_trap(Builder& code, Value division) {
   const Opcode kind = opcode(division);
   Type type = TypeOf(division);
-  Value dividend = GetOperand(division, 0);
   Value divisor = GetOperand(division, 1);
   Value by_zero = code.compare(kEq, divisor, number(type, 0));
-  Value traps = by_zero;
-  if (kind == kSDiv || kind == kSRem) {
-    Value overflows = code.select(
-        code.compare(kEq, divisor, -1),
-        code.compare(kEq, dividend, least_signed(code, type)),
-        number(integer(1), 0));
-    traps = code.binary(kOr, by_zero, overflows);
+  Value negates = kind == kSDiv || kind == kSRem
+                      ? code.compare(kEq, divisor, -1)
+                      : number(integer(1), 0);
+  Value result = code.binary(
+      kind, GetOperand(division, 0),
+      code.select(
+          code.binary(kOr, by_zero, negates), number(type, 1), divisor));
+  if (kind == kURem || kind == kSRem) {
+    return result;
   }
   return code.select(
-      by_zero, kind == kUDiv || kind == kSDiv ? number(type, -1) : dividend,
-      code.binary(
-          kind, dividend, code.select(traps, number(type, 1), divisor)));
+      by_zero, number(type, -1),
+      code.select(negates, code.binary(kSub, number(type, 0), result), result));
 }
 
 using Rewrite = Value (*)(Builder&, Value);

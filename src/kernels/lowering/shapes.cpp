@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "kernels/lowering/flatten.h"
+#include "kernels/lowering/reach.h"
 
 namespace uncuda::lowering {
 namespace {
@@ -61,7 +62,8 @@ std::optional<Period> period_of(Value instruction) {
 Shapes::Shapes(Value function, std::int64_t local_bytes)
     : arguments_(GetParam(function, 0)),
       layout_(GetModuleDataLayout(GetGlobalParent(function))),
-      local_bytes_(local_bytes) {}
+      local_bytes_(local_bytes),
+      has_waits_(std::ranges::any_of(instructions(function), is_wait)) {}
 
 Shape Shapes::operator[](Value value) const {
   const auto found = shapes_.find(value);
@@ -110,6 +112,9 @@ Shape Shapes::of_instruction(Value instruction, const Piece& piece) const {
   }
   if (is_common) {
     return of_common(instruction, piece);
+  }
+  if (is_division(opcode(instruction)) && !is_speculatable(instruction)) {
+    return of_division(instruction, piece);
   }
   const auto stride = stride_of(instruction);
   return stride ? linear(*stride, TypeOf(instruction)) : kVaries;
@@ -161,6 +166,19 @@ Shape Shapes::of_common(Value instruction, const Piece& piece) const {
     }
   }
   return piece.is_inner ? kVaries : kCommon;
+}
+
+// By a divisor that is not a constant. It is most often a tensor's size, which
+// takes a flat index apart. Where threads wait, a small one would cost too
+// much.
+Shape Shapes::of_division(Value division, const Piece& piece) const {
+  if (piece.is_inner || has_waits_ ||
+      (*this)[GetOperand(division, 0)].stride != 1 ||
+      (*this)[GetOperand(division, 1)].kind != Shape::kFixed) {
+    return kVaries;
+  }
+  const Opcode kind = opcode(division);
+  return {Shape::kLinear, kind == kURem || kind == kSRem ? 1 : 0};
 }
 
 // For one that has a linear operand, and none that varies.

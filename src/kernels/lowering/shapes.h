@@ -55,12 +55,14 @@ class Shapes {
   Shape of_instruction(Value instruction, const Piece& piece) const;
   Shape of_phi(Value phi, const Piece& piece) const;
   Shape of_common(Value instruction, const Piece& piece) const;
+  Shape of_division(Value division, const Piece& piece) const;
   std::optional<std::int64_t> stride_of(Value instruction) const;
   bool is_steady(Value condition, Values* leaves, int depth) const;
 
   Value arguments_;
   Layout layout_;
   std::int64_t local_bytes_;
+  bool has_waits_;
   std::set<Value> kept_varying_;
   std::unordered_map<Value, Shape> shapes_;
 };
