@@ -127,6 +127,7 @@ TEST_CASE("for clang, launch brackets are joined and nothing else changes") {
   };
   CHECK(joined("k << <a >> 1, b >> >(x);") == "k <<< a >> 1, b >>> (x);");
   CHECK(joined("k<T> < <\n< a, b > > > (x);") == "k<T> <<< \n a, b >>>   (x);");
+  CHECK(joined("k<<<{1, 2}, n>>>();") == "k<<< ::dim3{1, 2}, n>>>();");
   CHECK(joined("k<<<a < b, v<T>>> >(x);") == "k<<<a < b, v<T> >>> (x);");
   for (const char* source :
        {"k<<<1, f<A<B<int>>>(x)>>>(y);", "operator<< <A<B<int>> >(x, y);",

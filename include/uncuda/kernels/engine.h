@@ -134,4 +134,9 @@ void set_pending(
 // each has a stack of its own.
 void run_fibers(void (*thread)(const void*), const void* closure);
 
+// Between these, the caller runs threads in order until the flag says that one
+// has waited. The later ones are then run as `thread`.
+const bool& begin_fibers(void (*thread)(const void*), const void* closure);
+void end_fibers();
+
 }  // namespace uncuda::kernels

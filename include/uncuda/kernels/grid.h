@@ -34,28 +34,42 @@ class Configured {
   const void* stream_;
 };
 
+// `run_fibers` for `thread(threadIdx)`. Until one waits, it is a plain loop.
+template <typename Call>
+void for_each_thread(const Call& thread) {
+  const bool& has_waited = begin_fibers(
+      [](const void* it) { (*static_cast<const Call*>(it))(::threadIdx); },
+      &thread);
+  const dim3 size = ::blockDim;
+  // Or GCC would look for the thread-local variable anew at each turn.
+  uint3* volatile const found = &::threadIdx;
+  uint3& current = *found;
+  for (unsigned z = 0; z < size.z && !has_waited; ++z) {
+    for (unsigned y = 0; y < size.y && !has_waited; ++y) {
+      current = {0, y, z};
+      for (unsigned x = 0; x < size.x && !has_waited; ++x) {
+        current.x = x;
+        thread(uint3{x, y, z});
+      }
+    }
+  }
+  end_fibers();
+}
+
 // A `Thread` is called with threadIdx, blockIdx, blockDim and gridDim.
 
 // Keeps `threadIdx` current, and lets threads wait for each other.
 template <typename Thread>
-void run_as_threads(const void* closure, Block first, unsigned count) {
-  struct Shared {
-    const Thread& thread;
-    // Thread-local variables are slow to find.
-    const uint3& index;
-    const Block& block;
-  };
-  const Shared shared{*static_cast<const Thread*>(closure), ::threadIdx, first};
+__attribute__((noinline)) void run_as_threads(
+    const void* closure, Block first, unsigned count) {
+  const Thread& thread = *static_cast<const Thread*>(closure);
   ::blockDim = first.size;
   ::gridDim = first.grid;
   for (; count != 0; --count, ++first.index.x) {
     ::blockIdx = first.index;
-    run_fibers(
-        [](const void* it) {
-          const auto& [thread, index, block] = *static_cast<const Shared*>(it);
-          thread(index, block.index, block.size, block.grid);
-        },
-        &shared);
+    for_each_thread([&thread, first](uint3 index) {
+      thread(index, first.index, first.size, first.grid);
+    });
   }
 }
 

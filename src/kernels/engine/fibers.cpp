@@ -2,6 +2,7 @@
 // a warp at a time, in the order of its lanes.
 #include <sys/mman.h>
 #include <uncuda/kernels/engine.h>
+#include <uncuda/kernels/grid.h>
 
 #include <array>
 #include <bit>
@@ -72,25 +73,19 @@ class Fibers {
     running_ = nullptr;
   }
 
-  // Threads run one after another on the host's stack, until one waits.
-  void run(void (*thread)(const void*), const void* closure) {
+  const bool& begin(void (*thread)(const void*), const void* closure) {
     thread_ = thread;
     closure_ = closure;
     has_waited_ = false;
     running_ = this;
-    const dim3 size = blockDim;
-    uint3& index = threadIdx;
-    for (unsigned z = 0; z < size.z && !has_waited_; ++z) {
-      for (unsigned y = 0; y < size.y && !has_waited_; ++y) {
-        for (unsigned x = 0; x < size.x && !has_waited_; ++x) {
-          index = {x, y, z};
-          thread(closure);
-        }
-      }
-    }
-    if (has_waited_) {
-      warps_[rank_ / warpSize].alive &= ~(1U << (rank_ % warpSize));
-      host_.switch_to(next());
+    return has_waited_;
+  }
+
+  static void end() {
+    Fibers& self = *running_;
+    if (self.has_waited_) {
+      self.retire();
+      self.host_.switch_to(self.next());
     }
     running_ = nullptr;
   }
@@ -123,7 +118,7 @@ class Fibers {
 
  private:
   // The running thread stays on the host's stack, and later ones get their own.
-  void start_the_rest() {
+  __attribute__((noinline)) void start_the_rest() {
     rank_ =
         (((threadIdx.z * blockDim.y) + threadIdx.y) * blockDim.x) + threadIdx.x;
     unsigned count = 0;
@@ -156,9 +151,12 @@ class Fibers {
   static void enter() {
     Fibers& self = *running_;
     leave_if_it_throws(self.thread_, self.closure_);
-    self.warps_[self.rank_ / warpSize].alive &=
-        ~(1U << (self.rank_ % warpSize));
+    self.retire();
     self.wait();
+  }
+
+  void retire() {
+    warps_[rank_ / warpSize].alive &= ~(1U << (rank_ % warpSize));
   }
 
   void wait() {
@@ -219,9 +217,17 @@ class Fibers {
 
 }  // namespace
 
-void run_fibers(void (*thread)(const void*), const void* closure) {
+const bool& begin_fibers(void (*thread)(const void*), const void* closure) {
   thread_local const auto fibers = std::make_unique<Fibers>();
-  fibers->run(thread, closure);
+  return fibers->begin(thread, closure);
+}
+
+void end_fibers() {
+  Fibers::end();
+}
+
+void run_fibers(void (*thread)(const void*), const void* closure) {
+  for_each_thread([=](uint3 /*index*/) { thread(closure); });
 }
 
 void abandon_fibers() {
@@ -242,7 +248,7 @@ unsigned converge(int site) {
 
 }  // namespace uncuda::kernels
 
-unsigned uncuda_wait(
+__attribute__((flatten)) unsigned uncuda_wait(
     uncuda::kernels::Wait kind, unsigned mask, unsigned value, unsigned operand,
     unsigned width) {
   using namespace uncuda::kernels;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
-#include <set>
+#include <cstring>
+#include <unordered_map>
 
 namespace uncuda::kernels {
 namespace {
@@ -21,24 +22,6 @@ bool is_in_name(char letter) {
 
 std::string_view trimmed(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
-}
-
-// The files that have any of CUDA's words, by the names in their line markers.
-std::set<std::string_view> files_with_cuda(std::string_view source) {
-  std::set<std::string_view> files;
-  for (const std::string_view word :
-       {"threadIdx", "__global__", "__device__", "__shared__", "<<<", "is_cuda",
-        "CUDA"}) {
-    for (auto at = source.find(word); at != kNowhere;
-         at = source.find(word, source.find("\n# ", at))) {
-      const auto marker = source.rfind("\n# ", at);
-      std::string_view line = source.substr(marker + 1);
-      line = line.substr(0, line.find('\n'));
-      line = line.substr(0, line.rfind('"'));
-      files.insert(line.substr(line.find('"') + 1));
-    }
-  }
-  return files;
 }
 
 // The outermost `<` that this `>` could close, since in `f<a < b>` it is not
@@ -70,8 +53,7 @@ class Lexer {
   Lexer(Tokens& result, std::span<const std::string> library_folders)
       : result_(result),
         library_folders_(library_folders),
-        rest_(result.source_),
-        files_with_cuda_(files_with_cuda(rest_)) {}
+        rest_(result.source_) {}
 
   void run() {
     if (rest_.starts_with("\xEF\xBB\xBF")) {
@@ -157,11 +139,35 @@ class Lexer {
       if (std::ranges::any_of(library_folders_, holds_it)) {
         known->second = kLibrary;
       } else if (words.find(" 3", close) != kNowhere) {
-        known->second =
-            files_with_cuda_.contains(file_) ? kCudaLibrary : kLibrary;
+        known->second = mentions_cuda() ? kCudaLibrary : kLibrary;
       }
     }
     origin_ = known->second;
+  }
+
+  // Whether the file that has just been entered has any of CUDA's words.
+  bool mentions_cuda() {
+    if (parts_.empty()) {
+      for (std::string_view rest = result_.source_; !rest.empty();) {
+        const std::string_view part = rest.substr(0, rest.find("\n# ", 1));
+        const std::string_view marker = part.substr(0, part.find('\n', 1));
+        const std::string_view name = marker.substr(0, marker.rfind('"'));
+        parts_.emplace(name.substr(name.find('"') + 1), part);
+        rest.remove_prefix(part.size());
+      }
+    }
+    const auto [first, last] = parts_.equal_range(file_);
+    return std::any_of(first, last, [](const auto& part) {
+      return std::ranges::any_of(
+          Words{
+              "threadIdx", "__global__", "__device__", "<<<", "is_cuda",
+              "CUDA"},
+          [&](std::string_view word) {
+            return memmem(
+                       part.second.data(), part.second.size(), word.data(),
+                       word.size()) != nullptr;
+          });
+    });
   }
 
   std::size_t quoted_length(std::size_t open) const {
@@ -249,11 +255,12 @@ class Lexer {
   Tokens& result_;
   std::span<const std::string> library_folders_;
   std::string_view rest_;
-  std::set<std::string_view> files_with_cuda_;
   std::string_view file_;
   int line_ = 1;
   Origin origin_ = kUser;
   std::map<std::string_view, Origin> origins_;
+  // The text between line markers, by file.
+  std::unordered_multimap<std::string_view, std::string_view> parts_;
   std::vector<Index> open_;
 };
 
