@@ -5,7 +5,7 @@ target_link_libraries(uncuda_kernels PRIVATE uncuda::tasks ${CMAKE_DL_LIBS})
 # Fortified, longjmp refuses to leave a fiber's stack.
 target_compile_options(uncuda_kernels PRIVATE -U_FORTIFY_SOURCE)
 # Its functions may then be inlined into each other, which speeds up every wait.
-target_compile_options(uncuda_kernels PRIVATE -fno-semantic-interposition)
+target_compile_options(uncuda_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 # Signal handlers point into it, so it is never unloaded.
 target_link_options(uncuda_kernels PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 set_target_properties(uncuda_kernels PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN})

@@ -69,6 +69,17 @@ HOST_CASE(parameters_that_hide_names) {
   hide_names<<<2, 64>>>(out, 10, 20, 40);
 }
 
+struct Buffer {
+  enum class Backend { CPU, CUDA } backend;
+  inline bool is_cuda() const {
+    return backend == Backend::CUDA;
+  }
+};
+
+HOST_CASE(own_names_that_torch_has_too) {
+  add<<<2, 64>>>(out, Buffer{Buffer::Backend::CUDA}.is_cuda());
+}
+
 CASE(indices_in_local_functions) {
   struct Local {
     __device__ static int index() {

@@ -24,8 +24,8 @@ constexpr std::size_t kAllStackBytes = kStackBytes * kMaxBlockThreads;
 // A lane's offer is copied when it is released, since it may make the next one
 // before the others have read this.
 struct FiberWarp : Warp {
-  bool resolve() {
-    Warp::resolve();
+  bool deliver() {
+    resolve();
     for (unsigned rest = ready; rest != 0; rest &= rest - 1) {
       const int lane = std::countr_zero(rest);
       delivered[lane] = offered[lane];
@@ -168,7 +168,7 @@ class Fibers {
   Context& next() {
     unsigned at = rank_ / warpSize;
     while (warps_[at].ready == 0 &&
-           (is_first_round_ || !warps_[at].resolve())) {
+           (is_first_round_ || !warps_[at].deliver())) {
       if (++at == warp_count_) {
         is_first_round_ = !is_first_round_;
         if (is_first_round_ && !pass_barrier()) {

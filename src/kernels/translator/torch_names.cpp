@@ -63,6 +63,17 @@ class Renamer {
     const bool is_method = tokens_[at - 1].is_any({".", "->"});
     if (name == "is_cuda" && is_method) {
       tokens_.edit(at) = "is_privateuseone";
+    } else if (
+        name == "is_cuda" && tokens_[at - 1] == "bool" &&
+        tokens_[close + 1] == "const") {
+      // A class of the program's own, whose callers cannot be told from
+      // torch's.
+      Index start = at;
+      while (tokens_[start - 1].is_name()) {
+        --start;
+      }
+      tokens_.edit(start).insert(
+          0, "bool is_privateuseone() const { return is_cuda(); } ");
     } else if (name == "cuda" && is_method && close == at + 2) {
       tokens_.edit(at) = "to";
       tokens_.edit(at + 1) += kOurType;

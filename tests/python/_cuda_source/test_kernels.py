@@ -151,6 +151,7 @@ SPELLINGS = {
     "launches_within_a_launch": lambda t: 14,
     "launcher_without_return": lambda t: 3,
     "parameters_that_hide_names": lambda t: 70,
+    "own_names_that_torch_has_too": lambda t: 1,
     "indices_in_local_functions": lambda t: 3 * t,
     "variables_of_the_file": lambda t: 30,
     **dict.fromkeys(
