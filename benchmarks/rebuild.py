@@ -17,7 +17,7 @@ import sys, time, torch
 from torch.utils.cpp_extension import load_inline
 
 SOURCE = '''
-#include <torch/extension.h>
+#include <HEADER>
 #include <c10/cuda/CUDAException.h>
 
 __global__ void scale_kernel(const float* x, float* out, int n) {
@@ -33,10 +33,10 @@ torch::Tensor scale(torch::Tensor x) {
   return out;
 }
 '''
-folder, *factors = sys.argv[1:]
+folder, header, *factors = sys.argv[1:]
 x = torch.rand(1000, device="cuda")
 for factor in factors:
-    source = SOURCE.replace("FACTOR", factor)
+    source = SOURCE.replace("HEADER", header).replace("FACTOR", factor)
     began = time.perf_counter()
     module = load_inline(
         "scaling", "torch::Tensor scale(torch::Tensor x);", source, functions=["scale"],
@@ -45,7 +45,10 @@ for factor in factors:
     print(time.perf_counter() - began)
     assert torch.equal(module.scale(x), int(factor) * x)
 """
-STEPS = ("first build", "edit, same process", "edit, new process")
+STEPS = (
+    *("first build", "edit, same process", "edit, new process"),
+    "the last, without torch/extension.h",
+)
 
 
 def measure(python: str, **variables: str) -> list[float]:
@@ -56,12 +59,15 @@ def measure(python: str, **variables: str) -> list[float]:
             file.write(PROGRAM)
         environment = {**os.environ, "UNCUDA_CACHE_DIR": os.path.join(work, "cache"), **variables}
 
-        def build(*factors: str) -> list[float]:
-            command = [python, "-m", "uncuda", "run", "-q", "--backend", "sim", program, work]
-            printed = subprocess.check_output([*command, *factors], env=environment)
+        def build(header: str, *factors: str) -> list[float]:
+            command = [python, "-m", "uncuda", "run", "-q", "--backend", "sim", program]
+            printed = subprocess.check_output([*command, work, header, *factors], env=environment)
             return list(map(float, printed.split()))
 
-        return build("2", "3") + build("4")
+        times = build("torch/extension.h", "2", "3") + build("torch/extension.h", "4")
+        # `load_inline` includes this one anyway.
+        build("torch/types.h", "5")
+        return times + build("torch/types.h", "6")
 
 
 if __name__ == "__main__":
@@ -74,4 +80,4 @@ if __name__ == "__main__":
     for name, times in rows.items():
         print(name)
         for step, seconds, ours in zip(STEPS, times, rows["precompiled"], strict=True):
-            print(f"  {step:20} {seconds:5.1f} s   precompiled takes {ours / seconds:.2f} of it")
+            print(f"  {step:36} {seconds:5.1f} s   precompiled takes {ours / seconds:.2f} of it")

@@ -53,26 +53,32 @@ def _output(*command: str) -> str:
     return os.fsdecode(result.stdout).strip() if result.returncode == 0 else ""
 
 
-def _library(program: str) -> str | None:
+def _library(program: str) -> str:
     """The one that it loads, or else one that was installed beside it."""
     real = Path(os.path.realpath(program))
     if loaded := re.search(r"libLLVM[-.]\S* => (/.*) \(", _output("ldd", str(real))):
         return loaded[1]
     patterns = ("lib*/libLLVM.so*", "lib*/libLLVM.dylib")
     beside = (path for pattern in patterns for path in real.parent.parent.glob(pattern))
-    return next(map(str, beside), None)
+    return next(map(str, beside), "")
 
 
 def _examine(program: str) -> Clang | str:
     """Returns the reason if it cannot be used."""
-    described = re.search(r"clang version ((\d+)[.\d]*)", _output(program, "--version"))
+    questions = [
+        functools.partial(_output, program, "--version"),
+        functools.partial(_output, program, "-print-resource-dir"),
+        functools.partial(_library, program),
+    ]
+    version, resources, library = compilers.in_parallel(questions)
+    described = re.search(r"clang version ((\d+)[.\d]*)", version)
     if described is None:
         return f"{program} does not run as clang"
     if int(described[2]) < OLDEST:
         return f"{program} is release {described[2]}, and {OLDEST} or later is needed"
-    if (library := _library(program)) is None:
+    if not library:
         return f"{program} came without libLLVM"
-    headers = os.path.join(_output(program, "-print-resource-dir"), "include")
+    headers = os.path.join(resources, "include")
     if not os.path.isdir(os.path.join(headers, "cuda_wrappers")):
         return f"{program} came without its headers for CUDA"
     return Clang(program, described[1], library, headers, os.stat(program).st_mtime_ns)

@@ -8,6 +8,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+# Reading precompiled headers would be a twentieth of a quick rebuild.
+_LARGE_BYTES = 64 * 2**20
+
 
 def digest(path: str | Path) -> str:
     with open(path, "rb") as file:
@@ -25,14 +28,18 @@ def describe(output: Path, inputs: Iterable[str], began_ns: int) -> str:
     for path in inputs:
         content, state = digest(path), _state(path)
         read[path] = [state, content] if state[-1] <= began_ns else [None, None]
-    return json.dumps({"output": digest(output), "inputs": read})
+    return json.dumps(
+        {"output": digest(output), "written": _state(str(output))[:2], "inputs": read}
+    )
 
 
 def is_current(stamp: Path, output: Path) -> bool:
     try:
         recorded = json.loads(stamp.read_bytes())
+        size, modified, _ = _state(str(output))
+        is_untouched = size > _LARGE_BYTES and [size, modified] == recorded.get("written")
         # An input is read only if it has been touched: torch has thousands of headers.
-        return digest(output) == recorded["output"] and all(
+        return (is_untouched or digest(output) == recorded["output"]) and all(
             _state(path) == state or digest(path) == content
             for path, (state, content) in recorded["inputs"].items()
         )

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import functools
 import re
+import shutil
 import sys
 
 from uncuda._base.paths import LIBRARIES
@@ -86,6 +87,14 @@ def with_engine(flags: list[str]) -> list[str]:
     # A CUDA build of torch has loaded the real functions, which must not replace ours.
     engine += ["-Wl,-Bsymbolic-functions"] if sys.platform == "linux" else []
     return [*(flag for flag in flags if not is_nvidia_library(flag)), *engine]
+
+
+def link_quickly(flags: list[str], folder: str) -> str:
+    """gold reads torch's libraries in a third of the time. The usual linker has the last word."""
+    if shutil.which("ld.gold"):
+        with contextlib.suppress(BuildError):
+            return run(["-fuse-ld=gold", *flags], folder)
+    return run(flags, folder)
 
 
 def run(flags: list[str], folder: str | None = None) -> str:

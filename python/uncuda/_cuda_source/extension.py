@@ -148,7 +148,7 @@ class Builder:
         """Leave the result as `name` in the build directory."""
 
         def make(output: Path) -> list[str]:
-            self._say(compiler.run([*objects, *flags, "-o", str(output)], self._directory))
+            self._say(compiler.link_quickly([*objects, *flags, "-o", str(output)], self._directory))
             named = (os.path.join(self._directory, flag) for flag in flags if flag[:1] != "-")
             return list(filter(os.path.isfile, named))
 
