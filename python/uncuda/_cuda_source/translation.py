@@ -19,6 +19,7 @@ from uncuda._tables.gpus import NOMINAL_CAPABILITY
 from uncuda.exceptions import BuildError
 
 _START_OF_FILE = re.compile(rb'\n# [01] "(.*)"')
+_OCTAL = re.compile(rb"\\([23][0-7][0-7])")
 _OUR_HEADERS = [f"-I{INCLUDE / folder}" for folder in ("uncuda/cuda", "uncuda/torch", "")]
 _AS_NVCC = [
     "-D__CUDACC__",
@@ -72,9 +73,20 @@ def messages(result: subprocess.CompletedProcess[bytes]) -> str:
 
 def files_read(preprocessed: bytes, folder: str | None) -> list[str]:
     names = dict.fromkeys(_START_OF_FILE.findall(b"\n" + preprocessed))
-    # They are spelled as C's strings, and clang writes what is not ASCII in octal.
+    # They are spelled as C's strings.
     paths = (os.fsdecode(name.decode("unicode_escape").encode("latin-1")) for name in names)
     return list(filter(os.path.isfile, (os.path.join(folder or "", path) for path in paths)))
+
+
+def _with_plain_names(preprocessed: bytes) -> bytes:
+    """clang writes the bytes of a file's name that are not ASCII in octal, and GCC does not."""
+
+    def plain(marker: re.Match[bytes]) -> bytes:
+        return _OCTAL.sub(lambda byte: bytes([int(byte[1], 8)]), marker[0])
+
+    if not _OCTAL.search(preprocessed):
+        return preprocessed
+    return re.sub(rb'\n# \d+ "[^\\\n]*\\[23].*', plain, b"\n" + preprocessed)[1:]
 
 
 def _nvidia_header(files: list[str]) -> str | None:
@@ -116,12 +128,13 @@ def translate(
     """`flags` include the language. Raises BuildError."""
     ours = [*_OUR_HEADERS, *(_AS_NVCC if is_cuda else [])]
     result = compilers.execute([*compiler, "-E", "-dI", *ours, *flags, path], folder)
+    preprocessed = _with_plain_names(result.stdout)
     # Even if that failed: the header that is missing may be one that is refused.
     text, refusals = _kernels.translate(
-        result.stdout, library_folders(flags), "sim", wrap_kernels, is_relocatable
+        preprocessed, library_folders(flags), "sim", wrap_kernels, is_relocatable
     )
     _refuse(refusals)
-    files = files_read(result.stdout, folder)
+    files = files_read(preprocessed, folder)
     if header := _nvidia_header(files):
         raise BuildError(
             f"{path}: error: NVIDIA's header {header} cannot be used on the virtual GPU, "

@@ -14,6 +14,7 @@ from uncuda._base import settings
 from uncuda._base.paths import LIBRARIES
 from uncuda._build import compilers
 from uncuda._build.clang import Clang, system_headers
+from uncuda.exceptions import BuildError
 
 from . import precompiled, translation
 from .source import Compiled, Setting, Source, split_preprocessing, with_standard
@@ -62,6 +63,7 @@ _FOR_BOTH_SIDES = re.compile(
     r"|-f(no-)?(short-enums|short-wchar|pack-struct.*|ms-extensions|operator-names|char8_t"
     r"|(template|constexpr)-depth.*|diagnostics-color.*)"
 )
+_INSTRUMENTS = re.compile(r"-fsanitize=|--coverage|-fprofile-(arcs|generate)")
 _UNKNOWN_FLAG = re.compile(r"error: (?:unknown argument|unsupported option):? '([^']+)'")
 
 
@@ -76,8 +78,10 @@ def _command(clang: Clang) -> list[str]:
 
 
 def _known(clang: Clang, flags: list[str]) -> tuple[list[str], str]:
-    """Leaves out GCC's warnings, and the flags that clang lacks, which it names."""
-    flags = [flag for flag in flags if not re.match(r"-W(?![lpa],)|-pedantic", flag)]
+    """Leaves out GCC's warnings and LTO, and the flags that clang lacks, which it names."""
+    if flag := next(filter(_INSTRUMENTS.match, flags), None):
+        raise BuildError(f"{flag} needs the runtime library of the compiler that links")
+    flags = [flag for flag in flags if not re.match(r"-W(?![lpa],)|-pedantic|-flto", flag)]
     if all(re.fullmatch(r"-(O\d|g\d?|fPIC|std=.*)", flag) for flag in flags):
         return flags, ""
     said = compilers.execute([clang.program, "-###", *flags, "-c", "-x", "c++", os.devnull]).stderr
@@ -115,7 +119,7 @@ def _front_end(
             libraries = translation.library_folders(preprocessing)
             text, using = precompiled.shorten(clang, command, prelude, text, libraries)
             command += using
-        file = Path(work, "translated")
+        file = Path(work, os.path.basename(source.path))
         file.write_bytes(prelude + text)
         result = compilers.execute([*command, "-c", str(file), *output], setting.folder)
     return Compiled(translated.warnings + translation.messages(result), translated.files)

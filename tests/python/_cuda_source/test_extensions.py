@@ -91,18 +91,18 @@ def test_other_flags_are_errors_that_name_them(flag):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("#include <cutlass/cutlass.h>", "k.cu:2: error: CUTLASS cannot run"),
-        ('__device__ void f() { asm volatile("exit;"); }', "k.cu:2: error: inline PTX cannot run"),
-        ("__global__ void f() { __syncthreads(); absent(); }", "k.cu:2:"),
-        ("#include <absent.h>", "k.cu:2:"),
+        ("#include <cutlass/cutlass.h>", "ék.cu:2: error: CUTLASS cannot run"),
+        ('__device__ void f() { asm volatile("exit;"); }', "ék.cu:2: error: inline PTX cannot run"),
+        ("__global__ void f() { __syncthreads(); absent(); }", "ék.cu:2:"),
+        ("#include <absent.h>", "ék.cu:2:"),
         ("#include <theirs.h>", "NVIDIA's header toolkit/theirs.h"),
     ],
 )
 def test_errors_name_the_users_file_and_line(tmp_path, line, message):
-    write(tmp_path / "k.cu", f"// A kernel.\n{line}\n")
+    write(tmp_path / "ék.cu", f"// A kernel.\n{line}\n")
     for header in ("cuda_runtime.h", "cuda_runtime_api.h", "theirs.h"):
         write(tmp_path / "toolkit" / header, "// Copyright NVIDIA\n#error the real toolkit")
-    result = nvcc("-Itoolkit", "-c", "k.cu", cwd=tmp_path)
+    result = nvcc("-Itoolkit", "-c", "ék.cu", cwd=tmp_path)
     assert result.returncode == 1
     assert message in result.stderr
     assert "Traceback" not in result.stderr
