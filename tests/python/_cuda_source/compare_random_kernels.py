@@ -120,6 +120,10 @@ def main():
     parser.add_argument("--shrink", action="store_true", help="make each failing kernel smaller")
     parser.add_argument("--failures", type=Path, default=Path("build/random-kernels"))
     options = parser.parse_args()
+    try:
+        build_and_run(program([]), LOOPS)
+    except NotBuiltError as error:
+        return f"even a program without kernels {error}"
     seeds = range(options.first, options.first + options.count)
     judges = [FIBERS, HOST_COMPILER] if options.host_compiler else [FIBERS]
     failures = 0
