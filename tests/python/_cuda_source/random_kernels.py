@@ -235,14 +235,15 @@ class Kernel(Expressions):
 
     def branch(self, scope):
         level = self.any_level()
+        test, inner = self.condition(scope, level), scope.under(level)
+        body = self.block(inner)
+        otherwise = f" else {self.braced(inner)}" if self.chance(0.5) else ""
+        if self.chance(0.5):
+            return (f"if ({test}) {{\n{body}\n}}{otherwise}",)
+        # The threads come back with different bases, or strides.
         before, merged = self.define(self.linear(scope, self.any_level()), self.pick(*WIDE))
         moved = arithmetic(merged, "+", self.linear(scope, self.pick(BLOCK, level)), merged.type)
-        change = self.record(f"{merged} = {moved};")
-        inner = scope.under(level)
-        text = (
-            f"{before}\nif ({self.condition(scope, level)}) {{\n{change}\n{self.block(inner)}\n}}"
-        )
-        return f"{text} else {self.braced(inner)}" if self.chance(0.5) else text, merged
+        return f"{before}\nif ({test}) {{\n{merged} = {moved};\n{body}\n}}{otherwise}", merged
 
     def jump(self, scope):
         if scope.jumps and self.chance(0.8):

@@ -160,6 +160,9 @@ class Expressions:
         value, sign = value.to(type), self.pick("/", "%", ">>", "&")
         operands = {">>": (1, 2, 5, 7, 31), "&": (1, 3, 31, 32, 0x55, 255, -4, -32)}
         operand = constant(self.pick(*operands.get(sign, (2, 7, 9, 16, 25, 32, 100, -3))))
+        if sign in "/%" and self.chance(0.4):
+            # None is 0 or -1.
+            operand = Value(self.pick("(u & ~3 | 2)", "(u & ~3 | 1)", "(n % 50 + 1)"), "i32")
         largest = max(map(abs, value.range))
         bounds = (-largest if type[0] == "i" else 0, largest)
         is_bounded = sign != "&" and fits(bounds, type)
@@ -197,7 +200,8 @@ class Expressions:
         if level == THREAD and self.chance(0.3):
             type, stride = self.pick(*WIDE), self.pick(1, 2, -1, -3)
             x, y = (self.crossing("g", type, stride) for _ in range(2))
-            x, y = self.random.sample([x, self.pick(y, self.crossing("u", type, 1))], 2)
+            reached = replace(x, text=x.text.replace("g", "(u & 31)"))
+            x, y = self.random.sample([x, self.pick(y, reached, self.crossing("u", type, 1))], 2)
             return f"({x} {self.pick('<', '<=', '>', '>=')} {y})"
         x = self.linear(scope, level)
         if self.chance(0.25):
