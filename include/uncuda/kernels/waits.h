@@ -20,6 +20,8 @@ enum class Wait : unsigned {
   kConverge,
   // The same, and every other warp gets a turn first.
   kYield,
+  // Until no other thread of the block can run.
+  kSpin,
 };
 
 }  // namespace uncuda::kernels

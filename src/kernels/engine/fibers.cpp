@@ -21,22 +21,6 @@ namespace {
 constexpr std::size_t kStackBytes = (576 * 1024) + 320;
 constexpr std::size_t kAllStackBytes = kStackBytes * kMaxBlockThreads;
 
-// A lane's offer is copied when it is released, since it may make the next one
-// before the others have read this.
-struct FiberWarp : Warp {
-  bool deliver() {
-    resolve();
-    for (unsigned rest = ready; rest != 0; rest &= rest - 1) {
-      const int lane = std::countr_zero(rest);
-      delivered[lane] = offered[lane];
-    }
-    return ready != 0;
-  }
-
-  std::array<std::uint64_t, warpSize> offered;
-  std::array<std::uint64_t, warpSize> delivered;
-};
-
 class Fibers {
  public:
   Fibers()
@@ -98,22 +82,27 @@ class Fibers {
   }
 
   WarpExchange exchange(unsigned mask, std::uint64_t value) {
-    FiberWarp& warp = warps_[rank_ / warpSize];
+    Warp& warp = warps_[rank_ / warpSize];
     const unsigned lane = rank_ % warpSize;
     warp.keys[lane] = mask;
-    warp.offered[lane] = value;
+    offered_[rank_] = value;
     warp.exchanging |= 1U << lane;
     wait();
-    return {warp.keys[lane], warp.delivered.data()};
+    return {warp.keys[lane], &delivered_[rank_ - lane]};
   }
 
   unsigned converge(int site) {
-    FiberWarp& warp = warps_[rank_ / warpSize];
+    Warp& warp = warps_[rank_ / warpSize];
     const unsigned lane = rank_ % warpSize;
     warp.keys[lane] = site;
     warp.converging |= 1U << lane;
     wait();
     return warp.keys[lane];
+  }
+
+  void spin() {
+    warps_[rank_ / warpSize].spinning |= 1U << (rank_ % warpSize);
+    wait();
   }
 
  private:
@@ -141,7 +130,7 @@ class Fibers {
       const unsigned first = at * warpSize;
       warp.alive = lanes_below(count, first) & ~lanes_below(rank_, first);
       warp.ready = warp.alive & ~lanes_below(rank_ + 1, first);
-      warp.exchanging = warp.converging = 0;
+      warp.exchanging = warp.converging = warp.spinning = 0;
     }
     is_first_round_ = false;
     arriving_ = {};
@@ -167,11 +156,10 @@ class Fibers {
   // Chooses the thread to run, or else the host.
   Context& next() {
     unsigned at = rank_ / warpSize;
-    while (warps_[at].ready == 0 &&
-           (is_first_round_ || !warps_[at].deliver())) {
+    while (warps_[at].ready == 0 && (is_first_round_ || !resolve(at))) {
       if (++at == warp_count_) {
         is_first_round_ = !is_first_round_;
-        if (is_first_round_ && !pass_barrier()) {
+        if (is_first_round_ && !start_round()) {
           return host_;
         }
         at = 0;
@@ -184,13 +172,21 @@ class Fibers {
     return contexts_[rank_];
   }
 
+  // An offer is copied now, since its lane may make the next one before the
+  // others have read this.
+  bool resolve(unsigned warp) {
+    warps_[warp].resolve();
+    for (unsigned rest = warps_[warp].ready; rest != 0; rest &= rest - 1) {
+      const unsigned rank = (warp * warpSize) + std::countr_zero(rest);
+      delivered_[rank] = offered_[rank];
+    }
+    return warps_[warp].ready != 0;
+  }
+
   // For when no thread is ready. False if all have returned.
-  bool pass_barrier() {
-    for (unsigned at = 0; at < warp_count_; ++at) {
-      if (warps_[at].exchanging != 0) {
-        warps_[at].report_deadlock(at);
-      }
-      warps_[at].ready = warps_[at].alive;
+  bool start_round() {
+    if (!pass_barrier({warps_.data(), warp_count_})) {
+      return true;
     }
     passed_ = std::exchange(arriving_, {});
     return passed_.present != 0;
@@ -210,7 +206,9 @@ class Fibers {
   // a GPU. Real kernels count on it to read a result before it is overwritten.
   bool is_first_round_ = false;
   Context host_;
-  std::array<FiberWarp, kMaxBlockThreads / warpSize> warps_{};
+  std::array<Warp, kMaxBlockThreads / warpSize> warps_{};
+  std::array<std::uint64_t, kMaxBlockThreads> offered_{};
+  std::array<std::uint64_t, kMaxBlockThreads> delivered_{};
   std::array<uint3, kMaxBlockThreads> indices_{};
   std::array<Context, kMaxBlockThreads> contexts_;
 };
@@ -254,6 +252,10 @@ __attribute__((flatten)) unsigned uncuda_wait(
   using namespace uncuda::kernels;
   if (kind <= Wait::kCount) {
     return sync_block(value != 0).in_favour;
+  }
+  if (kind == Wait::kSpin) {
+    Fibers::current().spin();
+    return 0;
   }
   if (!is_exchange(kind)) {
     return converge(static_cast<int>(mask));

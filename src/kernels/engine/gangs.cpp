@@ -204,10 +204,11 @@ class Gangs {
     warp_count_ = (schedule_.threads + warpSize - 1) / warpSize;
     for (unsigned at = 0; at < warp_count_; ++at) {
       Warp& warp = warps_[at];
-      warp.alive = warp.ready = warp.exchanging = warp.converging = 0;
+      warp.alive = warp.ready = warp.exchanging = warp.converging =
+          warp.spinning = 0;
     }
-    if (!settle_warps()) {
-      pass_barrier();
+    if (!settle_warps() && pass_barrier({warps_.data(), warp_count_})) {
+      count_votes();
     }
     sort_out();
     return true;
@@ -240,6 +241,8 @@ class Gangs {
       unsigned Warp::* state = &Warp::alive;
       if (site.kind == Wait::kYield) {
         state = &Warp::ready;
+      } else if (site.kind == Wait::kSpin) {
+        state = &Warp::spinning;
       } else if (
           is_exchange(site.kind) &&
           (frame->begin | frame->end) % warpSize == 0) {
@@ -281,13 +284,7 @@ class Gangs {
     }
   }
 
-  void pass_barrier() {
-    for (unsigned at = 0; at < warp_count_; ++at) {
-      if (warps_[at].exchanging != 0) {
-        warps_[at].report_deadlock(at);
-      }
-      warps_[at].ready = warps_[at].alive;
-    }
+  void count_votes() {
     unsigned count = 0;
     for (const Frame* frame : parked_) {
       const WaitSite& site = site_of(*frame);

@@ -2,10 +2,27 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
 
 namespace uncuda::kernels {
 
-// The lanes among `waiting` that have the least key.
+namespace {
+
+[[noreturn]] void report_deadlock(const Warp& warp, unsigned number) {
+  const unsigned lanes = warp.alike(warp.exchanging);
+  const unsigned lane = std::countr_zero(lanes);
+  threadIdx = index_of_rank((number * warpSize) + lane, blockDim);
+  std::array<char, 200> text{};
+  std::snprintf(
+      text.data(), text.size(),
+      "a barrier can never complete: in warp %u, lanes 0x%x wait for the mask "
+      "0x%x, whose other lanes wait at __syncthreads or with another mask",
+      number, lanes, warp.keys[lane]);
+  fault(text.data());
+}
+
+}  // namespace
+
 unsigned Warp::alike(unsigned waiting) const {
   unsigned key = ~0U;
   for (int lane = 0; lane < warpSize; ++lane) {
@@ -37,17 +54,15 @@ bool Warp::resolve() {
   return ready != 0;
 }
 
-void Warp::report_deadlock(unsigned number) const {
-  const unsigned lanes = alike(exchanging);
-  const unsigned lane = std::countr_zero(lanes);
-  threadIdx = index_of_rank((number * warpSize) + lane, blockDim);
-  std::array<char, 200> text{};
-  std::snprintf(
-      text.data(), text.size(),
-      "a barrier can never complete: in warp %u, lanes 0x%x wait for the mask "
-      "0x%x, whose other lanes wait at __syncthreads or with another mask",
-      number, lanes, keys[lane]);
-  fault(text.data());
+bool pass_barrier(std::span<Warp> warps) {
+  const bool is_complete = std::ranges::none_of(warps, &Warp::spinning);
+  for (Warp& warp : warps) {
+    if (is_complete && warp.exchanging != 0) {
+      report_deadlock(warp, &warp - warps.data());
+    }
+    warp.ready = is_complete ? warp.alive : std::exchange(warp.spinning, 0);
+  }
+  return is_complete;
 }
 
 }  // namespace uncuda::kernels

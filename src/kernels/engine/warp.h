@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <span>
 
 namespace uncuda::kernels {
 
@@ -68,17 +69,22 @@ struct Warp {
   unsigned ready;
   unsigned exchanging;
   unsigned converging;
+  unsigned spinning;
   // While a lane waits, its mask or site; afterwards, who took part.
   std::array<unsigned, warpSize> keys;
 
   // For when no lane is ready. False if none can become so.
   bool resolve();
-  // For when lanes are exchanging, and nothing in the block can go on.
-  [[noreturn]] void report_deadlock(unsigned number) const;
+  // The lanes among `waiting` that have the least key.
+  unsigned alike(unsigned waiting) const;
 
  private:
-  unsigned alike(unsigned waiting) const;
   void release(unsigned lanes);
 };
+
+// For when no warp of a block can resolve. Makes ready the threads that spin,
+// and then returns false; or else all, which are at a barrier. It is a fault if
+// some are still exchanging.
+bool pass_barrier(std::span<Warp> warps);
 
 }  // namespace uncuda::kernels

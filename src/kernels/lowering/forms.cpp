@@ -6,6 +6,7 @@
 #include "kernels/lowering/gang_function.h"
 #include "kernels/lowering/lockstep.h"
 #include "kernels/lowering/retarget.h"
+#include "kernels/lowering/spinning.h"
 #include "kernels/lowering/symbols.h"
 
 namespace uncuda::lowering {

@@ -268,7 +268,7 @@ class Writer {
     Value in_memory = code_.offset(site_table_, waits_ * sizeof(WaitSite));
     const Stretch& next = *stretch.successors[0];
     Block incomplete = code_.new_block("incomplete");
-    if (site.kind == Wait::kCount) {
+    if (site.kind == Wait::kCount || site.kind == Wait::kSpin) {
       code_.jump(incomplete);
     } else if (site.kind == Wait::kBarrier || site.kind == Wait::kYield) {
       Value threads = frames_->field(offsetof(Schedule, threads), integer(32));

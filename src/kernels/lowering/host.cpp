@@ -33,6 +33,27 @@ void replace_global(Value old, Value with) {
   DeleteGlobal(old);
 }
 
+// So that a static constructor of the same file can launch a kernel.
+void register_early(Module module) {
+  constexpr int kFirstPriority = 101;
+  Value list = GetNamedGlobal(module, "llvm.global_ctors");
+  if (list == nullptr) {
+    return;
+  }
+  Values entries = operands(GetInitializer(list));
+  for (Value& entry : entries) {
+    if (Values fields = operands(entry);
+        name_of(fields[1]) == "__cuda_module_ctor") {
+      fields[0] = i32(kFirstPriority);
+      entry = ConstStructInContext(context(), fields.data(), fields.size(), 0);
+    }
+  }
+  if (!entries.empty()) {
+    SetInitializer(
+        list, ConstArray(TypeOf(entries[0]), entries.data(), entries.size()));
+  }
+}
+
 }  // namespace
 
 Host::Host(Module module)
@@ -108,6 +129,7 @@ void Host::absorb(Module device) {
       }
     }
   }
+  register_early(module_);
   for (const auto& [theirs, ours] : kEngineCalls) {
     if (Value function = GetNamedFunction(module_, theirs)) {
       ReplaceAllUsesWith(

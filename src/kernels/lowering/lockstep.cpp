@@ -7,6 +7,7 @@
 #include "kernels/lowering/flow.h"
 #include "kernels/lowering/reach.h"
 #include "kernels/lowering/retarget.h"
+#include "kernels/lowering/spinning.h"
 
 namespace uncuda::lowering {
 namespace {
@@ -48,9 +49,12 @@ void surround_volatile(Value function) {
     const bool has_volatile = std::ranges::any_of(loop.pieces, [](Piece* it) {
       return std::ranges::any_of(it->code, is_volatile);
     });
+    const bool spins = spins_on_flag(loop);
     for (Piece* back : loop.header->predecessors) {
-      if (has_volatile && back->order > loop.header->order) {
-        add_wait(GetBasicBlockTerminator(back->origin), Wait::kConverge);
+      if ((has_volatile || spins) && back->order > loop.header->order) {
+        add_wait(
+            GetBasicBlockTerminator(back->origin),
+            spins ? Wait::kSpin : Wait::kConverge);
       }
     }
   }
@@ -115,37 +119,7 @@ void finish_reads(Value function) {
   }
 }
 
-bool tries_lock(Value instruction, const std::set<Value>& changing) {
-  const bool swaps = opcode(instruction) == kAtomicCmpXchg ||
-                     (opcode(instruction) == kAtomicRMW &&
-                      GetAtomicRMWBinOp(instruction) == kAtomicExchange);
-  return swaps && !users(instruction).empty() &&
-         !changing.contains(GetOperand(instruction, 0)) &&
-         !changing.contains(GetOperand(instruction, 1));
-}
-
 }  // namespace
-
-bool spins_on_lock(Value function) {
-  const Flow flow(function);
-  for (const Loop& loop : flow.loops) {
-    std::set<Value> changing;
-    for (const Piece* piece : loop.pieces) {
-      for (Value instruction : piece->code) {
-        if (tries_lock(instruction, changing)) {
-          return true;
-        }
-        if (!is_speculatable(instruction) ||
-            std::ranges::any_of(operands(instruction), [&](Value operand) {
-              return changing.contains(operand);
-            })) {
-          changing.insert(instruction);
-        }
-      }
-    }
-  }
-  return false;
-}
 
 void keep_in_step(Value function) {
   if (!spins_on_lock(function)) {

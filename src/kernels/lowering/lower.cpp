@@ -18,6 +18,9 @@ std::vector<std::string> lower(Module host, Module device, Options options) {
   joined.share_variables(device);
   const std::vector<Entry> entries = flatten(device, joined.kernels(), machine);
   refuse_gpu_code(device);
+  if (!options.is_relocatable) {
+    refuse_calls_elsewhere(device);
+  }
 
   std::vector<std::string> notes;
   const Forms forms(device, entries, machine, options.is_relocatable);

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <stdexcept>
 
 #include "kernels/lowering/retarget.h"
 
@@ -62,6 +63,16 @@ bool is_in_host_library(std::string_view symbol) {
 bool is_in_another_file(Value function) {
   return IsDeclaration(function) != 0 && GetIntrinsicID(function) == 0 &&
          !is_in_host_library(name_of(function));
+}
+
+void refuse_calls_elsewhere(Module device) {
+  for (Value function : functions(device)) {
+    if (is_in_another_file(function) && !users(function).empty()) {
+      throw std::runtime_error(
+          "device code calls " + readable(name_of(function)) +
+          ", which this file does not define; give nvcc -rdc=true");
+    }
+  }
 }
 
 void set_visibility(Module device, bool is_relocatable) {

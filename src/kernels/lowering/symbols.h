@@ -21,4 +21,7 @@ bool is_in_another_file(Value function);
 // code may use it, with functions named apart from the host's of that name.
 void set_visibility(Module device, bool is_relocatable);
 
+// For code that is not relocatable: throws if it calls into another file.
+void refuse_calls_elsewhere(Module device);
+
 }  // namespace uncuda::lowering

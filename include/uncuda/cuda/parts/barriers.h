@@ -50,10 +50,6 @@ T fold_lanes(unsigned mask, T value, Combine combine) {
 
 }  // namespace uncuda::kernels
 
-#ifdef __CUDA__
-// clang has one of its own, for a real GPU.
-#define __syncthreads __syncthreads_on_cpu
-#endif
 inline void __syncthreads() {
   uncuda_wait(uncuda::kernels::Wait::kBarrier);
 }
