@@ -51,8 +51,10 @@ def _compile_cuda(source: Source, output: str, setting: Setting) -> Compiled:
     try:
         compiled = with_host_compiler.compile_source(source, output, setting.folder)
     except BuildError:
-        # clang's errors are about the code as it was written.
-        raise rejection from None
+        # clang's errors are about the code as it was written, if they are about the code at all.
+        if re.search(r":\d+: .*error:", str(rejection)):
+            raise rejection from None
+        raise
     if setting.precompiles:
         # The fault may lie with the precompiled headers.
         with contextlib.suppress(BuildError):

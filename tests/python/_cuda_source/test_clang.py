@@ -99,10 +99,12 @@ def test_a_cached_object_is_announced_too(tmp_path, monkeypatch, capsys):
         assert ("compiling" in said) == compiles and "install clang" in said
 
 
-def test_an_error_is_shown_once(tmp_path):
+@pytest.mark.parametrize("flags", [(), ("-Xcompiler", "--coverage")])
+def test_an_error_is_shown_once(tmp_path, flags):
     write(tmp_path / "k.cu", "__global__ void k() { absent(); }")
-    result = support.uncuda("nvcc", "-c", "k.cu", cwd=tmp_path)
+    result = support.uncuda("nvcc", "-c", "k.cu", *flags, cwd=tmp_path)
     assert (result.returncode, result.stderr.count("error:")) == (1, 1)
+    assert "absent" in result.stderr
 
 
 @pytest.mark.parametrize(
