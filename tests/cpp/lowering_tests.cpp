@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <random>
+#include <sstream>
 
 #include "kernels/engine/compiled.h"
 #include "kernels/lowering/bases.h"
@@ -11,6 +12,7 @@
 #include "kernels/lowering/gang_function.h"
 #include "kernels/lowering/lockstep.h"
 #include "kernels/lowering/meaning.h"
+#include "kernels/lowering/shared_memory.h"
 #include "kernels/lowering/slots.h"
 #include "kernels/lowering/spinning.h"
 #include "kernels/lowering/symbols.h"
@@ -179,10 +181,11 @@ TEST_CASE("a gang splits just where a comparison changes or wraps around") {
     const auto bound = static_cast<std::int8_t>(base + (random() % 9) - 4);
     const bool is_swapped = random() % 2 == 0;
     const std::string given = std::to_string(bound);
-    Value kernel = kernel_with(
-        "%byte = trunc i32 %t to i8\n%moving = mul i8 %byte, " +
-        std::to_string(stride) + "\n%test = icmp " + kTests[test] + " i8 " +
-        (is_swapped ? given + ", %moving" : "%moving, " + given));
+    std::ostringstream body;
+    body << "%byte = trunc i32 %t to i8\n%moving = mul i8 %byte, " << stride
+         << "\n%test = icmp " << kTests[test] << " i8 "
+         << (is_swapped ? given + ", %moving" : "%moving, " + given);
+    Value kernel = kernel_with(body.str());
     const Plan plan(kernel);
     Value function =
         AddFunction(GetGlobalParent(kernel), "f", signature(nothing(), {}));
@@ -309,6 +312,32 @@ TEST_CASE("a lock is told from an update by compare-and-swap") {
   };
   CHECK(spins("0"));
   CHECK(!spins("%i"));
+}
+
+TEST_CASE("kernels' own shared variables overlap, and no others") {
+  Module module = module_with(R"(
+      @common = internal thread_local global [100 x i8] zeroinitializer
+      @a = internal thread_local global [100 x i8] zeroinitializer
+      @b = internal thread_local global [100 x i8] zeroinitializer
+      declare void @use(ptr, ptr)
+      define void @first() {
+        call void @use(ptr @a, ptr @common)
+        ret void
+      }
+      define void @second() {
+        call void @use(ptr @b, ptr @common)
+        ret void
+      })");
+  const Values all = functions(module);
+  lay_out_shared(module, {all[1], all[2]});
+  const auto offset = [&](std::size_t function, unsigned operand) {
+    Value address = GetOperand(instructions(all[function])[0], operand);
+    return offset_of(address, GetModuleDataLayout(module)).value_or(0);
+  };
+  CHECK(globals(module).size() == 1);
+  CHECK(offset(1, 1) > 0);
+  CHECK(offset(1, 0) >= offset(1, 1) + 100);
+  CHECK(offset(1, 0) == offset(2, 0));
 }
 
 TEST_CASE("kernels are named as the source has them") {

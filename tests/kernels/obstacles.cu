@@ -87,6 +87,21 @@ __global__ void changed_table(int* out, Table table) {
   out[threadIdx.x] = table.entries[out[threadIdx.x] + threadIdx.x % 7];
 }
 
+// One thread leaves the loop at each turn, and the last one first.
+__global__ void triangle(int* out, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int turn = 0; turn < n - i; ++turn) {
+    out[i] = turn;
+  }
+}
+
+bool counts_down(int n) {
+  int* out;
+  cudaMallocManaged(&out, n * sizeof(int));
+  triangle<<<n / 256, 256>>>(out, 8000);
+  return cudaDeviceSynchronize() == cudaSuccess && out[0] == 7999 && out[7998] == 1;
+}
+
 template <typename... Extra>
 bool counts_up(void (*kernel)(int*, Extra...), Extra... extra) {
   int* out;
@@ -106,7 +121,7 @@ int main() {
   const bool verdicts[] = {
       works_before_main,  counts_up(recursive), counts_up(pointed),
       counts_up(locking), counts_up(by_axis),   counts_up(index_in_recursion),
-      counts_up(relay),   counts_up(changed_table, Table{})};
+      counts_up(relay),   counts_up(changed_table, Table{}), counts_down(1 << 22)};
   for (int at = 0; at < sizeof verdicts; ++at) {
     if (!verdicts[at]) {
       return at + 1;

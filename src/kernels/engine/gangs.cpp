@@ -36,6 +36,11 @@ class Scratch {
   std::size_t size_ = 0;
 };
 
+// Longer rows are better for the prefetcher, but slots have a fixed length.
+unsigned widest_gang(const CompiledKernel& kernel) {
+  return kMaxBlockThreads * (kernel.sizes.slot_bytes == 0 ? 8 : 1);
+}
+
 std::uint32_t* slot_at(std::byte* slots, std::uint32_t offset) {
   return reinterpret_cast<std::uint32_t*>(slots + offset);
 }
@@ -78,7 +83,7 @@ class Gangs {
     kernel_ = &kernel;
     is_traced_ = is_traced;
     frame_bytes_ = kernel.sizes.frame_bytes;
-    const std::size_t half = frame_bytes_ * kMaxBlockThreads;
+    const std::size_t half = frame_bytes_ * widest_gang(kernel);
     std::byte* frames = frames_.reserve(6 * half);
     schedule_.arguments = arguments;
     schedule_.first_parked = frames + half;
@@ -360,10 +365,7 @@ void run_gangs(
   Gangs& gangs = *own;
   gangs.prepare(kernel, arguments, first, is_traced);
   const bool is_wide = kernel.sizes.form == Form::kWideGangs && !is_traced;
-  // Longer rows are better for the prefetcher, but slots have a fixed length.
-  const unsigned widest =
-      kMaxBlockThreads * (kernel.sizes.slot_bytes == 0 ? 8 : 1);
-  const unsigned step = is_wide ? widest / first.size.x : 1;
+  const unsigned step = is_wide ? widest_gang(kernel) / first.size.x : 1;
   uint3& current = blockIdx = first.index;
   for (unsigned done = 0; done < count; done += step) {
     current.x = first.index.x + done;

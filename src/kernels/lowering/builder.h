@@ -16,7 +16,7 @@ class Builder {
   }
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
-  ~Builder() {
+  ~Builder() {  // NOLINT(bugprone-exception-escape): every LLVM has it.
     DisposeBuilder(builder_);
   }
 

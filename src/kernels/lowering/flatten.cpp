@@ -60,8 +60,7 @@ Value receive(Entry& entry, Builder& code, Value kernel, unsigned index) {
       in_memory && attribute("align")
           ? GetEnumAttributeValue(attribute("align"))
           : ABIAlignmentOfType(layout, type);
-  const std::uint64_t offset =
-      (entry.argument_bytes + alignment - 1) / alignment * alignment;
+  const std::uint64_t offset = aligned(entry.argument_bytes, alignment);
   const std::uint64_t bytes = ABISizeOfType(layout, type);
   if (offset + bytes > kernels::kMaxArgumentBytes) {
     throw std::runtime_error(

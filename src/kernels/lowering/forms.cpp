@@ -178,11 +178,11 @@ Lowered Forms::lower(const Entry& entry, bool may_use_gangs) const {
   Value none = ConstNull(pointer());
   if (!obstacle.empty()) {
     sizes.form = Form::kFibers;
-    return {describe(device_, entry, thread, none, sizes), obstacle};
+    return {describe(device_, entry, thread, none, sizes), thread, obstacle};
   }
   if (std::ranges::none_of(instructions(thread), has_effect)) {
     sizes.form = Form::kEmpty;
-    return {describe(device_, entry, none, none, sizes), ""};
+    return {describe(device_, entry, none, none, sizes), none, ""};
   }
   const bool is_wide = !publish_indices(thread) && can_be_wide(thread);
   const Plan plan(thread);
@@ -193,7 +193,9 @@ Lowered Forms::lower(const Entry& entry, bool may_use_gangs) const {
   sizes.frame_bytes = gangs.frame_bytes;
   sizes.slot_bytes = gangs.slot_bytes;
   sizes.local_bytes = plan.local_bytes;
-  return {describe(device_, entry, gangs.function, gangs.sites, sizes), ""};
+  return {
+      describe(device_, entry, gangs.function, gangs.sites, sizes),
+      gangs.function, ""};
 }
 
 }  // namespace uncuda::lowering

@@ -9,6 +9,7 @@ namespace uncuda::lowering {
 struct Lowered {
   // A `kernels::CompiledKernel`.
   Value description;
+  Value code;
   // Why its threads run one by one. Empty if they do not.
   std::string obstacle;
 };

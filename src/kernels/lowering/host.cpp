@@ -1,6 +1,7 @@
 #include "kernels/lowering/host.h"
 
 #include <array>
+#include <ranges>
 #include <stdexcept>
 
 #include "kernels/lowering/builder.h"
@@ -26,11 +27,6 @@ std::map<std::string, Value> registered(Module module, const char* function) {
         call;
   }
   return calls;
-}
-
-void replace_global(Value old, Value with) {
-  ReplaceAllUsesWith(old, with);
-  DeleteGlobal(old);
 }
 
 // So that a static constructor of the same file can launch a kernel.
@@ -62,11 +58,8 @@ Host::Host(Module module)
       variables_(registered(module, "__cudaRegisterVar")) {}
 
 std::vector<std::string> Host::kernels() const {
-  std::vector<std::string> names;
-  for (const auto& [name, call] : kernels_) {
-    names.push_back(name);
-  }
-  return names;
+  const auto names = std::views::keys(kernels_);
+  return {names.begin(), names.end()};
 }
 
 Value Host::import(Value global) {

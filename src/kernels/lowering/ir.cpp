@@ -178,6 +178,11 @@ void replace(Value instruction, Value with) {
   InstructionEraseFromParent(instruction);
 }
 
+void replace_global(Value variable, Value with) {
+  ReplaceAllUsesWith(variable, with);
+  DeleteGlobal(variable);
+}
+
 Value origin_of(Value address) {
   while (is_derived(address)) {
     address = GetOperand(address, 0);

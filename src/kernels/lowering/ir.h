@@ -50,6 +50,7 @@ std::string_view callee_name(Value instruction);
 // With its sign extended.
 std::optional<std::int64_t> constant_of(Value value);
 void replace(Value instruction, Value with);
+void replace_global(Value variable, Value with);
 
 // What an address is derived from, by offsets and casts.
 Value origin_of(Value address);
@@ -78,6 +79,10 @@ Attribute text_attribute(std::string_view name, std::string_view text);
 void set_metadata(Value instruction, std::string_view kind, Value node);
 
 // ---- Types and constants ----
+
+inline std::size_t aligned(std::size_t offset, std::size_t alignment) {
+  return (offset + alignment - 1) / alignment * alignment;
+}
 
 Type integer(unsigned bits);
 Type pointer();

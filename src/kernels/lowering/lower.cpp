@@ -5,6 +5,7 @@
 #include "kernels/lowering/meaning.h"
 #include "kernels/lowering/optimise.h"
 #include "kernels/lowering/retarget.h"
+#include "kernels/lowering/shared_memory.h"
 #include "kernels/lowering/symbols.h"
 
 namespace uncuda::lowering {
@@ -23,9 +24,12 @@ std::vector<std::string> lower(Module host, Module device, Options options) {
   }
 
   std::vector<std::string> notes;
+  std::set<Value> codes;
   const Forms forms(device, entries, machine, options.is_relocatable);
   for (const Entry& entry : entries) {
-    const auto [description, obstacle] = forms.lower(entry, options.uses_gangs);
+    const auto [description, code, obstacle] =
+        forms.lower(entry, options.uses_gangs);
+    codes.insert(code);
     joined.register_kernel(entry.symbol, description);
     if (!obstacle.empty()) {
       notes.push_back(
@@ -33,6 +37,8 @@ std::vector<std::string> lower(Module host, Module device, Options options) {
           obstacle);
     }
   }
+  run_passes(device, "globaldce");
+  lay_out_shared(device, codes);
   verify(device, "its kernels were cut");
   optimise(device, machine);
   joined.absorb(device);

@@ -15,18 +15,15 @@ std::size_t lay_out_locals(
   Layout layout = GetModuleDataLayout(GetGlobalParent(function));
   std::size_t bytes = 0;
   std::size_t strictest = 1;
-  const auto align = [&bytes](std::size_t to) {
-    return bytes = (bytes + to - 1) / to * to;
-  };
   for (Value instruction : instructions(function)) {
     if (opcode(instruction) == kAlloca) {
       strictest = std::max<std::size_t>(strictest, GetAlignment(instruction));
-      offsets[instruction] = align(GetAlignment(instruction));
+      offsets[instruction] = bytes = aligned(bytes, GetAlignment(instruction));
       bytes += ABISizeOfType(layout, GetAllocatedType(instruction)) *
                constant_of(GetOperand(instruction, 0)).value_or(0);
     }
   }
-  return align(strictest);
+  return aligned(bytes, strictest);
 }
 
 // Passes each operand of a wait through a `freeze`, which can be given a slot.

@@ -19,30 +19,24 @@ Value dynamic_shared(Module module) {
   if (Value found = GetNamedGlobal(module, kName)) {
     return found;
   }
-  Type type = ArrayType(integer(8), kernels::kMaxSharedBytes);
-  Value memory = AddGlobal(module, type, kName);
-  SetInitializer(memory, ConstNull(type));
+  Value memory =
+      add_shared(module, ArrayType(integer(8), kernels::kMaxSharedBytes), 1024);
+  rename(memory, kName);
   SetLinkage(memory, kWeakOdr);
   SetVisibility(memory, kHidden);
-  SetAlignment(memory, 128);
-  SetThreadLocal(memory, 1);
+  if (std::string_view(GetTarget(module)).find("apple") == std::string::npos) {
+    SetComdat(memory, GetOrInsertComdat(module, kName));
+  }
   return memory;
 }
 
-Value in_host_memory(Module module, Value old, bool is_shared) {
+Value in_host_memory(Module module, Value old) {
   const std::string name(name_of(old));
   rename(old, "");
-  Type type = GlobalGetValueType(old);
-  Value made = AddGlobal(module, type, name.c_str());
+  Value made = AddGlobal(module, GlobalGetValueType(old), name.c_str());
   SetAlignment(made, GetAlignment(old));
-  SetThreadLocal(made, is_shared || is_index(made) ? 1 : 0);
-  if (is_shared) {
-    SetInitializer(made, ConstNull(type));
-    SetLinkage(made, kInternal);
-    SetAlignment(made, std::max(GetAlignment(old), 64U));
-    // Or LLVM would make it a local variable of the one function that uses it.
-    SetExternallyInitialized(made, 1);
-  } else if (IsDeclaration(old) == 0) {
+  SetThreadLocal(made, is_index(made) ? 1 : 0);
+  if (IsDeclaration(old) == 0) {
     SetInitializer(made, GetInitializer(old));
     SetLinkage(made, GetLinkage(old));
     SetGlobalConstant(made, IsGlobalConstant(old));
@@ -57,11 +51,12 @@ void move_to_host_memory(Module module, Value old) {
     SetComdat(old, nullptr);
     return;
   }
-  Value made = space == kSharedSpace && IsDeclaration(old) != 0
-                   ? dynamic_shared(module)
-                   : in_host_memory(module, old, space == kSharedSpace);
-  ReplaceAllUsesWith(old, ConstPointerCast(made, TypeOf(old)));
-  DeleteGlobal(old);
+  Value made =
+      space != kSharedSpace ? in_host_memory(module, old)
+      : IsDeclaration(old) != 0
+          ? dynamic_shared(module)
+          : add_shared(module, GlobalGetValueType(old), GetAlignment(old));
+  replace_global(old, ConstPointerCast(made, TypeOf(old)));
 }
 
 // On the device `long double` is `double`, so `expl` must be `exp`.
@@ -162,6 +157,17 @@ void retarget(Module device, Module host, Machine machine) {
       }
     }
   }
+}
+
+Value add_shared(Module module, Type type, unsigned alignment) {
+  Value memory = AddGlobal(module, type, "uncuda.shared");
+  SetInitializer(memory, ConstNull(type));
+  SetLinkage(memory, kInternal);
+  SetAlignment(memory, alignment);
+  SetThreadLocal(memory, 1);
+  // Or LLVM would make it a local variable of the one function that uses it.
+  SetExternallyInitialized(memory, 1);
+  return memory;
 }
 
 bool is_index(Value global) {

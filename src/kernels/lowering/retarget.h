@@ -20,6 +20,8 @@ void retarget(Module device, Module host, Machine machine);
 // Lets a function use all that the CPU has.
 void tune(Value function, Machine machine);
 
+Value add_shared(Module module, Type type, unsigned alignment);
+
 bool is_index(Value global);
 bool is_shared(Value global);
 
