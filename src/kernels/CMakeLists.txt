@@ -13,8 +13,6 @@ install(TARGETS uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)
 
 file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
 add_library(uncuda_translator STATIC ${translator_sources})
-# GCC 12 sees overlaps in std::string that are not there.
-target_compile_options(uncuda_translator PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 file(GLOB lowering_sources CONFIGURE_DEPENDS lowering/*.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX /main.cpp$)
@@ -30,4 +28,6 @@ foreach(target uncuda_kernels uncuda_translator uncuda_lowering uncuda-lower)
   target_include_directories(${target} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${target} PRIVATE ${UNCUDA_WARNINGS})
+  # GCC 12 sees overlaps in std::string that are not there.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 endforeach()

@@ -17,14 +17,14 @@ void count_visits(int* cells) {
     ++cells[(((row * grid.x) + block.x) * size.x) + index.x];
   };
   if constexpr (kIsLoop) {
-    prepare_loop("count_visits", thread);
+    launch_as_loop("count_visits", thread);
   } else {
-    prepare_threads("count_visits", thread);
+    launch_as_threads("count_visits", thread);
   }
 }
 
 void fail_from_block_five() {
-  prepare_loop("broken", [](uint3 index, uint3 block, dim3, dim3) {
+  launch_as_loop("broken", [](uint3 index, uint3 block, dim3, dim3) {
     if (block.x >= 5 && index.x == 3) {
       fault("no");
     }
@@ -36,7 +36,7 @@ void fail_from_block_five() {
 TEST_CASE("every thread of a grid runs once, when several threads launch") {
   const auto check = [](auto kernel) {
     std::vector<int> cells(std::size_t{701} * 3 * 33 * 2);
-    kernel(cells.data()), launch({701, 3}, {33, 2});
+    Configured({701, 3}, {33, 2}).after((kernel(cells.data()), 0));
     CHECK(std::ranges::count(cells, 1) == cells.size());
   };
   const std::jthread other(check, count_visits<true>);
@@ -44,16 +44,16 @@ TEST_CASE("every thread of a grid runs once, when several threads launch") {
 }
 
 TEST_CASE("an invalid launch runs nothing") {
-  count_visits<false>(nullptr);
-  CHECK(launch(1, {64, 32}) == 9);
+  Configured(1, {64, 32}).after((count_visits<false>(nullptr), 0));
+  CHECK(result_of_launch() == 9);
   CHECK(take_error() == 9);
 }
 
 TEST_CASE("a fault names its first thread, and stops launches until taken") {
-  fail_from_block_five();
-  CHECK(launch(100000, 8) == 0);
-  count_visits<false>(nullptr);
-  CHECK(launch(1, 1) == 719);
+  Configured(100000, 8).after((fail_from_block_five(), 0));
+  CHECK(result_of_launch() == 0);
+  Configured(1, 1).after((count_visits<false>(nullptr), 0));
+  CHECK(result_of_launch() == 719);
   std::jthread([] { CHECK(take_error() == 719); }).join();
   CHECK(pending_fault() == 0);
   CHECK(

@@ -98,10 +98,11 @@ std::string if_then(const std::string& test, const std::string& body) {
 TEST_CASE("what is undefined on the host gets the GPU's meaning") {
   for (const auto& [operation, expected] :
        std::vector<std::pair<std::string, std::int32_t>>{
-           {"fptosi float 1.0e10 to i32", INT32_MAX},
-           {"fptosi double -1.0e10 to i32", INT32_MIN},
-           {"fptoui float -3.0 to i32", 0},
-           {"fptosi float -2.5 to i32", -2},
+           {"call i32 @llvm.fptosi.sat.i32.f32(float 1.0e10)", INT32_MAX},
+           {"call i32 @llvm.fptosi.sat.i32.f64(double 0x7FF8000000000000)",
+            INT32_MIN},
+           {"call i32 @llvm.fptoui.sat.i32.f32(float -3.0)", 0},
+           {"call i32 @llvm.fptosi.sat.i32.f32(float -2.5)", -2},
            {"shl i32 1, 32", 0},
            {"ashr i32 -8, 40", -1},
            {"udiv i32 7, 0", -1},
@@ -225,6 +226,10 @@ TEST_CASE("threads take turns together only where that suits the memory") {
   const Plan by_rows(kernel_with(loop_from(
       "0", "%row = mul i32 %t, %n\n%at = add i32 %row, %i" + access)));
   CHECK(piece_with(by_rows.flow, "place").is_inner);
+  std::string triangle = loop_from("%t", "%at = add i32 %i, 0" + access);
+  const Plan ragged(
+      kernel_with(triangle.replace(triangle.find("%i, 32"), 6, "%i, 1")));
+  CHECK(piece_with(ragged.flow, "place").is_inner);
 }
 
 TEST_CASE("a branch on data is each thread's own, unless it has a wait") {
@@ -344,6 +349,12 @@ TEST_CASE("kernels are named as the source has them") {
   CHECK(readable("_Z5scaleIfLi2EEvPT_.thread") == "scale<float, 2>");
   CHECK(readable("_ZN12_GLOBAL__N_14fillEPFvvE") == "fill");
   CHECK(readable("plain") == "plain");
+  CHECK(without_stub_prefix("__device_stub__plain") == "plain");
+  CHECK(without_stub_prefix("_ZN2v116__device_stub__kEPi") == "_ZN2v11kEPi");
+  const std::string name(100, 'k');
+  CHECK(
+      without_stub_prefix("_Z115__device_stub__" + name + "v") ==
+      "_Z100" + name + "v");
 }
 
 }  // namespace uncuda::lowering

@@ -80,7 +80,7 @@ TEST_CASE("torch's names for CUDA mean the virtual device") {
 
 TEST_CASE("a kernel is a plain loop only if nothing could tell") {
   const auto is_loop = [](const std::string& source) {
-    return has(translated(source), "prepare_loop");
+    return has(translated(source), "launch_as_loop");
   };
   CHECK(is_loop(kernel(
       "x[threadIdx.x] = [&] { return f(threadIdx.x); }();",
@@ -177,5 +177,5 @@ TEST_CASE("damaged source is passed on to the compiler") {
   }
   CHECK(
       has(translated(kernel(std::string(20000, '{') + std::string(20000, '}'))),
-          "prepare_loop"));
+          "launch_as_loop"));
 }

@@ -173,37 +173,48 @@ inline float __saturatef(float x) {
 
 namespace uncuda::kernels {
 
-// Keeps a product from being fused with an addition.
+// Keeps a product from being fused with an addition. With clang, a pragma does.
 template <typename Real>
 Real rounded(Real value) {
+#ifdef __CUDA__
+  return value;
+#else
   const volatile Real stored = value;
   return stored;
+#endif
 }
 
 }  // namespace uncuda::kernels
 
-#define UNCUDA_ARITHMETIC(p, T)             \
-  inline T __##p##add_rn(T a, T b) {        \
-    return a + b;                           \
-  }                                         \
-  inline T __##p##sub_rn(T a, T b) {        \
-    return a - b;                           \
-  }                                         \
-  inline T __##p##mul_rn(T a, T b) {        \
-    return uncuda::kernels::rounded(a * b); \
-  }                                         \
-  inline T __##p##div_rn(T a, T b) {        \
-    return a / b;                           \
-  }                                         \
-  inline T __##p##rcp_rn(T a) {             \
-    return 1 / a;                           \
-  }                                         \
-  inline T __##p##sqrt_rn(T a) {            \
-    return sqrt(a);                         \
+#ifdef __CUDA__
+#define UNCUDA_UNFUSED _Pragma("clang fp contract(off)")
+#else
+#define UNCUDA_UNFUSED
+#endif
+#define UNCUDA_ROUNDED(name, T, sign)           \
+  inline T name(T a, T b) {                     \
+    UNCUDA_UNFUSED                              \
+    using uncuda::kernels::rounded;             \
+    return rounded(rounded(a) sign rounded(b)); \
+  }
+#define UNCUDA_ARITHMETIC(p, T)       \
+  UNCUDA_ROUNDED(__##p##add_rn, T, +) \
+  UNCUDA_ROUNDED(__##p##sub_rn, T, -) \
+  UNCUDA_ROUNDED(__##p##mul_rn, T, *) \
+  inline T __##p##div_rn(T a, T b) {  \
+    return a / b;                     \
+  }                                   \
+  inline T __##p##rcp_rn(T a) {       \
+    return 1 / a;                     \
+  }                                   \
+  inline T __##p##sqrt_rn(T a) {      \
+    return sqrt(a);                   \
   }
 UNCUDA_ARITHMETIC(f, float)
 UNCUDA_ARITHMETIC(d, double)
 #undef UNCUDA_ARITHMETIC
+#undef UNCUDA_ROUNDED
+#undef UNCUDA_UNFUSED
 inline float __fmaf_rn(float a, float b, float c) {
   return fmaf(a, b, c);
 }

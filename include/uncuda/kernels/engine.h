@@ -50,19 +50,11 @@ inline constexpr std::size_t kMaxSharedBytes = std::size_t{227} * 1024;
 // The calling thread's last cudaError_t.
 int& last_error();
 
-// Runs the kernel that has just been called: see `Configured` in grid.h. An
-// invalid configuration runs nothing; its error is returned, and in
-// `last_error`.
-int launch(
-    dim3 grid, dim3 block, std::size_t shared_bytes = 0,
-    const void* stream = nullptr);
-
-// Whether clang compiled this kernel. If so, `uncuda_launch_kernel` runs it as
-// `cudaLaunchKernel` would.
-bool is_registered(const void* kernel);
-extern "C" int uncuda_launch_kernel(
-    const void* kernel, dim3 grid, dim3 block, void** arguments,
-    std::size_t shared_bytes, void* stream);
+// Gives the next call of a kernel its configuration. The call then runs the
+// grid, unless that is invalid. Any error is in `last_error` too.
+extern "C" unsigned uncuda_push_configuration(
+    dim3 grid, dim3 block, std::size_t shared_bytes, const void* stream);
+int result_of_launch();
 
 // How many blocks can run at once.
 unsigned processor_count();
@@ -113,22 +105,14 @@ struct Block {
   unsigned width;
 };
 
-struct Kernel {
-  const char* name;
-  // Runs `count` blocks along x, from `first`.
-  void (*run)(const void* closure, Block first, unsigned count);
-  void (*destroy)(const void* closure);
-  const void* closure;
-};
+// Runs `count` blocks along x, from `first`.
+using RunBlocks = void (*)(const void* closure, Block first, unsigned count);
 
-// Keeps it for `launch`. What release 0.1.0 compiled calls the first two,
-// after which a fault makes `launch` throw std::runtime_error. `run_traced` is
-// null if `run` keeps `threadIdx` current, and otherwise a `run` that does.
-void set_pending(const Kernel& kernel);
-void set_pending(const Kernel& kernel, std::size_t closure_bytes);
-void set_pending(
-    const Kernel& kernel, std::size_t closure_bytes,
-    decltype(Kernel::run) run_traced);
+// What a call of a kernel does. `run_traced` is null if `run` keeps `threadIdx`
+// current, and otherwise a `run` that does.
+void launch_configured(
+    const char* name, RunBlocks run, RunBlocks run_traced, const void* closure,
+    std::size_t closure_bytes);
 
 // Runs `thread` for each thread of the current block. Once one has waited,
 // each has a stack of its own.
@@ -138,5 +122,21 @@ void run_fibers(void (*thread)(const void*), const void* closure);
 // has waited. The later ones are then run as `thread`.
 const bool& begin_fibers(void (*thread)(const void*), const void* closure);
 void end_fibers();
+
+// ---- For what release 0.1.0 compiled ----
+
+struct Kernel {
+  const char* name;
+  RunBlocks run;
+  void (*destroy)(const void* closure);
+  const void* closure;
+};
+
+// Keeps it for `launch`, where a fault throws std::runtime_error.
+void set_pending(const Kernel& kernel);
+void set_pending(const Kernel& kernel, std::size_t closure_bytes);
+void launch(
+    dim3 grid, dim3 block, std::size_t shared_bytes = 0,
+    const void* stream = nullptr);
 
 }  // namespace uncuda::kernels

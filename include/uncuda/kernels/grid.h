@@ -12,26 +12,15 @@ namespace uncuda::kernels {
 
 // `k<<<configuration>>>(arguments)` becomes
 // `Configured(configuration).after((k(arguments), 0))`, which is evaluated in
-// CUDA's order. The call of `k` only prepares it.
-class Configured {
- public:
+// CUDA's order.
+struct Configured {
   Configured(
       dim3 grid, dim3 block, std::size_t shared_bytes = 0,
-      const void* stream = nullptr)
-      : grid_(grid),
-        block_(block),
-        shared_bytes_(shared_bytes),
-        stream_(stream) {}
-
-  void after(int /*call*/) const {
-    launch(grid_, block_, shared_bytes_, stream_);
+      const void* stream = nullptr) {
+    uncuda_push_configuration(grid, block, shared_bytes, stream);
   }
 
- private:
-  dim3 grid_;
-  dim3 block_;
-  std::size_t shared_bytes_;
-  const void* stream_;
+  void after(int /*call*/) const {}
 };
 
 // `run_fibers` for `thread(threadIdx)`. Until one waits, it is a plain loop.
@@ -111,25 +100,17 @@ __attribute__((flatten)) void run_as_loop(
   run_as_threads<Thread>(closure, first, count);
 }
 
-template <typename Thread>
-void prepare(
-    const char* name, const Thread& thread, decltype(Kernel::run) run,
-    decltype(Kernel::run) run_traced) {
-  const auto destroy = [](const void* closure) {
-    delete static_cast<const Thread*>(closure);
-  };
-  set_pending(
-      {name, run, destroy, new Thread(thread)}, sizeof(Thread), run_traced);
-}
-
 // What a call of a kernel does is one of these.
 template <typename Thread>
-void prepare_threads(const char* name, const Thread& thread) {
-  prepare(name, thread, run_as_threads<Thread>, nullptr);
+void launch_as_threads(const char* name, const Thread& thread) {
+  launch_configured(
+      name, run_as_threads<Thread>, nullptr, &thread, sizeof thread);
 }
 template <typename Thread>
-void prepare_loop(const char* name, const Thread& thread) {
-  prepare(name, thread, run_as_loop<Thread>, run_as_threads<Thread>);
+void launch_as_loop(const char* name, const Thread& thread) {
+  launch_configured(
+      name, run_as_loop<Thread>, run_as_threads<Thread>, &thread,
+      sizeof thread);
 }
 
 // For code that counts on a warp's moving in step, and that the host may call.

@@ -142,9 +142,10 @@ def trim(place: Path, limit: int) -> None:
                 sizes[entry] += max(status.st_size, _DISK_BLOCK)
                 last_used[entry] = max(last_used[entry], status.st_mtime)
     excess = sum(sizes.values()) - limit
-    for entry in sorted(files, key=last_used.__getitem__):
+    # Precompiled headers go first: one set is as large as all the rest, and sooner made again.
+    for entry in sorted(files, key=lambda name: (not name.startswith("headers"), last_used[name])):
         if excess <= 0 or time.time() - last_used[entry] < _KEPT_AFTER_USE_S:
-            return
+            continue
         lock = place / f"{entry}.lock"
         # An entry that is being made is locked, and that raises an OSError too.
         with contextlib.suppress(OSError), FileLock(lock, timeout=0):

@@ -33,10 +33,14 @@ _CUDA = [
     *("-Xclang", "-target-sdk-version=11.0", "-Xclang", "-fcuda-allow-variadic-functions"),
     # With them, a precompiled function's host and device overloads are taken for one.
     *("-Xclang", "-fno-cxx-modules"),
+    # `uncuda-lower` optimises, once it has joined the two sides' variables.
+    *("-Xclang", "-disable-llvm-passes"),
 ]
 _DEVICE = [
-    *("--cuda-device-only", "-O2", "-Xclang", "-disable-llvm-passes", "-fno-strict-aliasing"),
+    *("--cuda-device-only", "-O2", "-fno-strict-aliasing"),
     *("-fno-math-errno", "-fno-builtin-printf"),
+    # clang would fold such casts and shifts of constants to no value at all. GCC gives the GPU's.
+    *("-fno-strict-float-cast-overflow", "-Werror=shift-count-overflow"),
 ]
 # Given a file of device code, clang emits the calls that name the kernels and variables.
 _HOST = ["--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", os.devnull]
@@ -171,7 +175,7 @@ def compile_cuda(clang: Clang, source: Source, output: str, setting: Setting) ->
                     functools.partial(side, "device", as_card, device),
                 ]
             )
-            details += _lower(clang, source, list(bitcode.values()))
+            details += _lower(clang, source, [*bitcode.values(), _level(given)])
         finally:
             for name, path in bitcode.items():
                 if setting.keep is not None and os.path.exists(path):
@@ -183,11 +187,17 @@ def compile_cuda(clang: Clang, source: Source, output: str, setting: Setting) ->
     return Compiled(on_host.warnings or on_device.warnings, files, details, notice, link_flags)
 
 
-def _lower(clang: Clang, source: Source, bitcode: list[str]) -> str:
+def _level(flags: list[str]) -> str:
+    """The host code's optimisation, as one of LLVM's four numbers."""
+    last = ["-O0", *(flag for flag in flags if flag.startswith("-O"))][-1]
+    return {"-O0": last, "-O": "-O1", "-Og": "-O1", "-O1": last, "-O3": last}.get(last, "-O2")
+
+
+def _lower(clang: Clang, source: Source, words: list[str]) -> str:
     """Returns what it says of the kernels that are left to fibers."""
     options = ["--fibers"] if uses_fibers() else []
     options += ["--relocatable"] if source.is_relocatable else []
-    result = compilers.execute([str(LOWER), clang.library, *bitcode, *options])
+    result = compilers.execute([str(LOWER), clang.library, *words, *options])
     translation.messages(result)
     lines = result.stdout.decode(errors="replace").splitlines()
     return "".join(f"uncuda: {source.path}: {line}\n" for line in lines)

@@ -127,8 +127,8 @@ Fault fault_of_exception() {
 
 // False if it left by the jump. Its caller's variables are safe from that.
 __attribute__((noinline)) bool run_with_target(
-    Escape& escape, decltype(Kernel::run) run, const void* closure,
-    const Block& first, unsigned count) {
+    Escape& escape, RunBlocks run, const void* closure, const Block& first,
+    unsigned count) {
   std::jmp_buf target;
   if (_setjmp(target) != 0) {
     return false;
@@ -164,8 +164,7 @@ bool is_in_kernel() {
 }
 
 std::optional<Fault> run_guarded(
-    decltype(Kernel::run) run, const void* closure, const Block& first,
-    unsigned count) {
+    RunBlocks run, const void* closure, const Block& first, unsigned count) {
   Escape& escape = own_escape();
   std::jmp_buf* const outer = escape.target;
   bool has_ended = false;

@@ -28,8 +28,7 @@ void watch_for_signals();
 // Runs `count` blocks, up to their first fault. It is given the indices that
 // were current.
 std::optional<Fault> run_guarded(
-    decltype(Kernel::run) run, const void* closure, const Block& first,
-    unsigned count);
+    RunBlocks run, const void* closure, const Block& first, unsigned count);
 
 // Calls it, and makes an exception a fault. For the top of a fiber's stack.
 void leave_if_it_throws(void (*function)(const void*), const void* argument);

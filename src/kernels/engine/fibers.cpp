@@ -6,11 +6,12 @@
 
 #include <array>
 #include <bit>
-#include <memory>
+#include <new>
 #include <utility>
 
 #include "kernels/engine/context.h"
 #include "kernels/engine/faults.h"
+#include "kernels/engine/per_thread.h"
 #include "kernels/engine/warp.h"
 
 namespace uncuda::kernels {
@@ -216,8 +217,7 @@ class Fibers {
 }  // namespace
 
 const bool& begin_fibers(void (*thread)(const void*), const void* closure) {
-  thread_local const auto fibers = std::make_unique<Fibers>();
-  return fibers->begin(thread, closure);
+  return per_thread<Fibers>().begin(thread, closure);
 }
 
 void end_fibers() {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/engine/per_thread.h"
 #include "kernels/engine/warp.h"
 
 namespace uncuda::kernels {
@@ -20,19 +21,19 @@ class Scratch {
   std::byte* reserve(std::size_t bytes) {
     if (bytes > size_) {
       size_ = 0;
-      lines_ = std::make_unique_for_overwrite<Line[]>(  // NOLINT(*-c-arrays)
-          (bytes / sizeof(Line)) + 1);
+      pages_ = std::make_unique_for_overwrite<Page[]>(  // NOLINT(*-c-arrays)
+          (bytes / sizeof(Page)) + 1);
       size_ = bytes;
     }
-    return reinterpret_cast<std::byte*>(lines_.get());
+    return reinterpret_cast<std::byte*>(pages_.get());
   }
 
  private:
-  struct alignas(128) Line {
-    std::array<std::byte, 128> bytes;
+  struct alignas(4096) Page {
+    std::array<std::byte, 4096> bytes;
   };
 
-  std::unique_ptr<Line[]> lines_;  // NOLINT(*-c-arrays)
+  std::unique_ptr<Page[]> pages_;  // NOLINT(*-c-arrays)
   std::size_t size_ = 0;
 };
 
@@ -361,8 +362,7 @@ class Gangs {
 void run_gangs(
     const CompiledKernel& kernel, const std::byte* arguments, Block first,
     unsigned count, bool is_traced) {
-  thread_local const auto own = std::make_unique<Gangs>();
-  Gangs& gangs = *own;
+  auto& gangs = per_thread<Gangs>();
   gangs.prepare(kernel, arguments, first, is_traced);
   const bool is_wide = kernel.sizes.form == Form::kWideGangs && !is_traced;
   const unsigned step = is_wide ? widest_gang(kernel) / first.size.x : 1;

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "kernels/engine/faults.h"
+#include "kernels/engine/per_thread.h"
 
 __thread uint3 threadIdx;
 __thread uint3 blockIdx;
@@ -37,13 +38,11 @@ constexpr std::chrono::microseconds kBetweenSignalChecks{200};
 
 struct Pending {
   Kernel kernel;
-  Launch::Run run_traced;
   std::size_t closure_bytes;
-  // What release 0.1.0 compiled learns of a fault in no other way.
-  bool throws;
 };
 
 thread_local Pending pending{};
+thread_local int latest_result = 0;
 thread_local std::uint64_t launches = 0;
 
 // torch's own threads, which spin after each of its operators. Borrowing them
@@ -86,7 +85,7 @@ tasks::Runtime& runtime() {
     pid_t process = 0;
     std::unique_ptr<tasks::Runtime> runtime;
   };
-  thread_local Holder holder;
+  auto& holder = per_thread<Holder>();
   holder.abandon_if_forked();
   if (!holder.runtime) {
     holder.runtime = std::make_unique<tasks::Runtime>(
@@ -234,17 +233,11 @@ int start_with(
   return 0;
 }
 
+// What release 0.1.0 compiled learns of a fault in no other way.
 [[noreturn]] void throw_fault(const Fault& fault, const char* kernel) {
   Fault in_block = fault;
   in_block.thread.reset();
   throw std::runtime_error("CUDA error: " + describe(in_block, kernel));
-}
-
-void replace_pending(const Pending& next) {
-  if (const Kernel old = std::exchange(pending, next).kernel;
-      old.run != nullptr) {
-    old.destroy(old.closure);
-  }
 }
 
 }  // namespace
@@ -268,8 +261,7 @@ void* dynamic_shared_memory() {
   struct alignas(128) Memory {
     std::array<std::byte, kMaxSharedBytes> bytes;
   };
-  thread_local const auto memory = std::make_unique<Memory>();
-  return memory.get();
+  return &per_thread<Memory>();
 }
 
 LaunchFilter& launch_filter() {
@@ -282,32 +274,33 @@ void set_pending(const Kernel& kernel) {
 }
 
 void set_pending(const Kernel& kernel, std::size_t closure_bytes) {
-  replace_pending({kernel, nullptr, closure_bytes, true});
+  if (const Kernel old = std::exchange(pending, {kernel, closure_bytes}).kernel;
+      old.run != nullptr) {
+    old.destroy(old.closure);
+  }
 }
 
-void set_pending(
-    const Kernel& kernel, std::size_t closure_bytes, Launch::Run run_traced) {
-  replace_pending({kernel, run_traced, closure_bytes, false});
-}
-
-int launch(
+void launch(
     dim3 grid, dim3 block, std::size_t shared_bytes, const void* /*stream*/) {
-  const auto [kernel, run_traced, closure_bytes, throws] =
-      std::exchange(pending, {});
+  const auto [kernel, closure_bytes] = std::exchange(pending, {});
   if (kernel.run == nullptr) {
-    return 0;
+    return;
   }
   const std::unique_ptr<const void, void (*)(const void*)> owner(
       kernel.closure, kernel.destroy);
-  return start_with(
-      {kernel.name, kernel.run, run_traced, kernel.closure, kernel.closure,
-       closure_bytes, false},
-      grid, block, shared_bytes, throws ? throw_fault : report);
+  start_with(
+      {kernel.name, kernel.run, nullptr, kernel.closure, kernel.closure,
+       closure_bytes},
+      grid, block, shared_bytes, throw_fault);
 }
 
 int start(
     const Launch& launch, dim3 grid, dim3 block, std::size_t shared_bytes) {
-  return start_with(launch, grid, block, shared_bytes, report);
+  return latest_result = start_with(launch, grid, block, shared_bytes, report);
+}
+
+int result_of_launch() {
+  return latest_result;
 }
 
 }  // namespace uncuda::kernels

@@ -6,14 +6,12 @@
 namespace uncuda::kernels {
 
 struct Launch {
-  using Run = decltype(Kernel::run);
-
   // Its address tells one kernel from another.
   const char* name;
-  Run run;
+  RunBlocks run;
   // Null if `run` keeps `threadIdx` and `blockIdx` current. Otherwise a slower
   // `run` that does, by which the thread behind a bad address is found.
-  Run run_traced;
+  RunBlocks run_traced;
   const void* closure;
   // The bytes of the kernel's arguments, for the launch filter.
   const void* arguments;

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <mutex>
 #include <unordered_map>
-#include <vector>
 
 #include "kernels/engine/compiled.h"
 #include "kernels/engine/gangs.h"
@@ -39,16 +38,6 @@ class Registry {
   std::unordered_map<const void*, const CompiledKernel*> kernels_;
 };
 
-struct Configuration {
-  dim3 grid;
-  dim3 block;
-  std::size_t shared_bytes;
-  void* stream;
-};
-
-// A stack, since working out one launch's arguments may make another.
-thread_local std::vector<Configuration> configurations;
-
 struct Call {
   const CompiledKernel* kernel;
   alignas(128) std::array<std::byte, kMaxArgumentBytes> arguments;
@@ -80,35 +69,10 @@ void run_blocks(const void* closure, Block first, unsigned count) {
 
 }  // namespace
 
-bool is_registered(const void* stub) {
-  return Registry::get().find(stub) != nullptr;
-}
-
 extern "C" {
 
 void uncuda_register_kernel(const void* stub, const CompiledKernel* kernel) {
   Registry::get().add(stub, kernel);
-}
-
-unsigned uncuda_push_configuration(
-    dim3 grid, dim3 block, std::size_t shared_bytes, void* stream) {
-  configurations.push_back({grid, block, shared_bytes, stream});
-  return 0;
-}
-
-int uncuda_pop_configuration(
-    dim3* grid, dim3* block, std::size_t* shared_bytes, void** stream) {
-  // A kernel that is called without one fails as an empty grid does.
-  Configuration top{0, 0, 0, nullptr};
-  if (auto& stack = configurations; !stack.empty()) {
-    top = stack.back();
-    stack.pop_back();
-  }
-  *grid = top.grid;
-  *block = top.block;
-  *shared_bytes = top.shared_bytes;
-  *stream = top.stream;
-  return 0;
 }
 
 int uncuda_launch_kernel(

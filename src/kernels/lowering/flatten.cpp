@@ -30,6 +30,10 @@ void inline_what_concerns_threads(Module device) {
            (address_in(instruction) && GetVolatile(instruction) != 0);
   });
   for (Value function : functions(device)) {
+    // `#pragma unroll` is for a GPU. Here each copy of a wait costs two loops.
+    for (Block block : blocks(function)) {
+      set_metadata(GetBasicBlockTerminator(block), "llvm.loop", nullptr);
+    }
     if (concerned.includes(function)) {
       inline_always(function);
     }
@@ -195,14 +199,10 @@ std::vector<Entry> flatten(
     Module device, const std::vector<std::string>& kernels, Machine machine) {
   std::vector<std::pair<std::string, Value>> defined;
   for (const std::string& symbol : kernels) {
-    for (const std::string& name : {symbol, symbol + ".device"}) {
-      Value kernel = GetNamedFunction(device, name.c_str());
-      if (kernel != nullptr && IsDeclaration(kernel) == 0) {
-        SetVisibility(kernel, 0);
-        SetLinkage(kernel, kExternal);
-        defined.emplace_back(symbol, kernel);
-      }
-    }
+    Value kernel = find_kernel(device, symbol);
+    SetVisibility(kernel, 0);
+    SetLinkage(kernel, kExternal);
+    defined.emplace_back(symbol, kernel);
   }
   inline_what_concerns_threads(device);
   std::vector<Entry> entries;
@@ -225,7 +225,8 @@ std::vector<Entry> flatten(
   run_passes(
       device,
       "function(lower-expect," + unroll + unroll + kTidy + ",adce," +
-          (llvm_release() < 19 ? "lowerswitch)" : "lower-switch)"),
+          (llvm_release() < 19 ? "lowerswitch" : "lower-switch") +
+          ",break-crit-edges)",
       machine);
   for (const Entry& entry : entries) {
     load_indices_once(entry.function);

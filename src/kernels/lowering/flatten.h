@@ -17,7 +17,7 @@ struct Entry {
   std::uint32_t argument_bytes = 0;
 };
 
-// Gives each kernel that the module defines an entry, into which all that waits
+// Gives each kernel an entry, into which all that waits
 // or reads `threadIdx` is inlined, unless it is recursive or behind a pointer.
 // The entry loads each index once, at its start, and has no `switch`.
 std::vector<Entry> flatten(

@@ -4,7 +4,6 @@
 
 #include "kernels/lowering/builder.h"
 #include "kernels/lowering/gang_function.h"
-#include "kernels/lowering/lockstep.h"
 #include "kernels/lowering/retarget.h"
 #include "kernels/lowering/spinning.h"
 #include "kernels/lowering/symbols.h"
@@ -23,13 +22,6 @@ bool may_leave_file(Value instruction, bool is_relocatable) {
   Value function = callee(instruction);
   return function != nullptr ? is_in_another_file(function)
                              : is_relocatable && is_indirect_call(instruction);
-}
-
-Module in_step(Module device, const std::vector<Entry>& entries) {
-  for (const Entry& entry : entries) {
-    keep_in_step(entry.function);
-  }
-  return device;
 }
 
 bool is_index_numbered(Value value, unsigned number) {
@@ -73,10 +65,21 @@ bool can_be_wide(Value function) {
     return is_wait(instruction) || opcode(instruction) == kAlloca ||
            is_indirect_call(instruction) ||
            (called != nullptr && IsDeclaration(called) == 0) ||
-           std::ranges::any_of(given, is_shared, origin_of) ||
+           std::ranges::any_of(
+               given, [](Value it) { return mentions(it, is_shared); }) ||
            (std::ranges::any_of(given, tells_blocks_apart) &&
             !tells_blocks_apart(instruction) && !is_index_in_grid(instruction));
   });
+}
+
+// Each stretch may have a loop, and may save and restore what lives there. The
+// limit is about ten seconds of LLVM's time.
+bool is_too_long(const Plan& plan) {
+  std::size_t cost = 0;
+  for (const Stretch& stretch : plan.stretches) {
+    cost += 10 + plan.in_frame(stretch.live_in).size();
+  }
+  return cost > 30000;
 }
 
 Value describe(
@@ -97,10 +100,8 @@ Value describe(
 
 }  // namespace
 
-Forms::Forms(
-    Module device, const std::vector<Entry>& entries, Machine machine,
-    bool is_relocatable)
-    : device_(in_step(device, entries)),
+Forms::Forms(Module device, Machine machine, bool is_relocatable)
+    : device_(device),
       machine_(machine),
       is_relocatable_(is_relocatable),
       waiting_(
@@ -131,9 +132,7 @@ std::string Forms::obstacle_in(Value function) const {
          !constant_of(GetOperand(instruction, 0)))) {
       return "it has a local array whose size is not a constant";
     }
-    if (!index_read_by(instruction) &&
-        std::ranges::any_of(operands(instruction), is_index, origin_of) &&
-        !users(instruction).empty()) {
+    if (!index_read_by(instruction) && names_index(instruction)) {
       return "it uses the address of threadIdx or one of its kin";
     }
   }
@@ -176,9 +175,13 @@ Lowered Forms::lower(const Entry& entry, bool may_use_gangs) const {
   const std::string obstacle =
       may_use_gangs ? obstacle_in(thread) : "UNCUDA_SPLIT_KERNELS says so";
   Value none = ConstNull(pointer());
-  if (!obstacle.empty()) {
+  const auto on_fibers = [&](const std::string& reason) {
     sizes.form = Form::kFibers;
-    return {describe(device_, entry, thread, none, sizes), thread, obstacle};
+    return Lowered{
+        describe(device_, entry, thread, none, sizes), thread, reason};
+  };
+  if (!obstacle.empty()) {
+    return on_fibers(obstacle);
   }
   if (std::ranges::none_of(instructions(thread), has_effect)) {
     sizes.form = Form::kEmpty;
@@ -186,6 +189,11 @@ Lowered Forms::lower(const Entry& entry, bool may_use_gangs) const {
   }
   const bool is_wide = !publish_indices(thread) && can_be_wide(thread);
   const Plan plan(thread);
+  if (is_too_long(plan)) {
+    return on_fibers(
+        "it has so many waits and branches that its loops would take too long "
+        "to compile");
+  }
   const GangFunction gangs = write_gang_function(plan, entry.symbol + ".gangs");
   SetLinkage(gangs.function, kInternal);
   tune(gangs.function, machine_);

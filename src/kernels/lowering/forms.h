@@ -16,11 +16,8 @@ struct Lowered {
 
 class Forms {
  public:
-  // Adds the waits of lockstep.h to the entries. If `is_relocatable`, a pointer
-  // may lead to a function of another file.
-  Forms(
-      Module device, const std::vector<Entry>& entries, Machine machine,
-      bool is_relocatable);
+  // If `is_relocatable`, a pointer may lead to a function of another file.
+  Forms(Module device, Machine machine, bool is_relocatable);
 
   Lowered lower(const Entry& entry, bool may_use_gangs) const;
 

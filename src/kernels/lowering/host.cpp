@@ -1,11 +1,12 @@
 #include "kernels/lowering/host.h"
 
 #include <array>
-#include <ranges>
+#include <map>
 #include <stdexcept>
 
 #include "kernels/lowering/builder.h"
 #include "kernels/lowering/retarget.h"
+#include "kernels/lowering/symbols.h"
 
 namespace uncuda::lowering {
 namespace {
@@ -50,16 +51,45 @@ void register_early(Module module) {
   }
 }
 
+void leave_cuda_runtime(Module module) {
+  for (Value function : functions(module)) {
+    rename(function, without_stub_prefix(name_of(function)));
+    const std::string_view name = name_of(function);
+    if (name.starts_with("__cudaRegister") ||
+        name.starts_with("__cudaUnregister")) {
+      for (Value call : users(function)) {
+        if (TypeOf(call) != nothing()) {
+          ReplaceAllUsesWith(call, ConstNull(TypeOf(call)));
+        }
+        InstructionEraseFromParent(call);
+      }
+    }
+  }
+  for (const auto& [theirs, ours] : kEngineCalls) {
+    if (Value function = GetNamedFunction(module, theirs)) {
+      ReplaceAllUsesWith(
+          function, declare(module, ours, GlobalGetValueType(function)));
+    }
+  }
+}
+
+bool has_lambda(const std::string& symbol) {
+  const std::string name = readable(symbol);
+  return name.find("{lambda") != std::string::npos ||
+         name.find("$_") != std::string::npos;
+}
+
+std::string description_of(const std::string& kernel) {
+  return kernel + ".description";
+}
+
 }  // namespace
 
-Host::Host(Module module)
-    : module_(module),
-      kernels_(registered(module, "__cudaRegisterFunction")),
-      variables_(registered(module, "__cudaRegisterVar")) {}
-
-std::vector<std::string> Host::kernels() const {
-  const auto names = std::views::keys(kernels_);
-  return {names.begin(), names.end()};
+Host::Host(Module module, Module device) : module_(module) {
+  share_variables(device);
+  register_kernels(device);
+  leave_cuda_runtime(module);
+  register_early(module);
 }
 
 Value Host::import(Value global) {
@@ -77,9 +107,10 @@ Value Host::import(Value global) {
 }
 
 void Host::share_variables(Module device) {
+  const auto variables = registered(module_, "__cudaRegisterVar");
   for (Value global : globals(device)) {
     const std::string name(name_of(global));
-    if (const auto call = variables_.find(name); call != variables_.end()) {
+    if (const auto call = variables.find(name); call != variables.end()) {
       Value shadow = origin_of(GetOperand(call->second, 1));
       replace_global(shadow, import(global));
     } else if (
@@ -87,6 +118,15 @@ void Host::share_variables(Module device) {
         shadow != nullptr && IsDeclaration(global) != 0 && !is_index(global) &&
         GetLinkage(shadow) == kInternal) {
       replace_global(shadow, import(global));
+    }
+  }
+  // A shadow that is left has no value. clang drops a constant that no kernel
+  // reads.
+  for (const auto& [name, call] : variables) {
+    if (Value shadow = GetOperand(call, 1);
+        IsGlobalConstant(shadow) != 0 && users(shadow).size() > 1) {
+      throw std::runtime_error(
+          "only the host reads the device's constant " + readable(name));
     }
   }
   // A function for both sides may name them on the host, where they are zero.
@@ -100,35 +140,35 @@ void Host::share_variables(Module device) {
   }
 }
 
-void Host::register_kernel(const std::string& name, Value description) {
-  Value call = kernels_.at(name);
-  Builder(call).call(
-      declare(
-          module_, "uncuda_register_kernel",
-          signature(nothing(), {pointer(), pointer()})),
-      {GetOperand(call, 1), import(description)});
+void Host::register_kernels(Module device) {
+  for (const auto& [name, call] :
+       registered(module_, "__cudaRegisterFunction")) {
+    if (find_kernel(device, name) != nullptr) {
+      kernels_.push_back(name);
+      const std::string& description =
+          to_make_internal_.emplace_back(description_of(name));
+      Builder(call).call(
+          declare(
+              module_, "uncuda_register_kernel",
+              signature(nothing(), {pointer(), pointer()})),
+          {GetOperand(call, 1),
+           AddGlobal(module_, integer(8), description.c_str())});
+    } else if (has_lambda(name)) {
+      // Lambdas are numbered, so the others may stand for the wrong ones.
+      throw std::runtime_error(
+          "the host has the kernel " + readable(name) +
+          ", and the device does not; no lambda before it may depend on "
+          "__CUDA_ARCH__");
+    }
+  }
+}
+
+void Host::describe(const std::string& kernel, Value description) {
+  SetLinkage(description, kExternal);
+  rename(description, description_of(kernel));
 }
 
 void Host::absorb(Module device) {
-  for (Value function : functions(module_)) {
-    const std::string_view name = name_of(function);
-    if (name.starts_with("__cudaRegister") ||
-        name.starts_with("__cudaUnregister")) {
-      for (Value call : users(function)) {
-        if (TypeOf(call) != nothing()) {
-          ReplaceAllUsesWith(call, ConstNull(TypeOf(call)));
-        }
-        InstructionEraseFromParent(call);
-      }
-    }
-  }
-  register_early(module_);
-  for (const auto& [theirs, ours] : kEngineCalls) {
-    if (Value function = GetNamedFunction(module_, theirs)) {
-      ReplaceAllUsesWith(
-          function, declare(module_, ours, GlobalGetValueType(function)));
-    }
-  }
   if (LinkModules2(module_, device) != 0) {
     throw std::runtime_error("the host's and the device's code do not link");
   }

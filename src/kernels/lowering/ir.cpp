@@ -1,6 +1,6 @@
 #include "kernels/lowering/ir.h"
 
-#include <array>
+#include <algorithm>
 #include <stdexcept>
 
 namespace uncuda::lowering {
@@ -181,6 +181,16 @@ void replace(Value instruction, Value with) {
 void replace_global(Value variable, Value with) {
   ReplaceAllUsesWith(variable, with);
   DeleteGlobal(variable);
+}
+
+bool mentions(Value value, bool (*is_wanted)(Value)) {
+  if (IsAGlobalValue(value) != nullptr) {
+    return is_wanted(value);
+  }
+  return IsConstant(value) != 0 &&
+         std::ranges::any_of(operands(value), [=](Value part) {
+           return mentions(part, is_wanted);
+         });
 }
 
 Value origin_of(Value address) {

@@ -52,6 +52,8 @@ std::optional<std::int64_t> constant_of(Value value);
 void replace(Value instruction, Value with);
 void replace_global(Value variable, Value with);
 
+// Whether it is a constant that is made from such a global.
+bool mentions(Value value, bool (*is_wanted)(Value global));
 // What an address is derived from, by offsets and casts.
 Value origin_of(Value address);
 // The bytes by which each operand of a `getelementptr` moves its result. A

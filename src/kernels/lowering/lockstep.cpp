@@ -29,32 +29,49 @@ bool is_volatile(Value instruction) {
 }
 
 void surround_volatile(Value function) {
-  const Flow flow(function);
+  const bool has_any = std::ranges::any_of(instructions(function), is_volatile);
   for (Block block : blocks(function)) {
     bool is_in_step = false;
+    bool has_read = false;
     for (Value instruction : instructions(block)) {
-      if (!is_volatile(instruction)) {
-        is_in_step &= !has_effect(instruction);
-      } else if (opcode(instruction) == kStore) {
+      const Opcode kind = opcode(instruction);
+      if (kind == kStore &&
+          (is_volatile(instruction) ||
+           (has_read && is_shared(origin_of(address_in(instruction)))))) {
         add_wait(instruction, Wait::kConverge);
         add_wait(GetNextInstruction(instruction), Wait::kConverge);
         is_in_step = true;
-      } else if (!std::exchange(is_in_step, true)) {
-        add_wait(instruction, Wait::kConverge);
+        has_read = false;
+      } else if (is_volatile(instruction)) {
+        if (!is_in_step) {
+          add_wait(instruction, Wait::kConverge);
+        }
+        is_in_step = has_read = true;
+      } else if (has_effect(instruction)) {
+        if (has_any && kind == kAtomicRMW &&
+            is_shared(origin_of(GetOperand(instruction, 0)))) {
+          add_wait(instruction, Wait::kConverge);
+        }
+        is_in_step = false;
       }
     }
   }
-  // Lanes that skip part of a turn must not start the next before the others.
+}
+
+// Lanes that skip part of a turn must not start the next before the others.
+void end_turns_together(Value function) {
+  const Flow flow(function);
   for (const Loop& loop : flow.loops) {
-    const bool has_volatile = std::ranges::any_of(loop.pieces, [](Piece* it) {
-      return std::ranges::any_of(it->code, is_volatile);
+    const bool converges = std::ranges::any_of(loop.pieces, [](Piece* it) {
+      return it->kind == Piece::kWait &&
+             kind_of_wait(it->subject) == Wait::kConverge;
     });
-    const bool spins = spins_on_flag(loop);
+    const bool yields = spins(loop);
     for (Piece* back : loop.header->predecessors) {
-      if ((has_volatile || spins) && back->order > loop.header->order) {
+      if ((converges || yields) && back->order > loop.header->order) {
         add_wait(
             GetBasicBlockTerminator(back->origin),
-            spins ? Wait::kSpin : Wait::kConverge);
+            yields ? Wait::kSpin : Wait::kConverge);
       }
     }
   }
@@ -65,25 +82,31 @@ bool is_barrier(const Piece* piece) {
          kind_of_wait(piece->subject).value_or(Wait::kYield) <= Wait::kCount;
 }
 
-bool is_written_before_barrier(Value array, Piece* from) {
+// Whether an instruction is wanted, on a way from this piece that passes no
+// stop.
+template <typename Stop, typename Wanted>
+bool is_met(Piece* from, const Stop& is_stop, const Wanted& is_wanted) {
   std::set<Piece*> seen{from};
   std::vector<Piece*> waiting{from};
   while (!waiting.empty()) {
     Piece* piece = waiting.back();
     waiting.pop_back();
-    for (Value instruction : piece->code) {
-      if (opcode(instruction) == kStore &&
-          origin_of(address_in(instruction)) == array) {
-        return true;
-      }
+    if (std::ranges::any_of(piece->code, is_wanted)) {
+      return true;
     }
     for (Piece* next : piece->successors) {
-      if (!is_barrier(next) && seen.insert(next).second) {
+      if (!is_stop(next) && seen.insert(next).second) {
         waiting.push_back(next);
       }
     }
   }
   return false;
+}
+
+bool is_written_before_barrier(Value array, Piece* from) {
+  return is_met(from, is_barrier, [array](Value it) {
+    return opcode(it) == kStore && origin_of(address_in(it)) == array;
+  });
 }
 
 // The last load from a fixed place in shared memory that all threads make after
@@ -104,28 +127,56 @@ Value exposed_read(const Piece* barrier, Layout layout) {
   return found;
 }
 
+// The first warp function that all threads reach after this barrier, if they
+// read on the way what a warp may overwrite once it is past.
+Value exposed_exchange(const Piece* barrier) {
+  Piece* exchange = barrier->post_dominator;
+  while (exchange != nullptr && exchange->kind != Piece::kWait) {
+    exchange = exchange->post_dominator;
+  }
+  if (exchange == nullptr || is_barrier(exchange) ||
+      kind_of_wait(exchange->subject) >= Wait::kConverge) {
+    return nullptr;
+  }
+  const auto is_exposed = [exchange](Value instruction) {
+    Value array = opcode(instruction) == kLoad
+                      ? origin_of(address_in(instruction))
+                      : nullptr;
+    return array != nullptr && is_shared(array) &&
+           is_written_before_barrier(array, exchange);
+  };
+  return is_met(
+             barrier->successors[0],
+             [](const Piece* it) { return it->kind == Piece::kWait; },
+             is_exposed)
+             ? exchange->subject
+             : nullptr;
+}
+
 void finish_reads(Value function) {
   const Flow flow(function);
-  std::set<Value> reads;
+  Layout layout = GetModuleDataLayout(GetGlobalParent(function));
+  std::set<Value> places;
   for (const Piece* piece : flow.pieces) {
     if (is_barrier(piece)) {
-      reads.insert(
-          exposed_read(piece, GetModuleDataLayout(GetGlobalParent(function))));
+      Value read = exposed_read(piece, layout);
+      places.insert(
+          {read == nullptr ? nullptr : GetNextInstruction(read),
+           exposed_exchange(piece)});
     }
   }
-  reads.erase(nullptr);
-  for (Value read : reads) {
-    add_wait(GetNextInstruction(read), Wait::kYield);
+  places.erase(nullptr);
+  for (Value place : places) {
+    add_wait(place, Wait::kYield);
   }
 }
 
 }  // namespace
 
 void keep_in_step(Value function) {
-  if (!spins_on_lock(function)) {
-    surround_volatile(function);
-    finish_reads(function);
-  }
+  surround_volatile(function);
+  end_turns_together(function);
+  finish_reads(function);
   const Flow flow(function);
   for (const Piece* piece : flow.pieces) {
     if (piece->kind == Piece::kWait &&

@@ -7,9 +7,10 @@
 namespace uncuda::lowering {
 
 // A warp reads and writes volatile memory in step. All threads read a result
-// such as `s[0]` after its barrier before any of them reuses `s`. A thread that
-// spins on a flag lets the others run. Sites of convergence are numbered in
+// from shared memory after its barrier before any of them reuses the place. A
+// thread that spins lets the others run. Sites of convergence are numbered in
 // program order, which is the order of waking.
+// A way back in a loop must start from a block that leads nowhere else.
 void keep_in_step(Value function);
 
 }  // namespace uncuda::lowering

@@ -11,10 +11,13 @@ struct Options {
   bool uses_gangs = true;
   // nvcc's `-rdc`.
   bool is_relocatable = false;
+  // How much to optimise the host's code, from 0 to 3.
+  int host_level = 0;
 };
 
 // Consumes `device`, and leaves the result in `host`. Returns a sentence for
-// each kernel that takes the slow way. Throws std::runtime_error.
+// each kernel that takes the slow way. Throws std::runtime_error. It sets
+// options of LLVM, and so is for one file in a process.
 std::vector<std::string> lower(Module host, Module device, Options options);
 
 }  // namespace uncuda::lowering

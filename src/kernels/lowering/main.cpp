@@ -1,4 +1,4 @@
-// uncuda-lower LIBLLVM HOST DEVICE OUTPUT [--fibers] [--relocatable]
+// uncuda-lower LIBLLVM HOST DEVICE OUTPUT [--fibers] [--relocatable] [-O1|2|3]
 //
 // A program of its own, so that LLVM cannot end Python's process, or clash with
 // another LLVM in it. An output that ends in `.ll` is text.
@@ -7,7 +7,6 @@
 #include <stdexcept>
 
 #include "kernels/lowering/lower.h"
-#include "kernels/lowering/optimise.h"
 
 namespace {
 
@@ -18,13 +17,17 @@ void run(const std::vector<std::string>& words) {
     throw std::runtime_error("uncuda-lower needs a library and three files");
   }
   uncuda::llvm::load(words[0].c_str());
-  configure_passes();
   const auto has = [&words](const char* flag) {
     return std::ranges::count(words, flag) != 0;
   };
   Module host = read_module(words[1]);
   const auto notes = lower(
-      host, read_module(words[2]), {!has("--fibers"), has("--relocatable")});
+      host, read_module(words[2]),
+      {!has("--fibers"), has("--relocatable"),
+       has("-O3")   ? 3
+       : has("-O2") ? 2
+       : has("-O1") ? 1
+                    : 0});
   for (const std::string& note : notes) {
     std::puts(note.c_str());
   }

@@ -17,11 +17,11 @@ Value saturated(Builder& code, Value cast) {
   Value real = GetOperand(cast, 0);
   const unsigned bits = std::max(bits_of(TypeOf(cast)), 32U);
   Type type = integer(bits);
-  const bool is_signed = opcode(cast) == kFPToSI;
+  const bool is_signed = callee_name(cast).starts_with("llvm.fptosi");
   const double bound = std::ldexp(1.0, static_cast<int>(bits - is_signed));
   Value top = least_signed(code, type);
   Value least = is_signed ? top : number(type, 0);
-  Value result = code.cast(opcode(cast), real, type);
+  Value result = code.cast(is_signed ? kFPToSI : kFPToUI, real, type);
   const auto where = [&](RealPredicate test, double limit, Value instead) {
     Value holds =
         BuildFCmp(code, test, real, ConstReal(TypeOf(real), limit), "");
@@ -73,9 +73,9 @@ using Rewrite = Value (*)(Builder&, Value);
 Rewrite rewrite_for(Value instruction) {
   const unsigned bits = bits_of(TypeOf(instruction));
   switch (bits == 0 ? kNoOpcode : opcode(instruction)) {
-    case kFPToSI:
-    case kFPToUI:
-      return saturated;
+    case kCall:
+      return callee_name(instruction).starts_with("llvm.fpto") ? saturated
+                                                               : nullptr;
     case kShl:
     case kLShr:
     case kAShr: {
@@ -111,15 +111,15 @@ void give_gpu_meaning(Module module) {
           function, CountParams(function), RemoveEnumAttributeAtIndex);
     }
     for (Value instruction : instructions(function)) {
-      if (opcode(instruction) == kCall) {
+      if (const Rewrite rewrite = rewrite_for(instruction)) {
+        Builder code(instruction);
+        replace(instruction, rewrite(code, instruction));
+      } else if (opcode(instruction) == kCall) {
         drop_promises(
             instruction, GetNumArgOperands(instruction),
             RemoveCallSiteEnumAttribute);
       } else if (opcode(instruction) == kLoad) {
         set_metadata(instruction, "noundef", nullptr);
-      } else if (const Rewrite rewrite = rewrite_for(instruction)) {
-        Builder code(instruction);
-        replace(instruction, rewrite(code, instruction));
       }
     }
   }

@@ -7,6 +7,7 @@ namespace uncuda::lowering {
 
 // Casts from floats saturate, shifts clamp, division does not trap, and a value
 // that was never set may be passed around. Must come before any optimisation.
+// Casts must be `llvm.fptosi.sat` and its kin, which clang does not fold.
 void give_gpu_meaning(Module module);
 
 }  // namespace uncuda::lowering

@@ -62,7 +62,7 @@ std::string declare_vector_forms(
 
 }  // namespace
 
-void configure_passes() {
+void configure_for_device() {
   // Grouping strided accesses trusts that a parallel loop has no dependences at
   // all, and would reorder one thread's own loads and stores.
   constexpr std::array kOptions{

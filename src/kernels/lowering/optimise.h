@@ -5,8 +5,8 @@
 
 namespace uncuda::lowering {
 
-// Sets LLVM's options. Call it once, before any pass runs.
-void configure_passes();
+// Sets LLVM's options, for all passes from now on.
+void configure_for_device();
 
 // Where glibc has vector forms of maths functions, which are within 4 ulp,
 // vectorised loops call those.

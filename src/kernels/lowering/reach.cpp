@@ -56,14 +56,16 @@ bool is_indirect_call(Value instruction) {
          IsAInlineAsm(GetCalledValue(instruction)) == nullptr;
 }
 
-bool needs_indices(Value instruction) {
-  if (Value function = callee(instruction);
-      function != nullptr && has_attribute(function, "noreturn")) {
-    return true;
-  }
+bool names_index(Value instruction) {
   return std::ranges::any_of(operands(instruction), [](Value operand) {
-    return is_index(origin_of(operand));
+    return mentions(operand, is_index);
   });
+}
+
+bool needs_indices(Value instruction) {
+  Value function = callee(instruction);
+  return names_index(instruction) ||
+         (function != nullptr && has_attribute(function, "noreturn"));
 }
 
 }  // namespace uncuda::lowering

@@ -27,7 +27,9 @@ class Reach {
 
 bool is_wait(Value instruction);
 bool is_indirect_call(Value instruction);
-// Whether it reads `threadIdx` or its kin, or has the engine report them.
+// Whether it has the address of `threadIdx` or of one of its kin.
+bool names_index(Value instruction);
+// Whether it does, or has the engine report them.
 bool needs_indices(Value instruction);
 
 }  // namespace uncuda::lowering

@@ -90,13 +90,38 @@ class Chooser {
   Chooser(Flow& flow, Shapes& shapes) : flow_(flow), shapes_(shapes) {}
 
   void run() {
+    settle();
+    if (std::ranges::count_if(flow_.pieces, [](const Piece* it) {
+          return it->kind == Piece::kDecision && !it->is_inner;
+        }) > kMostDecisions) {
+      is_crowded_ = true;
+      keep_loads_in_lanes();
+      settle();
+    }
+  }
+
+ private:
+  // Each leads to loops of its own, and LLVM's time grows with their square.
+  static constexpr int kMostDecisions = 100;
+
+  // A common load after a store would start another loop.
+  void keep_loads_in_lanes() {
+    for (const Piece* piece : flow_.pieces) {
+      for (Value instruction : piece->code) {
+        if (opcode(instruction) == kLoad && piece->order != 0) {
+          shapes_.keep_varying(instruction);
+        }
+      }
+    }
+  }
+
+  void settle() {
     do {
       shapes_.find(flow_);
     } while (enclose_varying_decisions() || enclose_scattered_loops() ||
              enclose_short_branches());
   }
 
- private:
   bool enclose(Piece* inside) {
     if (inside->is_inner || hopeless_.contains(inside)) {
       return false;
@@ -147,10 +172,35 @@ class Chooser {
     return scattered > 0;
   }
 
+  // Whether threads leave it one at a time, as from `for (j = 0; j < rank;
+  // ++j)`.
+  bool is_ragged(const Loop& loop) const {
+    const auto creeps = [&loop](Value value) {
+      value = opcode(value) == kZExt || opcode(value) == kSExt
+                  ? GetOperand(value, 0)
+                  : value;
+      return opcode(value) == kPhi &&
+             std::ranges::count(loop.header->code, value) != 0 &&
+             std::ranges::any_of(operands(value), [](Value next) {
+               const auto step = opcode(next) == kAdd
+                                     ? constant_of(GetOperand(next, 1))
+                                     : std::nullopt;
+               return step == 1 || step == -1;
+             });
+    };
+    return std::ranges::any_of(loop.pieces, [&](const Piece* piece) {
+      return piece->kind == Piece::kDecision &&
+             piece->successors[0]->depth != piece->successors[1]->depth &&
+             opcode(piece->subject) == kICmp &&
+             shapes_[piece->subject].varies() &&
+             std::ranges::any_of(operands(piece->subject), creeps);
+    });
+  }
+
   bool enclose_scattered_loops() {
     bool has_enclosed = false;
     for (const Loop& loop : flow_.loops) {
-      if (!waits(loop) && is_scattered(loop)) {
+      if (!waits(loop) && (is_scattered(loop) || is_ragged(loop))) {
         has_enclosed |= enclose(loop.header);
       }
     }
@@ -185,7 +235,8 @@ class Chooser {
       }
       const bool has_effect = region.has_any(std::mem_fn(&Piece::has_effect));
       const bool splits = shapes_[piece->subject].varies();
-      if ((splits && never_joined.contains(piece) &&
+      if (is_crowded_ ||
+          (splits && never_joined.contains(piece) &&
            region.exit->depth == piece->depth) ||
           (!has_effect && !keeps_an_index_linear(region.exit))) {
         region.make_inner();
@@ -198,6 +249,7 @@ class Chooser {
   Flow& flow_;
   Shapes& shapes_;
   std::set<const Piece*> hopeless_;
+  bool is_crowded_ = false;
 };
 
 }  // namespace

@@ -39,9 +39,54 @@ Value in_host_memory(Module module, Value old) {
   if (IsDeclaration(old) == 0) {
     SetInitializer(made, GetInitializer(old));
     SetLinkage(made, GetLinkage(old));
-    SetGlobalConstant(made, IsGlobalConstant(old));
+    // Later releases call `__constant__` so, though the host may write it.
+    SetGlobalConstant(
+        made, IsGlobalConstant(old) != 0 && IsExternallyInitialized(old) == 0);
   }
   return made;
+}
+
+bool is_in_shared_space(Value global) {
+  return GetPointerAddressSpace(TypeOf(global)) == kSharedSpace;
+}
+
+// clang makes a constant of `float* buffers[] = {a, b}`, but each thread of the
+// host has shared variables of its own.
+void build_where_used(Value table) {
+  for (Value user : users(table)) {
+    if (IsAInstruction(user) == nullptr || opcode(user) == kPhi) {
+      throw std::runtime_error(
+          readable(name_of(table)) + " holds the address of a shared variable");
+    }
+    Value function = GetBasicBlockParent(GetInstructionParent(user));
+    Builder start(GetFirstInstruction(GetFirstBasicBlock(function)));
+    Value copy = BuildAlloca(start, GlobalGetValueType(table), "");
+    SetAlignment(copy, std::max(GetAlignment(table), 8U));
+    Builder(user).store(GetInitializer(table), copy);
+    for (int at = 0; at < GetNumOperands(user); ++at) {
+      if (GetOperand(user, at) == table) {
+        SetOperand(user, at, copy);
+      }
+    }
+  }
+  DeleteGlobal(table);
+}
+
+// Before release 18, LLVM aligns `__int128` less on x86 than CUDA does.
+void refuse_other_layout(Module device, Layout host) {
+  for (Value function : functions(device)) {
+    for (Value instruction : instructions(function)) {
+      Type type = opcode(instruction) == kGetElementPtr
+                      ? GetGEPSourceElementType(instruction)
+                      : pointer();
+      if (GetTypeKind(type) == kStructType &&
+          ABIAlignmentOfType(host, type) !=
+              ABIAlignmentOfType(GetModuleDataLayout(device), type)) {
+        throw std::runtime_error(
+            "a structure with an __int128 needs clang 18 or later");
+      }
+    }
+  }
 }
 
 // A declaration is made anew too, since NVPTX's say that they are nearby.
@@ -130,12 +175,21 @@ void tune(Value function, Machine machine) {
     AddAttributeAtIndex(function, kFunctionIndex, attribute);
   }
   add_attribute(function, "nounwind");
+  // So that an access through one is not left out, but reported.
+  add_attribute(function, "null_pointer_is_valid");
 }
 
 void retarget(Module device, Module host, Machine machine) {
   SetTarget(device, GetTarget(host));
+  refuse_other_layout(device, GetModuleDataLayout(host));
   SetDataLayout(device, GetDataLayoutStr(host));
   release_kept(device);
+  for (Value global : globals(device)) {
+    if (IsDeclaration(global) == 0 &&
+        mentions(GetInitializer(global), is_in_shared_space)) {
+      build_where_used(global);
+    }
+  }
   for (Value global : globals(device)) {
     move_to_host_memory(device, global);
   }

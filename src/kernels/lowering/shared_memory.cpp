@@ -16,7 +16,7 @@ void add_functions_using(Value value, std::set<Value>& found) {
   for (Value user : users(value)) {
     if (IsAInstruction(user) != nullptr) {
       found.insert(GetBasicBlockParent(GetInstructionParent(user)));
-    } else if (IsAConstantExpr(user) != nullptr) {
+    } else if (IsAGlobalValue(user) == nullptr) {
       add_functions_using(user, found);
     }
   }

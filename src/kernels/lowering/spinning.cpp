@@ -31,8 +31,10 @@ std::set<Value> derived(const Values& code, const Test& is_source) {
   return found;
 }
 
-std::set<Value> changing_in(const Values& code) {
-  return derived(code, [](Value it) { return !is_speculatable(it); });
+// A plain load is taken to give the same address at each turn.
+std::set<Value> moving_in(const Values& code) {
+  return derived(
+      code, [](Value it) { return opcode(it) == kPhi || has_effect(it); });
 }
 
 bool swaps(Value instruction) {
@@ -42,45 +44,58 @@ bool swaps(Value instruction) {
          !users(instruction).empty();
 }
 
-bool reads_afresh(Value instruction) {
-  const Opcode kind = opcode(instruction);
-  return kind == kAtomicRMW || (kind == kLoad && has_effect(instruction));
+bool tries_lock(const Values& code) {
+  if (std::ranges::none_of(code, swaps)) {
+    return false;
+  }
+  const std::set<Value> moving = moving_in(code);
+  // A loop that updates a number expects another value each time.
+  const std::set<Value> changing =
+      derived(code, [](Value it) { return !is_speculatable(it); });
+  return std::ranges::any_of(code, [&](Value it) {
+    return swaps(it) && !moving.contains(GetOperand(it, 0)) &&
+           !changing.contains(GetOperand(it, 1));
+  });
+}
+
+bool watches_flag(const Loop& loop, const Values& code) {
+  // With stores, an atomic counter hands out work, and is not waited for.
+  const bool stores = std::ranges::count(code, kStore, opcode) != 0;
+  const auto reads_afresh = [stores](Value it) {
+    return opcode(it) == kLoad ? has_effect(it)
+                               : opcode(it) == kAtomicRMW && !stores;
+  };
+  if (std::ranges::none_of(code, reads_afresh)) {
+    return false;
+  }
+  const std::set<Value> moving = moving_in(code);
+  const std::set<Value> from_flag = derived(code, [&](Value it) {
+    return reads_afresh(it) && !moving.contains(GetOperand(it, 0));
+  });
+  const std::set<Value> counted = derived(code, [&](Value it) {
+    return opcode(it) == kPhi && !from_flag.contains(it);
+  });
+  const auto ends_by = [&loop](const std::set<Value>& values) {
+    return std::ranges::any_of(loop.pieces, [&](const Piece* piece) {
+      return values.contains(piece->subject) &&
+             std::ranges::any_of(piece->successors, [&](const Piece* next) {
+               return next->depth < loop.header->depth;
+             });
+    });
+  };
+  return ends_by(from_flag) && !ends_by(counted);
 }
 
 }  // namespace
 
 bool spins_on_lock(Value function) {
   const Flow flow(function);
-  return std::ranges::any_of(flow.loops, [](const Loop& loop) {
-    const Values code = code_of(loop);
-    if (std::ranges::none_of(code, swaps)) {
-      return false;
-    }
-    // A loop that updates a number expects another value each time.
-    const std::set<Value> changing = changing_in(code);
-    return std::ranges::any_of(code, [&](Value it) {
-      return swaps(it) && !changing.contains(GetOperand(it, 0)) &&
-             !changing.contains(GetOperand(it, 1));
-    });
-  });
+  return std::ranges::any_of(flow.loops, tries_lock, code_of);
 }
 
-bool spins_on_flag(const Loop& loop) {
+bool spins(const Loop& loop) {
   const Values code = code_of(loop);
-  if (std::ranges::none_of(code, reads_afresh) ||
-      std::ranges::count(code, kStore, opcode) != 0) {
-    return false;
-  }
-  const std::set<Value> changing = changing_in(code);
-  const std::set<Value> from_flag = derived(code, [&](Value it) {
-    return reads_afresh(it) && !changing.contains(GetOperand(it, 0));
-  });
-  return std::ranges::any_of(loop.pieces, [&](const Piece* piece) {
-    return from_flag.contains(piece->subject) &&
-           std::ranges::any_of(piece->successors, [&](const Piece* next) {
-             return next->depth < loop.header->depth;
-           });
-  });
+  return tries_lock(code) || watches_flag(loop, code);
 }
 
 }  // namespace uncuda::lowering

@@ -5,12 +5,12 @@
 
 namespace uncuda::lowering {
 
-// Whether it tries again and again to take one lock. A thread must not be
-// stopped while it has the lock, so such a function needs fibers.
-bool spins_on_lock(Value function);
+// Whether it tries again and again to take one lock, or ends only by what it
+// reads again and again from one place.
+bool spins(const Loop& loop);
 
-// Whether it stores nothing, and ends by what it reads again and again from one
-// place.
-bool spins_on_flag(const Loop& loop);
+// Whether it has a loop of the first kind. That is quicker on fibers, where a
+// thread gives the lock back before the next one tries it.
+bool spins_on_lock(Value function);
 
 }  // namespace uncuda::lowering

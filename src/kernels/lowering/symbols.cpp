@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 #include <dlfcn.h>
 
+#include <charconv>
 #include <cstdlib>
 #include <memory>
 #include <stdexcept>
@@ -53,6 +54,30 @@ std::string readable(std::string_view symbol) {
   return name;
 }
 
+std::string without_stub_prefix(std::string_view symbol) {
+  constexpr std::string_view kPrefix = "__device_stub__";
+  const std::size_t at = symbol.find(kPrefix);
+  if (at == std::string::npos || at == 0) {
+    return std::string(symbol.substr(at == 0 ? kPrefix.size() : 0));
+  }
+  std::string expected = readable(symbol);
+  expected.erase(
+      std::min(expected.find(kPrefix), expected.size()), kPrefix.size());
+  // The identifier's length comes before it, after a name that may end in
+  // digits.
+  for (const std::size_t digits : {2, 3}) {
+    std::string plain(symbol.substr(0, at - std::min(digits, at)));
+    std::size_t length = 0;
+    std::from_chars(&symbol[plain.size()], &symbol[at], length);
+    plain += std::to_string(length - kPrefix.size());
+    plain += symbol.substr(at + kPrefix.size());
+    if (readable(plain) == expected) {
+      return plain;
+    }
+  }
+  return std::string(symbol);
+}
+
 bool is_in_host_library(std::string_view symbol) {
   // Which needs the maths library, which needs the C library.
   static void* const standard = dlopen("libstdc++.so.6", RTLD_LAZY);
@@ -63,6 +88,16 @@ bool is_in_host_library(std::string_view symbol) {
 bool is_in_another_file(Value function) {
   return IsDeclaration(function) != 0 && GetIntrinsicID(function) == 0 &&
          !is_in_host_library(name_of(function));
+}
+
+Value find_kernel(Module device, const std::string& symbol) {
+  for (const std::string& name : {symbol, symbol + ".device"}) {
+    Value kernel = GetNamedFunction(device, name.c_str());
+    if (kernel != nullptr && IsDeclaration(kernel) == 0) {
+      return kernel;
+    }
+  }
+  return nullptr;
 }
 
 void refuse_calls_elsewhere(Module device) {

@@ -113,7 +113,7 @@ void wrap(Tokens& tokens, const Definition& kernel, bool may_be_plain) {
     }
   }
   start += "::uncuda::kernels::";
-  start += is_plain ? "prepare_loop" : "prepare_threads";
+  start += is_plain ? "launch_as_loop" : "launch_as_threads";
   start += has_local_indices
                ? "(__func__, [=](const ::uint3 threadIdx, const ::uint3 "
                  "blockIdx, const ::dim3 blockDim, const ::dim3 gridDim)"

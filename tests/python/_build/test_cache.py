@@ -118,3 +118,13 @@ def test_the_default_folder_follows_xdg(tmp_path, monkeypatch):
     monkeypatch.delenv("UNCUDA_CACHE_DIR")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert cache.folder() == tmp_path / "uncuda"
+
+
+def test_precompiled_headers_make_room_first(folder, monkeypatch):
+    monkeypatch.setenv("UNCUDA_CACHE_SIZE", "2.5MiB")
+    was_made("oldest", MIB)
+    age(folder, 3600)
+    headers = cache.Entry("headers", 1).obtain(lambda path: [] * path.write_bytes(bytes(MIB)))
+    age(folder, 3600)
+    was_made("new", MIB)
+    assert not headers.exists() and not was_made("oldest", MIB)

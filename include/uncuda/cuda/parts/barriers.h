@@ -35,17 +35,23 @@ T fold_groups(unsigned mask, T value, Combine combine, unsigned width) {
 // Folds the values of the lanes that take part.
 template <typename T, typename Combine>
 T fold_lanes(unsigned mask, T value, Combine combine) {
-  unsigned rest = uncuda_wait(Wait::kBallot, mask, 1);
-  if (rest == ~0U) {
+  const unsigned present = uncuda_wait(Wait::kBallot, mask, 1);
+  if (present == ~0U) {
     return fold_groups(~0U, value, combine, warpSize);
   }
-  T total = shuffle<Wait::kShuffle>(mask, value, __builtin_ctz(rest), warpSize);
-  while ((rest &= rest - 1) != 0) {
-    total = combine(
-        total,
-        shuffle<Wait::kShuffle>(mask, value, __builtin_ctz(rest), warpSize));
+  // The lowest of these is `step` places above the caller.
+  unsigned above = present & (~1U << lane_id());
+  for (unsigned step = 1; step < warpSize; step *= 2) {
+    const T other = shuffle<Wait::kShuffle>(
+        mask, value, __builtin_ctz(above | 1U << 31), warpSize);
+    if (above != 0) {
+      value = combine(value, other);
+    }
+    for (unsigned passed = 0; passed < step; ++passed) {
+      above &= above - 1;
+    }
   }
-  return total;
+  return shuffle<Wait::kShuffle>(mask, value, __builtin_ctz(present), warpSize);
 }
 
 }  // namespace uncuda::kernels

@@ -93,13 +93,9 @@ cudaError_t cudaLaunchKernel(
     void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments,
     size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
   using namespace uncuda::kernels;
-  if (const auto* stub = reinterpret_cast<const void*>(kernel);
-      is_registered(stub)) {
-    return static_cast<cudaError_t>(uncuda_launch_kernel(
-        stub, grid, block, arguments, shared_bytes, stream));
-  }
+  uncuda_push_configuration(grid, block, shared_bytes, stream);
   call_with(kernel, arguments, std::index_sequence_for<Parameters...>());
-  return static_cast<cudaError_t>(launch(grid, block, shared_bytes, stream));
+  return static_cast<cudaError_t>(result_of_launch());
 }
 
 template <typename Void, typename = std::enable_if_t<std::is_void_v<Void>>>
