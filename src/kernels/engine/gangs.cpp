@@ -76,6 +76,27 @@ void exchange_whole(const WaitSite& site, std::byte* slots, unsigned first) {
   }
 }
 
+Frame& frame_at(std::byte* place) {
+  return *reinterpret_cast<Frame*>(place);
+}
+
+// Adds the frame at `last` to its list, or joins it to the one before.
+void keep_last(
+    const std::byte* first, std::byte*& last, std::size_t frame_bytes,
+    std::size_t words) {
+  const Frame& frame = frame_at(last);
+  if (last != first) {
+    Frame& before = frame_at(last - frame_bytes);
+    if (before.end == frame.begin && before.resume == frame.resume &&
+        std::memcmp(&before + 1, &frame + 1, words * sizeof(std::uint64_t)) ==
+            0) {
+      before.end = frame.end;
+      return;
+    }
+  }
+  last += frame_bytes;
+}
+
 class Gangs {
  public:
   void prepare(
@@ -168,10 +189,6 @@ class Gangs {
     schedule_.first_parked = first_parked;
   }
 
-  static Frame& frame_at(std::byte* place) {
-    return *reinterpret_cast<Frame*>(place);
-  }
-
   const WaitSite& site_of(const Frame& frame) const {
     return kernel_->sites[frame.resume - 1];
   }
@@ -180,20 +197,11 @@ class Gangs {
   void append(
       const std::byte* first, std::byte*& last, const Frame& frame,
       unsigned begin, unsigned end) const {
-    if (last != first) {
-      Frame& before = frame_at(last - frame_bytes_);
-      if (before.end == begin && before.resume == frame.resume &&
-          std::memcmp(
-              &before + 1, &frame + 1,
-              site_of(frame).words * sizeof(std::uint64_t)) == 0) {
-        before.end = end;
-        return;
-      }
-    }
     std::memcpy(last, &frame, frame_bytes_);
     frame_at(last).begin = begin;
     frame_at(last).end = end;
-    last += frame_bytes_;
+    keep_last(
+        first, last, frame_bytes_, first == last ? 0 : site_of(frame).words);
   }
 
   // Makes ready the parked threads that can go on. False if there are none.
@@ -378,6 +386,14 @@ void run_gangs(
 }
 
 }  // namespace uncuda::kernels
+
+void uncuda_park(
+    uncuda::kernels::Schedule* schedule, unsigned frame_bytes, unsigned words,
+    unsigned needs_engine) {
+  schedule->needs_engine |= needs_engine;
+  uncuda::kernels::keep_last(
+      schedule->first_parked, schedule->last_parked, frame_bytes, words);
+}
 
 void uncuda_exchange(
     const uncuda::kernels::WaitSite* site, std::byte* slots, std::size_t begin,

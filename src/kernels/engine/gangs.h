@@ -13,6 +13,12 @@ void run_gangs(
 
 }  // namespace uncuda::kernels
 
+// Keeps the frame that has been written at `last_parked`, joined to the one
+// before it if their first `words` are equal.
+extern "C" void uncuda_park(
+    uncuda::kernels::Schedule* schedule, unsigned frame_bytes, unsigned words,
+    unsigned needs_engine);
+
 // An exchange that whole warps have reached together, and so need not wait for.
 extern "C" void uncuda_exchange(
     const uncuda::kernels::WaitSite* site, std::byte* slots, std::size_t begin,

@@ -1,6 +1,8 @@
 // Writes instructions.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/lowering/ir.h"
 
 namespace uncuda::lowering {
@@ -97,6 +99,13 @@ class Builder {
         builder_, GlobalGetValueType(function), function, arguments.data(),
         arguments.size(), "");
   }
+  // One of the engine's or the C library's.
+  Value call(const std::string& name, Type result, const Values& arguments) {
+    std::vector<Type> types(arguments.size());
+    std::ranges::transform(arguments, types.begin(), TypeOf);
+    Module module = GetGlobalParent(GetBasicBlockParent(block()));
+    return call(declare(module, name, signature(result, types)), arguments);
+  }
   Value phi(Type type) {
     return BuildPhi(builder_, type, "");
   }
@@ -119,6 +128,15 @@ class Builder {
  private:
   BuilderRef builder_;
 };
+
+// Hides from LLVM what an address points to.
+inline Value laundered(Builder& code, Value address) {
+  Value place = BuildAlloca(code, pointer(), "");
+  SetVolatile(code.store(address, place), 1);
+  Value loaded = code.load(pointer(), place);
+  SetVolatile(loaded, 1);
+  return loaded;
+}
 
 inline void add_incoming(Value phi, Value value, Block from) {
   AddIncoming(phi, &value, &from, 1);

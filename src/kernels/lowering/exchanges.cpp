@@ -57,11 +57,7 @@ void write_exchange(
   if (site.kind == Wait::kMatch || site.mask.slot != kNoSlot ||
       site.operand.slot != kNoSlot || site.width.slot != kNoSlot) {
     code.call(
-        declare(
-            GetGlobalParent(GetBasicBlockParent(code.block())),
-            "uncuda_exchange",
-            signature(
-                nothing(), {pointer(), pointer(), integer(64), integer(64)})),
+        "uncuda_exchange", nothing(),
         {in_memory, gang.slots, gang.begin, gang.end});
     return;
   }

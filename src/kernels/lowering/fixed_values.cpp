@@ -7,16 +7,8 @@
 namespace uncuda::lowering {
 namespace {
 
-// Hides where it came from. Otherwise LLVM would look a thread-local address up
-// again at each use, and take more loads out of a loop than it has registers.
-Value laundered(Builder& code, Value address) {
-  Value place = BuildAlloca(code, pointer(), "");
-  SetVolatile(code.store(address, place), 1);
-  Value loaded = code.load(pointer(), place);
-  SetVolatile(loaded, 1);
-  return loaded;
-}
-
+// Otherwise LLVM would look a thread-local address up again at each use, and
+// take more loads out of a loop than it has registers.
 void find_shared(Builder& code, Value function, Translation& fixed) {
   Layout layout = GetModuleDataLayout(GetGlobalParent(function));
   for (Value instruction : instructions(function)) {

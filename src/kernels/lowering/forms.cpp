@@ -13,6 +13,9 @@ namespace {
 
 using kernels::Form;
 
+// About ten seconds of LLVM's time.
+constexpr std::size_t kMostStretches = 2000;
+
 // The numbers of `index_read_by`.
 constexpr unsigned kThreadX = 0;
 constexpr unsigned kBlockX = 3;
@@ -70,16 +73,6 @@ bool can_be_wide(Value function) {
            (std::ranges::any_of(given, tells_blocks_apart) &&
             !tells_blocks_apart(instruction) && !is_index_in_grid(instruction));
   });
-}
-
-// Each stretch may have a loop, and may save and restore what lives there. The
-// limit is about ten seconds of LLVM's time.
-bool is_too_long(const Plan& plan) {
-  std::size_t cost = 0;
-  for (const Stretch& stretch : plan.stretches) {
-    cost += 10 + plan.in_frame(stretch.live_in).size();
-  }
-  return cost > 30000;
 }
 
 Value describe(
@@ -189,7 +182,7 @@ Lowered Forms::lower(const Entry& entry, bool may_use_gangs) const {
   }
   const bool is_wide = !publish_indices(thread) && can_be_wide(thread);
   const Plan plan(thread);
-  if (is_too_long(plan)) {
+  if (plan.stretches.size() > kMostStretches) {
     return on_fibers(
         "it has so many waits and branches that its loops would take too long "
         "to compile");

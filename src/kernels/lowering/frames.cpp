@@ -17,9 +17,11 @@ Type bits_for(Type type) {
 
 }  // namespace
 
-Frames::Frames(Builder& code, Value schedule, std::size_t frame_bytes)
+Frames::Frames(
+    Builder& code, Value schedule, const Homes& homes, std::size_t frame_bytes)
     : code_(code),
       schedule_(schedule),
+      homes_(homes),
       frame_bytes_(frame_bytes),
       next_gang_(code.new_block("next_gang")) {
   code.jump(next_gang_);
@@ -87,6 +89,11 @@ Value Frames::word_in(Value frame, std::size_t index) {
   return code_.offset(frame, sizeof(Frame) + (index * sizeof(std::uint64_t)));
 }
 
+Value Frames::array_bytes() const {
+  return i64(
+      static_cast<std::int64_t>(homes_.array_words * sizeof(std::uint64_t)));
+}
+
 Frames::Resumed Frames::resume(
     unsigned number, const std::vector<Type>& saved) {
   Block block = code_.new_block("resume");
@@ -104,6 +111,13 @@ Frames::Resumed Frames::resume(
             : code_.cast(
                   kBitCast,
                   code_.resize(load(integer(64), word), bits_for(type)), type));
+  }
+  if (homes_.array != nullptr && number == 0) {
+    BuildMemSet(code_, homes_.array, ConstNull(integer(8)), array_bytes(), 8);
+  } else if (homes_.array != nullptr) {
+    BuildMemCpy(
+        code_, homes_.array, 8, word_in(taken_, saved.size()), 8,
+        array_bytes());
   }
   return gang;
 }
@@ -135,6 +149,10 @@ void Frames::write(
   for (std::size_t at = 0; at < words.size(); ++at) {
     store(words[at], word_in(frame, at));
   }
+  if (homes_.array != nullptr) {
+    BuildMemCpy(
+        code_, word_in(frame, words.size()), 8, homes_.array, 8, array_bytes());
+  }
 }
 
 void Frames::push(
@@ -145,13 +163,9 @@ void Frames::push(
   set_field(offsetof(Schedule, next), frame);
 }
 
-void Frames::park(
-    unsigned number, Value begin, Value end, const Values& saved,
-    bool needs_engine) {
-  if (needs_engine) {
-    set_field(offsetof(Schedule, needs_engine), i32(1));
-  }
-  const Values words = as_words(saved);
+// Goes on in a new block if they are not.
+void Frames::join_if_alike(
+    unsigned number, Value begin, Value end, const Values& words) {
   Block apart = code_.new_block("park");
   Value last = field(offsetof(Schedule, last_parked), pointer());
   const auto require_equal = [&](Value one, Value other) {
@@ -173,8 +187,29 @@ void Frames::park(
   code_.jump(next_gang_);
 
   code_.go_to(apart);
+}
+
+void Frames::park(
+    unsigned number, Value begin, Value end, const Values& saved,
+    bool needs_engine) {
+  const Values words = as_words(saved);
+  // Only a plain barrier is passed often enough to be worth code of its own.
+  const bool is_inline = !needs_engine && homes_.array == nullptr;
+  if (is_inline) {
+    join_if_alike(number, begin, end, words);
+  }
+  Value last = field(offsetof(Schedule, last_parked), pointer());
   write(last, number, begin, end, words);
-  set_field(offsetof(Schedule, last_parked), code_.offset(last, frame_bytes_));
+  if (is_inline) {
+    set_field(
+        offsetof(Schedule, last_parked), code_.offset(last, frame_bytes_));
+  } else {
+    code_.call(
+        "uncuda_park", nothing(),
+        {schedule_, i32(static_cast<int>(frame_bytes_)),
+         i32(static_cast<int>(words.size() + homes_.array_words)),
+         i32(needs_engine ? 1 : 0)});
+  }
   code_.jump(next_gang_);
 }
 

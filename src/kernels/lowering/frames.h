@@ -2,7 +2,7 @@
 // lists that it works on are described in engine/compiled.h.
 #pragma once
 
-#include "kernels/lowering/builder.h"
+#include "kernels/lowering/homes.h"
 
 namespace uncuda::lowering {
 
@@ -10,7 +10,9 @@ class Frames {
  public:
   // Writes the loop that takes the next ready gang, passes plain barriers, and
   // returns when neither can be done.
-  Frames(Builder& code, Value schedule, std::size_t frame_bytes);
+  Frames(
+      Builder& code, Value schedule, const Homes& homes,
+      std::size_t frame_bytes);
 
   // Where a gang goes when it has ended or been parked.
   Block next_gang() const {
@@ -45,9 +47,13 @@ class Frames {
       Value frame, unsigned number, Value begin, Value end,
       const Values& words);
   void pass_barrier();
+  void join_if_alike(
+      unsigned number, Value begin, Value end, const Values& words);
+  Value array_bytes() const;
 
   Builder& code_;
   Value schedule_;
+  const Homes& homes_;
   std::size_t frame_bytes_;
   Block next_gang_;
   Value taken_ = nullptr;

@@ -26,13 +26,15 @@ class Writer {
         function_(AddFunction(
             module_, name.c_str(),
             signature(nothing(), {pointer(), pointer()}))),
-        code_(AppendBasicBlockInContext(context(), function_, "")) {}
+        code_(AppendBasicBlockInContext(context(), function_, "")),
+        begin_(BuildAlloca(code_, integer(64), "begin")),
+        end_(BuildAlloca(code_, integer(64), "end")),
+        homes_(code_, plan) {}
 
   GangFunction write() {
-    make_homes();
     fixed_ = write_fixed_values(code_, plan_, GetParam(function_, 0));
     describe_waits();
-    Frames frames(code_, GetParam(function_, 0), frame_bytes());
+    Frames frames(code_, GetParam(function_, 0), homes_, frame_bytes());
     frames_ = &frames;
     for (const Stretch& stretch : plan_.stretches) {
       starts_[&stretch] = code_.new_block("stretch");
@@ -47,24 +49,14 @@ class Writer {
   }
 
  private:
-  // Variables for what the running gang has in common. LLVM makes them
-  // registers.
-  void make_homes() {
-    begin_ = BuildAlloca(code_, integer(64), "begin");
-    end_ = BuildAlloca(code_, integer(64), "end");
-    for (const Stretch& stretch : plan_.stretches) {
-      for (Value value : plan_.in_frame(stretch.live_in)) {
-        if (Value& home = homes_[value]; home == nullptr) {
-          home = BuildAlloca(code_, TypeOf(value), "");
-        }
-      }
-    }
+  std::size_t words_for(const Values& live) const {
+    return homes_.loose(live).size() + homes_.array_words;
   }
 
   std::uint32_t frame_bytes() const {
     std::size_t words = kernels::kEntryWords;
     for (const Stretch& stretch : plan_.stretches) {
-      words = std::max(words, plan_.in_frame(stretch.live_in).size());
+      words = std::max(words, words_for(stretch.live_in));
     }
     return sizeof(kernels::Frame) + (words * sizeof(std::uint64_t));
   }
@@ -82,8 +74,7 @@ class Writer {
         sites_.push_back(
             {kind_of_wait(wait).value_or(Wait::kBarrier), operand(mask),
              operand(value), operand(lane), operand(width), slots_[wait],
-             static_cast<std::uint32_t>(
-                 plan_.in_frame(stretch.live_out).size())});
+             static_cast<std::uint32_t>(words_for(stretch.live_out))});
       }
     }
     site_table_ = constant_table(module_, sites_);
@@ -98,7 +89,7 @@ class Writer {
 
   Values load_homes(const Values& live) {
     Values saved;
-    for (Value value : plan_.in_frame(live)) {
+    for (Value value : homes_.loose(live)) {
       saved.push_back(code_.load(TypeOf(value), homes_[value]));
     }
     return saved;
@@ -121,7 +112,7 @@ class Writer {
   }
 
   void write_resume(unsigned number, const Stretch& stretch) {
-    const Values live = plan_.in_frame(stretch.live_in);
+    const Values live = homes_.loose(stretch.live_in);
     std::vector<Type> types;
     std::ranges::transform(live, std::back_inserter(types), TypeOf);
     const Values saved = resume(number, types);
@@ -189,7 +180,7 @@ class Writer {
     }
     Gang gang = running();
     Bases bases(code_, plan_, fixed_, gang.begin);
-    for (Value value : plan_.in_frame(stretch.live_in)) {
+    for (Value value : plan_.in_frame(stretch.read)) {
       bases.set(value, code_.load(TypeOf(value), homes_[value]));
     }
     switch (stretch.head().kind) {
@@ -226,10 +217,12 @@ class Writer {
     write_lanes(code_, plan_, slots_, stretch, bases, gang);
     const Values phis = plan_.phis_after(stretch);
     for (Value value : plan_.in_frame(stretch.live_out)) {
-      Value source = std::ranges::count(phis, value) == 0
-                         ? value
-                         : incoming(value, plan_.exits(stretch)[0]);
-      code_.store(bases[source], homes_[value]);
+      if (std::ranges::count(phis, value) != 0) {
+        code_.store(
+            bases[incoming(value, plan_.exits(stretch)[0])], homes_[value]);
+      } else if (std::ranges::count(stretch.live_in, value) == 0) {
+        code_.store(bases[value], homes_[value]);
+      }
     }
     code_.jump(way_on(stretch));
   }
@@ -252,9 +245,7 @@ class Writer {
   // How many threads after the first agree with it. If all do, a huge number.
   Value count_alike(Value first, Value holds, const Gang& gang) {
     Value other = code_.call(
-        declare(
-            module_, "memchr",
-            signature(pointer(), {pointer(), integer(32), integer(64)})),
+        "memchr", pointer(),
         {first, code_.select(holds, i32(0), i32(1)),
          code_.binary(kSub, gang.end, gang.begin)});
     Value distance = code_.binary(
@@ -297,9 +288,9 @@ class Writer {
   Value function_;
   Builder code_;
   Frames* frames_ = nullptr;
-  Value begin_ = nullptr;
-  Value end_ = nullptr;
-  Translation homes_;
+  Value begin_;
+  Value end_;
+  const Homes homes_;
   Translation fixed_;
   std::map<const Stretch*, Block> starts_;
   // By the decision that a detour starts with.

@@ -148,9 +148,7 @@ void Host::register_kernels(Module device) {
       const std::string& description =
           to_make_internal_.emplace_back(description_of(name));
       Builder(call).call(
-          declare(
-              module_, "uncuda_register_kernel",
-              signature(nothing(), {pointer(), pointer()})),
+          "uncuda_register_kernel", nothing(),
           {GetOperand(call, 1),
            AddGlobal(module_, integer(8), description.c_str())});
     } else if (has_lambda(name)) {

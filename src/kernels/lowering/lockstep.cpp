@@ -15,10 +15,8 @@ namespace {
 using kernels::Wait;
 
 void add_wait(Value before, Wait kind) {
-  const std::vector<Type> parameters(5, integer(32));
   Builder(before).call(
-      declare(
-          module_of(before), "uncuda_wait", signature(integer(32), parameters)),
+      "uncuda_wait", integer(32),
       {i32(static_cast<int>(kind)), i32(0), i32(0), i32(0), i32(0)});
 }
 

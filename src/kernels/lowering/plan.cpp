@@ -241,6 +241,9 @@ void Plan::find_live() {
     return (live.empty() || live.back() != value) && live.emplace_back(value);
   };
   for (Value value : instructions(function)) {
+    for (Stretch* user : users[value]) {
+      add(user->read, value);
+    }
     for (auto& waiting = users[value]; !waiting.empty();) {
       Stretch* stretch = waiting.back();
       waiting.pop_back();

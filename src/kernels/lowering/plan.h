@@ -16,6 +16,8 @@ struct Stretch {
   // are set by those before it.
   Values live_in = {};
   Values live_out = {};
+  // Those of `live_in` that it uses itself.
+  Values read = {};
 
   const Piece& head() const {
     return *pieces[0];
