@@ -20,7 +20,7 @@ _NVIDIA_LIBRARY = re.compile(
     r"(-l|-l:lib|(.*/)?lib)(cuda|cudart|cudadevrt|culibos|cublas(Lt)?|cudnn|curand|cufft|cusparse"
     r"|cusolver|nccl|nvrtc|nvToolsExt|nvidia-ml|c10_cuda|torch_cuda\w*)(_static)?(\.so[.\d]*|\.a)?"
 )
-_SLOW = "uncuda: kernels that wait at barriers or shuffles will be slow"
+_SLOW = "uncuda: kernels will be slow"
 
 
 def is_nvidia_library(flag: str) -> bool:

@@ -101,6 +101,10 @@ class Fibers {
     return warp.keys[lane];
   }
 
+  unsigned lane() const {
+    return rank_ % warpSize;
+  }
+
   void spin() {
     warps_[rank_ / warpSize].spinning |= 1U << (rank_ % warpSize);
     wait();
@@ -250,16 +254,15 @@ __attribute__((flatten)) unsigned uncuda_wait(
     uncuda::kernels::Wait kind, unsigned mask, unsigned value, unsigned operand,
     unsigned width) {
   using namespace uncuda::kernels;
-  if (kind <= Wait::kCount) {
-    return sync_block(value != 0).in_favour;
+  Fibers& fibers = Fibers::current();
+  if (is_exchange(kind)) {
+    const auto [present, values] = fibers.exchange(mask, value);
+    return exchanged(kind, fibers.lane(), present, values, operand, width);
   }
   if (kind == Wait::kSpin) {
-    Fibers::current().spin();
+    fibers.spin();
     return 0;
   }
-  if (!is_exchange(kind)) {
-    return converge(static_cast<int>(mask));
-  }
-  const auto [present, values] = exchange_in_warp(mask, value);
-  return exchanged(kind, lane_id(), present, values, operand, width);
+  return kind <= Wait::kCount ? fibers.sync_block(value != 0).in_favour
+                              : fibers.converge(static_cast<int>(mask));
 }
