@@ -294,7 +294,8 @@ TEST_CASE("waits are added where programs count on a GPU's timing") {
   const std::string read = kBarrier + "%result = load i32, ptr @shared\n";
   const std::string reuse = "store i32 %result, ptr @shared";
   CHECK(added(read + reuse) == std::vector{Wait::kBarrier, Wait::kYield});
-  CHECK(added(read + kBarrier + reuse) == std::vector(2, Wait::kBarrier));
+  const std::string guarded = kBarrier + reuse;
+  CHECK(added(read + guarded) == std::vector(2, Wait::kBarrier));
   CHECK(
       added(
           "%old = load volatile i32, ptr %x\nstore volatile i32 %old, ptr "

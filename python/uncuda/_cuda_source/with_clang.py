@@ -103,11 +103,10 @@ def _front_end(
     output: Sequence[str],
 ) -> Compiled:
     language = "cuda" if source.is_cuda else "c++"
-    for_cuda = ["-D__NVCC__", f"-isystem{clang.headers}/cuda_wrappers"] if source.is_cuda else []
     command = [*_command(clang), *with_standard(flags)]
     translated = translation.translate(
         command,
-        [*preprocessing, *for_cuda, *system_headers(clang), "-x", language],
+        [*preprocessing, "-x", language],
         source.path,
         setting.folder,
         is_cuda=source.is_cuda,
@@ -132,6 +131,7 @@ def _front_end(
 def compile_cpp(clang: Clang, source: Source, output: str, setting: Setting) -> Compiled:
     """For a source that has no device code. Raises BuildError."""
     preprocessing, others = split_preprocessing([*source.flags, *source.host_flags])
+    preprocessing += system_headers(clang)
     flags, _ = _known(clang, others)
     return _front_end(clang, source, setting, preprocessing, flags, ["-o", output])
 
@@ -139,6 +139,8 @@ def compile_cpp(clang: Clang, source: Source, output: str, setting: Setting) -> 
 def compile_cuda(clang: Clang, source: Source, output: str, setting: Setting) -> Compiled:
     """Raises BuildError."""
     preprocessing, others = split_preprocessing([*source.flags, *source.host_flags])
+    preprocessing += ["-D__NVCC__", f"-isystem{clang.headers}/cuda_wrappers"]
+    preprocessing += system_headers(clang)
     given, details = _known(clang, [flag for flag in others if flag != "-fopenmp"])
     host = [*_CUDA, *_HOST, "-ffp-contract=off", *given]
     device = [*_CUDA, *_DEVICE, *filter(_FOR_BOTH_SIDES.fullmatch, given)]
