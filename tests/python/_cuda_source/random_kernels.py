@@ -331,7 +331,7 @@ class Kernel(Expressions):
             published = tuple(it for it in scope.values if it.may_be_shared and not it.is_writable)
             shared = published if scope.is_s_published else self.own_shared()
             inner = replace(inner, values=(*self.common, *shared, replace(place, text="r")))
-            inner = replace(inner, mask="mask") if scope.level == LANES else inner
+            inner = inner if scope.mask == Scope.mask else replace(inner, mask="mask")
         inner = inner.plus(*cells(type, x))
         body = f"{self.block(inner, 2)}\nreturn {self.value(inner, depth=1)};"
         if kind == "lambda":
