@@ -139,19 +139,8 @@ TEST_CASE("for clang, launch brackets are joined and nothing else changes") {
 TEST_CASE("refusals name the feature and its line") {
   CHECK(
       refused(
-          "\xEF\xBB\xBF#include <cublas_v2.h>\r\n#include "
-          "\"cutlass/gemm.h\"") == "1 cuBLAS;2 CUTLASS;");
-  CHECK(
-      refused(
-          "#define LOAD \\\n asm volatile(\"ld.u32\" \" %0;\" : \"=r\"(x))") ==
-      "2 inline PTX;");
-  CHECK(
-      refused("void f() {\nnvcuda::wmma::fill_fragment(a, 0); }") ==
-      "2 wmma (tensor cores);");
-  CHECK(
-      refused("auto all = cg::this_grid();\nall.sync();") ==
-      "2 grid-wide synchronisation;");
-  CHECK(has(refused(kernel("k<<<1, 1>>>(x, n);")), "dynamic parallelism"));
+          "\xEF\xBB\xBF#include <cudnn.h>\r\n#include "
+          "\"cutlass/gemm.h\"") == "1 cuDNN;2 CUTLASS;");
   CHECK(refused(
             "#include \"cublas_helpers.h\"\n// wmma::x\nint cublas_time, cub; "
             "auto all = this_grid(); block.sync(); asm volatile(\"\" ::: "

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/translator/launches.h"
-
 namespace uncuda::kernels {
 namespace {
 
@@ -18,39 +16,16 @@ struct Feature {
   std::vector<std::string_view> prefixes = {};
 };
 
-constexpr const char* kUseMatmul =
-    "use torch's matmul, or a plain tiled kernel";
-const Feature kPtx{
-    "inline PTX", "write it with CUDA's C++ intrinsics", {"cuda/ptx"}};
-const Feature kGridSync{
-    "grid-wide synchronisation",
-    "split the kernel into two launches at that point",
-    {},
-    {},
-    {"cudaLaunchCooperative"}};
-const Feature kNestedLaunch{
-    "a launch from a kernel (dynamic parallelism)", "launch it from the host"};
-
 const std::vector<Feature> kFeatures{
-    kPtx,
-    kGridSync,
-    {"wmma (tensor cores)", kUseMatmul, {"mma.h"}, {"wmma"}},
-    {"CUTLASS", kUseMatmul, {"cutlass/", "cute/"}, {"cutlass", "cute"}},
-    {"cuBLAS",
-     "use torch's matmul",
-     {"cublas", "ATen/cuda/CUDABlas"},
-     {},
-     {"cublas", "getCurrentCUDABlas"}},
+    {"CUTLASS",
+     "use torch's matmul, or a plain tiled kernel",
+     {"cutlass/", "cute/"},
+     {"cutlass", "cute"}},
     {"cuDNN",
      "use torch.nn.functional",
      {"cudnn", "ATen/cudnn/"},
      {},
      {"cudnn"}},
-    {"cuRAND",
-     "draw the numbers with torch, and pass them in",
-     {"curand"},
-     {},
-     {"curand"}},
     {"cuFFT", "use torch.fft", {"cufft"}, {}, {"cufft"}},
     {"cuSPARSE", "use torch.sparse", {"cusparse"}, {}, {"cusparse"}},
     {"cuSOLVER", "use torch.linalg", {"cusolver"}, {}, {"cusolver"}},
@@ -60,34 +35,7 @@ const std::vector<Feature> kFeatures{
      {"nvrtc.h"},
      {},
      {"nvrtc"}},
-    {"Thrust",
-     "use torch's operators, or the C++ standard library",
-     {"thrust/"},
-     {"thrust"}},
-    {"CUB",
-     "write the reduction or scan with shuffles and shared memory",
-     {"cub/"},
-     {"cub"}},
-    {"texture memory",
-     "read the array through a plain pointer",
-     {},
-     {},
-     {"cudaTexture", "cudaCreateTexture", "cudaSurface"}},
 };
-
-// PTX statements end in semicolons, unlike the host's and an empty barrier.
-bool is_ptx(const Tokens& tokens, Index at) {
-  if (!tokens[at].is_any({"asm", "__asm", "__asm__"})) {
-    return false;
-  }
-  at += tokens[at + 1] == "(" ? 2 : 3;
-  for (; tokens[at].kind == Token::kString; ++at) {
-    if (tokens[at].text.find(';') != std::string_view::npos) {
-      return true;
-    }
-  }
-  return false;
-}
 
 bool is_used_at(const Feature& feature, const Tokens& tokens, Index at) {
   const std::string_view name = tokens[at].text;
@@ -130,45 +78,18 @@ class Finder {
         add(token, feature);
       }
     }
-    if (is_ptx(tokens_, at)) {
-      add(token, kPtx);
-    } else if (token == "sync" && synchronises_grid(at)) {
-      add(token, kGridSync);
-    } else if (token == "grid_group") {
-      grids_.insert(tokens_[at + (tokens_[at + 1] == "&" ? 2 : 1)].text);
-    } else if (token == "this_grid") {
-      const Index before = at - (tokens_[at - 1] == "::" ? 3 : 1);
-      if (tokens_[before] == "=") {
-        grids_.insert(tokens_[before - 1].text);
-      }
-    }
   }
 
   std::vector<Refusal> refusals;
 
  private:
-  // `grid.sync()`, `this_grid().sync()`, or `sync(` either of them.
-  bool synchronises_grid(Index at) const {
-    const auto is_grid = [&](Index place) {
-      return tokens_[place].is_name() && grids_.contains(tokens_[place].text);
-    };
-    return tokens_[at - 1] == "."
-               ? is_grid(at - 2) || tokens_[at - 4] == "this_grid"
-               : tokens_[at + 1] == "(" &&
-                     (is_grid(at + 2) ||
-                      tokens_.contains({at + 2, at + 5}, {"this_grid"}));
-  }
-
   const Tokens& tokens_;
   std::set<std::pair<std::string_view, std::string_view>> seen_;
-  // Variables that hold the whole grid.
-  std::set<std::string_view> grids_;
 };
 
 }  // namespace
 
-std::vector<Refusal> find_refusals(
-    const Tokens& tokens, const std::vector<Definition>& definitions) {
+std::vector<Refusal> find_refusals(const Tokens& tokens) {
   Finder finder(tokens);
   for (const Token& include : tokens.includes()) {
     for (const Feature& feature : kFeatures) {
@@ -187,14 +108,6 @@ std::vector<Refusal> find_refusals(
   for (Index at = 0; at < tokens.size(); ++at) {
     if (tokens[at].is_name()) {
       finder.look_at(at);
-    }
-  }
-  for (const Definition& definition : definitions) {
-    for (Index at = definition.body.begin;
-         definition.is_kernel && at < definition.body.end; ++at) {
-      if (launch_at(tokens, at)) {
-        finder.add(tokens[at], kNestedLaunch);
-      }
     }
   }
   return finder.refusals;

@@ -3,11 +3,10 @@
 
 #include <uncuda/kernels/translate.h>
 
-#include "kernels/translator/outline.h"
+#include "kernels/translator/tokens.h"
 
 namespace uncuda::kernels {
 
-std::vector<Refusal> find_refusals(
-    const Tokens& tokens, const std::vector<Definition>& definitions);
+std::vector<Refusal> find_refusals(const Tokens& tokens);
 
 }  // namespace uncuda::kernels

@@ -10,13 +10,12 @@ namespace uncuda::kernels {
 Translation translate(
     std::string_view source, const TranslationOptions& options) {
   Tokens tokens(source, options.library_folders);
-  const std::vector<Definition> definitions = outline(tokens);
-  Translation result{{}, find_refusals(tokens, definitions)};
+  Translation result{{}, find_refusals(tokens)};
   if (!options.device_type.empty()) {
     rewrite_torch_names(tokens, options.device_type);
   }
   if (options.wrap_kernels) {
-    wrap_kernels(tokens, definitions, options.is_relocatable);
+    wrap_kernels(tokens, outline(tokens), options.is_relocatable);
   } else {
     join_launch_brackets(tokens);
   }
@@ -26,7 +25,7 @@ Translation translate(
 
 std::vector<Refusal> scan(std::string_view source, const std::string& file) {
   const Tokens tokens(source, {});
-  std::vector<Refusal> refusals = find_refusals(tokens, outline(tokens));
+  std::vector<Refusal> refusals = find_refusals(tokens);
   for (Refusal& refusal : refusals) {
     refusal.file = file;
   }

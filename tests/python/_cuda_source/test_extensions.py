@@ -92,7 +92,6 @@ def test_other_flags_are_errors_that_name_them(flag):
     ("line", "message"),
     [
         ("#include <cutlass/cutlass.h>", "ék.cu:2: error: CUTLASS cannot run"),
-        ('__device__ void f() { asm volatile("exit;"); }', "ék.cu:2: error: inline PTX cannot run"),
         ("__global__ void f() { __syncthreads(); absent(); }", "ék.cu:2:"),
         ("#include <absent.h>", "ék.cu:2:"),
         ("#include <theirs.h>", "NVIDIA's header toolkit/theirs.h"),
