@@ -1,5 +1,7 @@
 // What every .cu file sees without including anything.
 #pragma once
+// Programs test for it.
+#define __CUDA_RUNTIME_H__
 
 #ifdef __CUDACC__
 #include "parts/c_library.h"
@@ -25,4 +27,5 @@ UNCUDA_END_BOTH_SIDES
 #endif
 
 #include "cuda_runtime_api.h"
-#include "vector_types.h"
+#include "driver_functions.h"
+#include "library_types.h"

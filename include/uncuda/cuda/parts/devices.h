@@ -109,6 +109,47 @@ inline cudaError_t cudaGetDeviceProperties(
                               : answer(properties, device_properties(device));
 }
 
+// Each with the member of cudaDeviceProp that holds it.
+#define UNCUDA_ATTRIBUTES(X)                                                 \
+  X(cudaDevAttrMaxThreadsPerBlock, 1, maxThreadsPerBlock)                    \
+  X(cudaDevAttrMaxBlockDimX, 2, maxThreadsDim[0])                            \
+  X(cudaDevAttrMaxBlockDimY, 3, maxThreadsDim[1])                            \
+  X(cudaDevAttrMaxBlockDimZ, 4, maxThreadsDim[2])                            \
+  X(cudaDevAttrMaxGridDimX, 5, maxGridSize[0])                               \
+  X(cudaDevAttrMaxGridDimY, 6, maxGridSize[1])                               \
+  X(cudaDevAttrMaxGridDimZ, 7, maxGridSize[2])                               \
+  X(cudaDevAttrMaxSharedMemoryPerBlock, 8, sharedMemPerBlock)                \
+  X(cudaDevAttrTotalConstantMemory, 9, totalConstMem)                        \
+  X(cudaDevAttrWarpSize, 10, warpSize)                                       \
+  X(cudaDevAttrMaxRegistersPerBlock, 12, regsPerBlock)                       \
+  X(cudaDevAttrClockRate, 13, clockRate)                                     \
+  X(cudaDevAttrMultiProcessorCount, 16, multiProcessorCount)                 \
+  X(cudaDevAttrIntegrated, 18, integrated)                                   \
+  X(cudaDevAttrCanMapHostMemory, 19, canMapHostMemory)                       \
+  X(cudaDevAttrComputeMode, 20, computeMode)                                 \
+  X(cudaDevAttrConcurrentKernels, 31, concurrentKernels)                     \
+  X(cudaDevAttrEccEnabled, 32, ECCEnabled)                                   \
+  X(cudaDevAttrPciBusId, 33, pciBusID)                                       \
+  X(cudaDevAttrPciDeviceId, 34, pciDeviceID)                                 \
+  X(cudaDevAttrMemoryClockRate, 36, memoryClockRate)                         \
+  X(cudaDevAttrGlobalMemoryBusWidth, 37, memoryBusWidth)                     \
+  X(cudaDevAttrL2CacheSize, 38, l2CacheSize)                                 \
+  X(cudaDevAttrMaxThreadsPerMultiProcessor, 39, maxThreadsPerMultiProcessor) \
+  X(cudaDevAttrAsyncEngineCount, 40, asyncEngineCount)                       \
+  X(cudaDevAttrUnifiedAddressing, 41, unifiedAddressing)                     \
+  X(cudaDevAttrPciDomainId, 50, pciDomainID)                                 \
+  X(cudaDevAttrComputeCapabilityMajor, 75, major)                            \
+  X(cudaDevAttrComputeCapabilityMinor, 76, minor)                            \
+  X(cudaDevAttrMaxSharedMemoryPerMultiprocessor, 81,                         \
+    sharedMemPerMultiprocessor)                                              \
+  X(cudaDevAttrMaxRegistersPerMultiprocessor, 82, regsPerMultiprocessor)     \
+  X(cudaDevAttrManagedMemory, 83, managedMemory)                             \
+  X(cudaDevAttrIsMultiGpuBoard, 84, isMultiGpuBoard)                         \
+  X(cudaDevAttrConcurrentManagedAccess, 89, concurrentManagedAccess)         \
+  X(cudaDevAttrCooperativeLaunch, 95, cooperativeLaunch)                     \
+  X(cudaDevAttrMaxSharedMemoryPerBlockOptin, 97, sharedMemPerBlockOptin)     \
+  X(cudaDevAttrMaxBlocksPerMultiprocessor, 106, maxBlocksPerMultiProcessor)
+
 inline cudaError_t cudaDeviceGetAttribute(
     int* value, cudaDeviceAttr attribute, int device) {
   cudaDeviceProp properties;
@@ -118,7 +159,7 @@ inline cudaError_t cudaDeviceGetAttribute(
 #define UNCUDA_CASE(name, number, member) \
   case name:                              \
     return uncuda::kernels::answer<int>(value, properties.member);
-  switch (attribute) { UNCUDA_ATTRIBUTES(UNCUDA_CASE) }
+  switch (attribute) { UNCUDA_ATTRIBUTES(UNCUDA_CASE) default : break; }
 #undef UNCUDA_CASE
   return uncuda::kernels::fail(cudaErrorInvalidValue);
 }
