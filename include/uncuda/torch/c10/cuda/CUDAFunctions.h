@@ -27,12 +27,14 @@ inline Device virtual_device(DeviceIndex index) {
   return {kPrivateUse1, index < 0 ? current_device() : index};
 }
 
-inline void set_device(DeviceIndex index) {
-  virtual_devices().setDevice(virtual_device(index));
+inline DeviceIndex device_count_ensure_non_zero() {
+  TORCH_CHECK(device_count() > 0, "No CUDA GPUs are available");
+  return device_count();
 }
 
-inline void device_synchronize() {
-  C10_CUDA_CHECK(cudaDeviceSynchronize());
+inline cudaError_t GetDeviceCount(int* count) {
+  *count = device_count();
+  return cudaSuccess;
 }
 
 inline cudaError_t GetDevice(DeviceIndex* index) {
@@ -40,12 +42,52 @@ inline cudaError_t GetDevice(DeviceIndex* index) {
   return cudaSuccess;
 }
 
-inline cudaError_t SetDevice(DeviceIndex index) {
-  if (index < 0 || index >= device_count()) {
-    return cudaErrorInvalidDevice;
-  }
-  set_device(index);
-  return cudaSuccess;
+inline cudaError_t SetDevice(DeviceIndex index, bool /*force*/ = false) {
+  return cudaSetDevice(index);
+}
+
+inline void set_device(DeviceIndex index, bool /*force*/ = false) {
+  virtual_devices().setDevice(virtual_device(index));
+}
+
+inline DeviceIndex ExchangeDevice(DeviceIndex index) {
+  return virtual_devices().exchangeDevice(virtual_device(index)).index();
+}
+
+// torch puts these off until a device has a context. Each has one here.
+inline cudaError_t MaybeSetDevice(DeviceIndex index) {
+  return SetDevice(index);
+}
+inline DeviceIndex MaybeExchangeDevice(DeviceIndex index) {
+  return ExchangeDevice(index);
+}
+inline void SetTargetDevice() {}
+
+inline bool hasPrimaryContext(DeviceIndex index) {
+  TORCH_CHECK(
+      index >= 0 && index < device_count(),
+      "hasPrimaryContext expects a valid device index, but got device_index=",
+      static_cast<int>(index));
+  return true;
+}
+
+inline std::optional<DeviceIndex> getDeviceIndexWithPrimaryContext() {
+  return current_device();
+}
+
+inline void device_synchronize() {
+  C10_CUDA_CHECK(cudaDeviceSynchronize());
+}
+
+inline void stream_synchronize(cudaStream_t stream) {
+  C10_CUDA_CHECK(cudaStreamSynchronize(stream));
+}
+
+inline void memcpy_and_sync(
+    void* to, const void* from, std::int64_t bytes, cudaMemcpyKind kind,
+    cudaStream_t stream) {
+  C10_CUDA_CHECK(cudaMemcpyAsync(to, from, bytes, kind, stream));
+  stream_synchronize(stream);
 }
 
 }  // namespace virtual_gpu
