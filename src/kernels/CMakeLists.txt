@@ -11,6 +11,11 @@ target_link_options(uncuda_kernels PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,node
 set_target_properties(uncuda_kernels PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN})
 install(TARGETS uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)
 
+# cuBLAS, cuRAND and textures. They are a unit of their own, and part of the same library.
+file(GLOB library_sources CONFIGURE_DEPENDS libraries/*.cpp)
+add_library(uncuda_cuda_libraries OBJECT ${library_sources})
+target_link_libraries(uncuda_kernels PRIVATE uncuda_cuda_libraries)
+
 file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
 add_library(uncuda_translator STATIC ${translator_sources})
 
@@ -24,7 +29,7 @@ add_executable(uncuda-lower lowering/main.cpp)
 target_link_libraries(uncuda-lower PRIVATE uncuda_lowering)
 install(TARGETS uncuda-lower DESTINATION ${UNCUDA_PREFIX}lib)
 
-foreach(target uncuda_kernels uncuda_translator uncuda_lowering uncuda-lower)
+foreach(target uncuda_kernels uncuda_cuda_libraries uncuda_translator uncuda_lowering uncuda-lower)
   target_include_directories(${target} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${target} PRIVATE ${UNCUDA_WARNINGS})
