@@ -24,7 +24,7 @@ UNCUDA_OPERATION(bit_xor, a ^ b)
 
 template <typename T, typename Combine>
 T reduce(const coalesced_group& group, T value, Combine combine) {
-  return uncuda::kernels::fold_lanes(group.lanes(), value, combine);
+  return uncuda::kernels::fold_present(group.lanes(), value, combine);
 }
 
 template <unsigned kSize, typename Parent, typename T, typename Combine>

@@ -32,26 +32,37 @@ T fold_groups(unsigned mask, T value, Combine combine, unsigned width) {
   return value;
 }
 
-// Folds the values of the lanes that take part.
+// Over the lanes that are `present`, all of which must take part. The loop has
+// no fixed length, so that it is not unrolled, and a lone lane does not wait.
 template <typename T, typename Combine>
-T fold_lanes(unsigned mask, T value, Combine combine) {
-  const unsigned present = uncuda_wait(Wait::kBallot, mask, 1);
-  if (present == ~0U) {
-    return fold_groups(~0U, value, combine, warpSize);
-  }
+T fold_present(unsigned present, T value, Combine combine) {
+  const unsigned count = __builtin_popcount(present);
   // The lowest of these is `step` places above the caller.
   unsigned above = present & (~1U << lane_id());
-  for (unsigned step = 1; step < warpSize; step *= 2) {
+  for (unsigned step = 1; count > 1 && step < 2 * count; step *= 2) {
+    // The last turn hands out the lowest lane's result.
+    const bool is_last = step >= count;
     const T other = shuffle<Wait::kShuffle>(
-        mask, value, __builtin_ctz(above | 1U << 31), warpSize);
-    if (above != 0) {
+        present, value, __builtin_ctz(is_last ? present : above | 1U << 31),
+        warpSize);
+    if (is_last) {
+      value = other;
+    } else if (above != 0) {
       value = combine(value, other);
     }
     for (unsigned passed = 0; passed < step; ++passed) {
       above &= above - 1;
     }
   }
-  return shuffle<Wait::kShuffle>(mask, value, __builtin_ctz(present), warpSize);
+  return value;
+}
+
+// Folds the values of the lanes that take part.
+template <typename T, typename Combine>
+T fold_lanes(unsigned mask, T value, Combine combine) {
+  const unsigned present = uncuda_wait(Wait::kBallot, mask, 1);
+  return present == ~0U ? fold_groups(~0U, value, combine, warpSize)
+                        : fold_present(present, value, combine);
 }
 
 }  // namespace uncuda::kernels
