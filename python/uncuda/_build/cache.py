@@ -28,7 +28,7 @@ from .privacy import check_private, make_private
 Maker = Callable[[Path], Iterable[str]]
 
 _SUFFIXES = {
-    **dict.fromkeys(("sim", "half", "task", "extension"), ".so"),
+    **dict.fromkeys(("sim", "half", "task", "extension", "kernel"), ".so"),
     "object": ".o",
     "headers": ".pch",
 }

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import functools
 import os
+import platform
 import re
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,6 +69,11 @@ _FOR_BOTH_SIDES = re.compile(
     r"-std=.*|-m(arch=|avx|sse|fma|f16c|bmi).*|-pthread"
     r"|-f(no-)?(short-enums|short-wchar|pack-struct.*|ms-extensions|operator-names|char8_t"
     r"|(template|constexpr)-depth.*|diagnostics-color.*)"
+)
+# Not `-m`, with which a file in the program's folder could hide one of Python's modules.
+_COMPILE_DEFERRED = (
+    "import sys; sys.path = [*filter(None, sys.path)]; "
+    "from uncuda._cuda_source.deferred import main; main()"
 )
 _INSTRUMENTS = re.compile(r"-fsanitize=|--coverage|-fprofile-(arcs|generate)")
 _UNKNOWN_FLAG = re.compile(r"error: (?:unknown argument|unsupported option):? '([^']+)'")
@@ -182,8 +190,7 @@ def compile_cuda(clang: Clang, source: Source, output: str, setting: Setting) ->
             for name, path in bitcode.items():
                 if setting.keep is not None and os.path.exists(path):
                     shutil.copyfile(path, f"{setting.keep}.{name}.bc")
-        generate = [clang.program, "--no-default-config", "-w", "-c", "-fPIC", "-O2"]
-        generate += ["-Xclang", "-disable-llvm-passes", bitcode["lowered"], "-o", output]
+        generate = generation(clang.program, bitcode["lowered"], output)
         translation.messages(compilers.execute(generate, setting.folder))
     files = list(dict.fromkeys(on_host.dependencies + on_device.dependencies))
     return Compiled(on_host.warnings or on_device.warnings, files, details, notice, link_flags)
@@ -199,7 +206,21 @@ def _lower(clang: Clang, source: Source, words: list[str]) -> str:
     """Returns what it says of the kernels that are left to fibers."""
     options = ["--fibers"] if uses_fibers() else []
     options += ["--relocatable"] if source.is_relocatable else []
+    options += ["--", sys.executable, "-c", _COMPILE_DEFERRED, clang.program, clang.library]
     result = compilers.execute([str(LOWER), clang.library, *words, *options])
-    translation.messages(result)
-    lines = result.stdout.decode(errors="replace").splitlines()
-    return "".join(f"uncuda: {source.path}: {line}\n" for line in lines)
+    return "".join(f"uncuda: {source.path}: {line}\n" for line in notes_of(result))
+
+
+def notes_of(lowering: subprocess.CompletedProcess[bytes]) -> list[str]:
+    """Raises BuildError if `uncuda-lower` has failed."""
+    translation.messages(lowering)
+    return lowering.stdout.decode(errors="replace").splitlines()
+
+
+def generation(clang: str, lowered: str, output: str) -> list[str]:
+    """The command that makes an object of bitcode which has been optimised."""
+    flags = ["--no-default-config", "-w", "-c", "-fPIC", "-O2", "-Xclang", "-disable-llvm-passes"]
+    if platform.machine() == "x86_64":
+        # It gains little, and its time grows with the square of a function's length.
+        flags += ["-mllvm", "-disable-x86-domain-reassignment"]
+    return [clang, *flags, lowered, "-o", output]

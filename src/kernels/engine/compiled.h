@@ -71,7 +71,20 @@ enum class Form : std::uint32_t {
   kWideGangs,
   // `code` is `void(const void* arguments)`, and runs one thread.
   kFibers,
+  // It has yet to be compiled. `name` is mangled, `code` is a `DeferredFile`,
+  // and nothing else is set.
+  kDeferred,
 };
+
+struct DeferredFile {
+  // Words that each end in a zero, and then an empty one. Given a kernel's name
+  // too, and the bitcode as its input, it prints the path of a library.
+  const char* command;
+  const char* bitcode;
+  std::uint64_t bytes;
+};
+// The `CompiledKernel` in that library.
+inline constexpr const char* kDeferredSymbol = "uncuda_deferred_kernel";
 
 struct CompiledKernel {
   struct Parameter {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "kernels/engine/compiled.h"
+#include "kernels/engine/deferred.h"
 #include "kernels/engine/gangs.h"
 #include "kernels/engine/launch.h"
 
@@ -80,7 +81,7 @@ int uncuda_launch_kernel(
     std::size_t shared_bytes, void* /*stream*/) {
   constexpr int kInvalidDeviceFunction = 98;
   Call call;
-  call.kernel = Registry::get().find(stub);
+  call.kernel = ready_to_run(Registry::get().find(stub));
   if (call.kernel == nullptr) {
     return last_error() = kInvalidDeviceFunction;
   }

@@ -1,5 +1,6 @@
 #include "kernels/lowering/lower.h"
 
+#include "kernels/lowering/deferral.h"
 #include "kernels/lowering/forms.h"
 #include "kernels/lowering/host.h"
 #include "kernels/lowering/lockstep.h"
@@ -10,18 +11,13 @@
 #include "kernels/lowering/symbols.h"
 
 namespace uncuda::lowering {
+namespace {
 
-std::vector<std::string> lower(Module host, Module device, Options options) {
-  Machine machine = machine_for(host);
-  give_gpu_meaning(device);
-  retarget(device, host, machine);
-  set_visibility(device, options.is_relocatable);
-  Host joined(host, device);
-  run_passes(
-      host, "default<O" + std::to_string(options.host_level) + ">", machine);
-
+std::vector<std::string> lower_kernels(
+    Module device, const std::vector<std::string>& kernels, Machine machine,
+    const Options& options, void (*describe)(const std::string&, Value)) {
   configure_for_device();
-  const std::vector<Entry> entries = flatten(device, joined.kernels(), machine);
+  const std::vector<Entry> entries = flatten(device, kernels, machine);
   refuse_gpu_code(device);
   if (!options.is_relocatable) {
     refuse_calls_elsewhere(device);
@@ -39,7 +35,7 @@ std::vector<std::string> lower(Module host, Module device, Options options) {
     const auto [description, code, obstacle] =
         forms.lower(entry, options.uses_gangs);
     codes.insert(code);
-    Host::describe(entry.symbol, description);
+    describe(entry.symbol, description);
     if (!obstacle.empty()) {
       notes.push_back(
           "kernel " + readable(entry.symbol) + " runs on fibers, because " +
@@ -50,8 +46,39 @@ std::vector<std::string> lower(Module host, Module device, Options options) {
   lay_out_shared(device, codes);
   verify(device, "its kernels were cut");
   optimise(device, machine);
+  return notes;
+}
+
+}  // namespace
+
+std::vector<std::string> lower(
+    Module host, Module device, const Options& options) {
+  Machine machine = machine_for(host);
+  give_gpu_meaning(device);
+  retarget(device, host, machine);
+  set_visibility(device, options.is_relocatable);
+  Host joined(host, device);
+  run_passes(
+      host, "default<O" + std::to_string(options.host_level) + ">", machine);
+
+  std::vector<std::string> kernels = joined.kernels();
+  if (!options.deferring_command.empty() && options.uses_gangs &&
+      !options.is_relocatable) {
+    defer_kernels(device, kernels, options.deferring_command);
+  }
+  auto notes = lower_kernels(device, kernels, machine, options, Host::describe);
   joined.absorb(device);
   return notes;
+}
+
+std::vector<std::string> lower_deferred(
+    Module device, const std::string& kernel) {
+  return lower_kernels(
+      device, {kernel}, machine_for(device), {},
+      [](const std::string&, Value description) {
+        SetLinkage(description, kExternal);
+        rename(description, kernels::kDeferredSymbol);
+      });
 }
 
 }  // namespace uncuda::lowering

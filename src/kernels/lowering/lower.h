@@ -13,11 +13,18 @@ struct Options {
   bool is_relocatable = false;
   // How much to optimise the host's code, from 0 to 3.
   int host_level = 0;
+  // What compiles a kernel at its first launch. If empty, none is left to that.
+  std::vector<std::string> deferring_command = {};
 };
 
 // Consumes `device`, and leaves the result in `host`. Returns a sentence for
 // each kernel that takes the slow way. Throws std::runtime_error. It sets
 // options of LLVM, and so is for one file in a process.
-std::vector<std::string> lower(Module host, Module device, Options options);
+std::vector<std::string> lower(
+    Module host, Module device, const Options& options);
+
+// The same for what `read_deferred` gives, which becomes a library's code.
+std::vector<std::string> lower_deferred(
+    Module device, const std::string& kernel);
 
 }  // namespace uncuda::lowering

@@ -234,21 +234,23 @@ bool is_shared(Value global) {
          !is_index(global);
 }
 
+std::string gpu_code_in(Value instruction) {
+  if (opcode(instruction) == kCall &&
+      IsAInlineAsm(GetCalledValue(instruction)) != nullptr) {
+    const std::string text =
+        take(PrintValueToString(GetCalledValue(instruction)));
+    const std::size_t open = text.find('"');
+    const std::size_t size = text.find('"', open + 1) + 1 - open;
+    return size == 2 ? "" : "inline PTX " + text.substr(open, size);
+  }
+  const std::string_view name = callee_name(instruction);
+  return std::string(name.starts_with("llvm.nvvm.") ? name : "");
+}
+
 void refuse_gpu_code(Module device) {
   for (Value function : functions(device)) {
     for (Value instruction : instructions(function)) {
-      std::string what(callee_name(instruction));
-      if (opcode(instruction) == kCall &&
-          IsAInlineAsm(GetCalledValue(instruction)) != nullptr) {
-        const std::string text =
-            take(PrintValueToString(GetCalledValue(instruction)));
-        const std::size_t open = text.find('"');
-        const std::size_t size = text.find('"', open + 1) + 1 - open;
-        what = size == 2 ? "" : "inline PTX " + text.substr(open, size);
-      } else if (!what.starts_with("llvm.nvvm.")) {
-        continue;
-      }
-      if (!what.empty()) {
+      if (const std::string what = gpu_code_in(instruction); !what.empty()) {
         throw std::runtime_error(
             what + " in " + readable(name_of(function)) +
             " cannot run on the virtual GPU; write it with CUDA's C++ "

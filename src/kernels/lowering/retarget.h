@@ -25,6 +25,9 @@ Value add_shared(Module module, Type type, unsigned alignment);
 bool is_index(Value global);
 bool is_shared(Value global);
 
+// What it needs a GPU for, or nothing.
+std::string gpu_code_in(Value instruction);
+
 // Throws if the code still needs a GPU, as inline PTX does.
 void refuse_gpu_code(Module device);
 

@@ -176,3 +176,60 @@ def test_library_headers_are_precompiled_whatever_follows_them(tmp_path, monkeyp
     assert headers() == first and len(first) == 4
     library.write_text("constexpr int kTheirs = 20;")
     assert build("d", "__device__ int own() { return kTheirs; }") == 20
+
+
+INSTANCES = """\
+    #include <array>
+    __device__ int launches;
+    template <int N> __global__ void k(int* out) {
+      __shared__ int fixed[32];
+      extern __shared__ int dynamic[];
+      const std::array<int, 2> factors{N, 100};
+      fixed[threadIdx.x] = factors.at(*out) * threadIdx.x;
+      dynamic[threadIdx.x] = threadIdx.x;
+      __syncthreads();
+      if (threadIdx.x == 0) out[1] = fixed[31] + dynamic[1];
+      if constexpr (N == 3) atomicAdd(&launches, 1);
+    }
+    template <int... N> void launch(int* out, int n) {
+      ((n == N ? k<N><<<1, 32, 128>>>(out) : void()), ...);
+    }
+    int main() {
+      int *out, count;
+      cudaMallocManaged(&out, 8);
+      *out = 0;
+      for (int n : {2, 3, 2}) {
+        launch<0, 1, 2, 3, 4, 5, 6, 7>(out, n);
+        if (cudaGetLastError() != cudaSuccess) return 3;
+        cudaDeviceSynchronize();
+        printf("%d ", out[1]);
+      }
+      cudaMemcpyFromSymbol(&count, launches, 4);
+      printf("%d", count);
+      *out = 2;
+      launch<2>(out, 2);
+      return cudaDeviceSynchronize() != cudaErrorLaunchFailure;
+    }
+    """
+
+
+def test_one_of_many_instances_is_compiled_at_its_first_launch(tmp_path):
+    cache = tmp_path / "cache"
+    # It must not be taken for Python's module.
+    write(tmp_path / "hashlib.py", "raise SystemExit(1)")
+    write(tmp_path / "k.cu", INSTANCES)
+    assert "slow" not in support.uncuda("nvcc", "k.cu", cwd=tmp_path).stderr
+    made = []
+    for _ in range(2):
+        result = execute("./a.out", cwd=tmp_path, UNCUDA_CACHE_DIR=cache)
+        assert succeeded(result) == "63 94 63 32"
+        assert "k<2>" in result.stderr and "index out of range" in result.stderr
+        # The instance that uses a variable of the file was compiled with it.
+        (library,) = cache.glob("kernel-*.so")
+        made.append(library.stat().st_mtime_ns)
+    assert made[0] == made[1]
+
+    result = execute("./a.out", cwd=tmp_path, UNCUDA_CACHE_DIR=tmp_path / "k.cu")
+    assert result.returncode == 3
+    assert "could not be compiled for its first launch" in result.stderr
+    assert "Traceback" not in result.stderr

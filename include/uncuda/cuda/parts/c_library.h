@@ -27,6 +27,23 @@ __device__ inline long abs(long x) {
 __device__ inline long long abs(long long x) {
   return __builtin_llabs(x);
 }
+
+// What libstdc++'s constexpr functions call, such as `std::array::at`.
+namespace uncuda::kernels {
+[[noreturn]] __host__ __device__ void fault(const char* message);
+}
+namespace std {
+#define UNCUDA_CANNOT_THROW(function, what)                  \
+  template <typename... Details>                             \
+  [[noreturn]] __device__ void function(Details...) {        \
+    ::uncuda::kernels::fault("the C++ library found " what); \
+  }
+UNCUDA_CANNOT_THROW(__throw_out_of_range_fmt, "an index out of range")
+UNCUDA_CANNOT_THROW(__throw_bad_optional_access, "an empty optional")
+UNCUDA_CANNOT_THROW(__throw_bad_variant_access, "a variant of another type")
+UNCUDA_CANNOT_THROW(__glibcxx_assert_fail, "a broken precondition")
+#undef UNCUDA_CANNOT_THROW
+}  // namespace std
 #endif
 
 #include <stdio.h>
