@@ -10,7 +10,7 @@ import shutil
 import sys
 
 from uncuda._base.paths import LIBRARIES
-from uncuda._build import clang, compilers
+from uncuda._build import cccl, clang, compilers
 from uncuda.exceptions import BuildError
 
 from . import translation, with_clang, with_host_compiler
@@ -29,7 +29,7 @@ def is_nvidia_library(flag: str) -> bool:
 
 def choices() -> object:
     """What decides the code of a CUDA source, other than the source and the host's compiler."""
-    return clang.search(), translation.architecture(), with_clang.uses_fibers()
+    return clang.search(), translation.architecture(), with_clang.uses_fibers(), cccl.folder()
 
 
 def first_error(error: Exception) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from uncuda import _kernels
 from uncuda._base.paths import INCLUDE
 from uncuda._base.settings import CARD
-from uncuda._build import compilers
+from uncuda._build import cccl, compilers
 from uncuda._tables import cuda_release
 from uncuda._tables.gpus import NOMINAL_CAPABILITY
 from uncuda.exceptions import BuildError
@@ -25,6 +25,7 @@ _AS_NVCC = [
     "-D__CUDACC__",
     f"-D__CUDACC_VER_MAJOR__={cuda_release.MAJOR}",
     f"-D__CUDACC_VER_MINOR__={cuda_release.MINOR}",
+    "-D__CUDACC_VER_BUILD__=0",
     *("-include", "cuda_runtime.h"),
 ]
 
@@ -100,7 +101,7 @@ def _nvidia_header(files: list[str]) -> str | None:
         )
 
     for path in files:
-        if is_in_toolkit(os.path.dirname(path)):
+        if is_in_toolkit(os.path.dirname(path)) and not cccl.has_file(Path(path)):
             with open(path, "rb") as file:
                 if re.search(rb"(?i)copyright.*nvidia", file.read(1000)):
                     return path
@@ -115,6 +116,14 @@ def _refuse(refusals: Iterable[tuple[bytes, int, str, str]]) -> None:
         raise BuildError("\n".join(lines))
 
 
+def _refuse_without_cccl(errors: bytes) -> None:
+    """Only if a header was not found, since a project may bring a copy of its own."""
+    text = re.sub(r"\x1b\[[\d;]*[mK]", "", os.fsdecode(errors))
+    missing = re.search(r"^(.*:\d+):\d+: fatal error: '?([^':]+)", text, re.MULTILINE)
+    if missing and (library := cccl.library_of(missing[2])):
+        raise BuildError(f"{missing[1]}: error: {library} is missing; {cccl.HOW_TO_INSTALL}")
+
+
 def translate(
     compiler: list[str],
     flags: list[str],
@@ -127,6 +136,11 @@ def translate(
 ) -> Translation:
     """`flags` include the language. Raises BuildError."""
     ours = [*_OUR_HEADERS, *(_AS_NVCC if is_cuda else [])]
+    if is_cuda:
+        ours.append(f"-D__CUDA_ARCH_LIST__={architecture()}")
+    if installed := cccl.folder():
+        # After the folders of a project, which may bring a copy of its own.
+        ours += [f"-isystem{INCLUDE}/uncuda/cccl", f"-isystem{installed}"]
     result = compilers.execute([*compiler, "-E", "-dI", *ours, *flags, path], folder)
     preprocessed = _with_plain_names(result.stdout)
     # Even if that failed: the header that is missing may be one that is refused.
@@ -134,6 +148,8 @@ def translate(
         preprocessed, library_folders(flags), "sim", wrap_kernels, is_relocatable
     )
     _refuse(refusals)
+    if not installed:
+        _refuse_without_cccl(result.stderr)
     files = files_read(preprocessed, folder)
     if header := _nvidia_header(files):
         raise BuildError(

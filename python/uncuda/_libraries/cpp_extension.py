@@ -25,6 +25,8 @@ from uncuda.exceptions import BuildError, ValidationError
 
 _MODULE = "torch.utils.cpp_extension"
 _WITH_PATH = re.compile(r"(?:-[LI]|-Wl,-rpath,)?(/.*)", re.DOTALL)
+# Without these, the setup.py of each fetches a wheel that was compiled for NVIDIA GPUs.
+_FORCING_A_BUILD = ("CAUSAL_CONV1D_FORCE_BUILD", "MAMBA_FORCE_BUILD")
 _Function = Callable[..., Any]
 
 
@@ -128,6 +130,8 @@ class _Builds:
 
 def _build_for_sim(module: Any, journal: Journal) -> None:
     builds = _Builds(module)
+    for name in _FORCING_A_BUILD:
+        journal.set_variable(name, os.environ.get(name, "TRUE"))
     journal.set(module, "CUDA_HOME", str(toolkit.home()))
     for name, value in (("CUDNN_HOME", None), ("IS_HIP_EXTENSION", False)):
         journal.set(module, name, value)

@@ -17,6 +17,7 @@ class Obstacle(NamedTuple):
 
 
 _KERNELS = "its kernels are compiled for NVIDIA GPUs"
+_BUILD_IT = "on sim, build it from its source with `uncuda run pip install --no-build-isolation .`"
 _DRIVER = "it calls NVIDIA's driver directly"
 _SDPA = "use torch.nn.functional.scaled_dot_product_attention"
 
@@ -73,13 +74,14 @@ OBSTACLES = (
         "mamba_ssm",
         ("mamba_ssm", "selective_scan_cuda"),
         _KERNELS,
-        "uninstall it and use transformers' Mamba models, which fall back to torch operators",
+        f"{_BUILD_IT} and MAMBA_KEEP_CUDA_BUILD=TRUE; elsewhere, uninstall it and use "
+        "transformers' Mamba models, which fall back to torch operators",
     ),
     Obstacle(
         "causal_conv1d",
         ("causal_conv1d", "causal_conv1d_cuda"),
         _KERNELS,
-        "use torch.nn.functional.conv1d with left padding",
+        f"{_BUILD_IT}; elsewhere, use torch.nn.functional.conv1d with left padding",
     ),
     Obstacle(
         "RAPIDS",

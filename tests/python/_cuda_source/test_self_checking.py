@@ -1,7 +1,7 @@
 """The programs in tests/kernels/programs, each of which checks one feature of CUDA.
 
 A line `// flags: ...` in a program gives it flags of nvcc, and `// ways: ...` the ways in which it
-is built, if those are not just "loops".
+is built, if those are not just "loops". `// needs: cccl` asks for that extra.
 """
 
 import re
@@ -13,7 +13,7 @@ import pytest
 
 import support
 from support import execute, succeeded
-from uncuda._build import clang
+from uncuda._build import cccl, clang
 
 ROOT = Path(__file__).parents[3]
 PROGRAMS = sorted((ROOT / "tests/kernels/programs").glob("*.cu"))
@@ -35,6 +35,8 @@ def words_of(program, key):
 def test_it_passes_its_own_checks(program, way, tmp_path):
     if way != "no-clang" and isinstance(reason := clang.search(), str):
         pytest.skip(reason)
+    if "cccl" in words_of(program, "needs") and cccl.folder() is None:
+        pytest.skip(cccl.HOW_TO_INSTALL)
     flags = words_of(program, "flags")
     built = support.uncuda("nvcc", program, *flags, "-o", tmp_path / "program", **WAYS[way])
     succeeded(built)

@@ -1,6 +1,11 @@
-// Only what c10::complex uses in a .cu file. Thrust itself is refused.
+// torch includes this in every .cu file. Where Thrust is not to be had, it has
+// only what c10::complex uses.
 #pragma once
+#pragma GCC system_header
 
+#if defined(__CUDA__) && __has_include_next(<thrust/complex.h>)
+#include_next <thrust/complex.h>
+#else
 #include <complex>
 
 namespace thrust {
@@ -33,3 +38,4 @@ auto pow(const Base& base, const Exponent& exponent) {
 }
 
 }  // namespace thrust
+#endif

@@ -4,20 +4,33 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterator
 
 from uncuda import _kernels
 from uncuda._base.text import decode
+from uncuda._build import cccl
 
 from ..scan.code import Code
 from .verdicts import Use
 
 _Found = tuple[Code, int, int, Use]
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*[<"]([^">\n]+)', re.MULTILINE)
 
 
 def _refusals(source: bytes) -> Iterator[tuple[int, Use]]:
     for _, line, feature, advice in sorted(_kernels.scan(source, b"")):
         yield line, Use("extension", feature, advice=advice)
+    for match in () if cccl.folder() else _INCLUDE.finditer(source):
+        header = os.fsdecode(match[1])
+        # torch needs that one, so uncuda has a small one of its own.
+        if (library := cccl.library_of(header)) and header != "thrust/complex.h":
+            line = source.count(b"\n", 0, match.start()) + 1
+            yield (
+                line,
+                Use("extension", f"{library} without its headers", advice=cccl.HOW_TO_INSTALL),
+            )
+            return
 
 
 def in_file(path: str, source: bytes) -> list[_Found]:

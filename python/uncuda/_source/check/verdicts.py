@@ -92,7 +92,7 @@ _OUTSIDE_CUDA = {
     "torch.autograd.profiler.emit_nvtx": "It does nothing.",
 }
 # Whether these run depends on the release or the build that is installed.
-_SOMETIMES = ("bitsandbytes", "vLLM")
+_SOMETIMES = ("bitsandbytes", "vLLM", "mamba_ssm", "causal_conv1d")
 _NATIVE = Verdict(TRANSPARENT, "It runs as it is.", "Nothing needs to change.")
 _TRY_IT = "Try it with `uncuda run`."
 
