@@ -15,6 +15,9 @@ UNCUDA_BEGIN_BOTH_SIDES
 #include "device_functions.h"
 #include "math_functions.h"
 #include "parts/barriers.h"
+#include "parts/ptx/matrices.h"
+#include "parts/ptx/memory.h"
+#include "parts/simd.h"
 UNCUDA_END_BOTH_SIDES
 
 #include <assert.h>

@@ -57,6 +57,9 @@ inline int __mul24(int a, int b) {
 inline unsigned __umul24(unsigned a, unsigned b) {
   return (a & 0xFFFFFF) * (b & 0xFFFFFF);
 }
+inline int __hadd(int a, int b) {
+  return (0LL + a + b) >> 1;
+}
 inline int __rhadd(int a, int b) {
   return (1LL + a + b) >> 1;
 }
@@ -85,6 +88,34 @@ inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
 }
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
   return (1ULL * high << 32 | low) >> (shift & 31);
+}
+inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
+  return shift < 32 ? __funnelshift_l(low, high, shift) : low;
+}
+inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
+  return shift < 32 ? __funnelshift_r(low, high, shift) : high;
+}
+// The place of the set bit that is `offset` such bits from `base`.
+inline unsigned __fns(unsigned mask, unsigned base, int offset) {
+  const int step = offset < 0 ? -1 : 1;
+  if (offset == 0) {
+    return mask >> base & 1 ? base : ~0U;
+  }
+  for (; base < 32; base += step) {
+    if ((mask >> base & 1) != 0 && (offset -= step) == 0) {
+      return base;
+    }
+  }
+  return ~0U;
+}
+inline unsigned short __nv_bswap16(unsigned short x) {
+  return __builtin_bswap16(x);
+}
+inline unsigned __nv_bswap32(unsigned x) {
+  return __builtin_bswap32(x);
+}
+inline unsigned long long __nv_bswap64(unsigned long long x) {
+  return __builtin_bswap64(x);
 }
 inline int __dp4a(char4 a, char4 b, int sum) {
   return 0U + sum + (a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w);
@@ -119,14 +150,22 @@ UNCUDA_REINTERPRET(longlong, long long, double)
   inline Integer function(Real x) {                             \
     return uncuda::kernels::to_integer<Integer>(std::round(x)); \
   }
+#define UNCUDA_TOWARDS(function, Real, From, rounding)   \
+  inline Real function(From x) {                         \
+    using namespace uncuda::kernels;                     \
+    return convert_towards<Real>(Rounding::rounding, x); \
+  }
+#define UNCUDA_NARROW(name, From, Real)                        \
+  UNCUDA_TOWARDS(__##name##2##Real##_rn, Real, From, kNearest) \
+  UNCUDA_TOWARDS(__##name##2##Real##_rz, Real, From, kZero)    \
+  UNCUDA_TOWARDS(__##name##2##Real##_rd, Real, From, kDown)    \
+  UNCUDA_TOWARDS(__##name##2##Real##_ru, Real, From, kUp)
 #define UNCUDA_CONVERT(name, Integer, Real)                      \
   UNCUDA_ROUND(__##Real##2##name##_rn, Integer, Real, nearbyint) \
   UNCUDA_ROUND(__##Real##2##name##_rz, Integer, Real, trunc)     \
   UNCUDA_ROUND(__##Real##2##name##_rd, Integer, Real, floor)     \
   UNCUDA_ROUND(__##Real##2##name##_ru, Integer, Real, ceil)      \
-  inline Real __##name##2##Real##_rn(Integer x) {                \
-    return x;                                                    \
-  }
+  UNCUDA_NARROW(name, Integer, Real)
 UNCUDA_CONVERT(int, int, float)
 UNCUDA_CONVERT(uint, unsigned, float)
 UNCUDA_CONVERT(ll, long long, float)
@@ -135,12 +174,12 @@ UNCUDA_CONVERT(int, int, double)
 UNCUDA_CONVERT(uint, unsigned, double)
 UNCUDA_CONVERT(ll, long long, double)
 UNCUDA_CONVERT(ull, unsigned long long, double)
+UNCUDA_NARROW(double, double, float)
 #undef UNCUDA_CONVERT
+#undef UNCUDA_NARROW
+#undef UNCUDA_TOWARDS
 #undef UNCUDA_ROUND
 
-inline float __double2float_rn(double x) {
-  return x;
-}
 inline int __double2hiint(double x) {
   return __double_as_longlong(x) >> 32;
 }
@@ -211,3 +250,7 @@ inline void __nanosleep(unsigned nanoseconds) {
 [[noreturn]] inline void __trap() {
   uncuda::kernels::fault("it called __trap()");
 }
+[[noreturn]] inline void __brkpt() {
+  uncuda::kernels::fault("it called __brkpt()");
+}
+inline void __prof_trigger(int) {}

@@ -106,6 +106,12 @@ inline double norm3d(double x, double y, double z) {
 inline double rnorm3d(double x, double y, double z) {
   return 1 / norm3d(x, y, z);
 }
+inline double norm4d(double x, double y, double z, double w) {
+  return hypot(hypot(x, y), hypot(z, w));
+}
+inline double rnorm4d(double x, double y, double z, double w) {
+  return 1 / norm4d(x, y, z, w);
+}
 inline double normcdf(double x) {
   return erfc(-x * M_SQRT1_2) / 2;
 }
@@ -126,9 +132,94 @@ inline double erfinv(double y) {
   }
   return copysign(x, y);
 }
+inline double erfcx(double x) {
+  if (x < 25) {
+    return exp(x * x) * (1 + (x > -27 ? fma(x, x, -(x * x)) : 0)) * erfc(x);
+  }
+  double series = 1;
+  for (int odd = 13; odd > 0; odd -= 2) {
+    series = 1 - series * odd / (2 * x * x);
+  }
+  return series * M_2_SQRTPI / 2 / x;
+}
+inline double erfcinv(double y) {
+  if (!(y > 0 && y < 0.5)) {
+    return y < 0 ? NAN : erfinv(1 - y);
+  }
+  // Newton's method on the logarithm, which does not underflow.
+  double x = sqrt(-log(y));
+  for (int step = 0; step < 8; ++step) {
+    x += (log(erfcx(x)) - x * x - log(y)) * erfcx(x) / M_2_SQRTPI;
+  }
+  return x;
+}
+inline double normcdfinv(double p) {
+  return -M_SQRT2 * erfcinv(2 * p);
+}
 
-inline float rcbrtf(float x) {
-  return rcbrt(x);
+namespace uncuda::kernels {
+
+// By its power series, whose terms all have one sign.
+inline double modified_bessel(int order, double x) {
+  double term = order == 0 ? 1 : x / 2, sum = term;
+  for (int k = 1; fabs(term) > fabs(sum) * 0x1p-54; ++k) {
+    sum += term *= x / 2 / k * (x / 2 / (k + order));
+  }
+  return sum;
+}
+
+template <typename Real>
+double length(int count, const Real* all) {
+  double so_far = 0;
+  for (int at = 0; at < count; ++at) {
+    so_far = hypot(so_far, double{all[at]});
+  }
+  return so_far;
+}
+
+}  // namespace uncuda::kernels
+
+inline double cyl_bessel_i0(double x) {
+  return x != x ? x : uncuda::kernels::modified_bessel(0, x);
+}
+inline double cyl_bessel_i1(double x) {
+  return uncuda::kernels::modified_bessel(1, x);
+}
+inline double norm(int count, const double* all) {
+  return uncuda::kernels::length(count, all);
+}
+inline double rnorm(int count, const double* all) {
+  return 1 / norm(count, all);
+}
+
+#define UNCUDA_FOR_FLOAT(name)    \
+  inline float name##f(float x) { \
+    return name(double{x});       \
+  }                               \
+  inline float name(float x) {    \
+    return name##f(x);            \
+  }
+UNCUDA_FOR_FLOAT(rcbrt)
+UNCUDA_FOR_FLOAT(normcdf)
+UNCUDA_FOR_FLOAT(normcdfinv)
+UNCUDA_FOR_FLOAT(erfinv)
+UNCUDA_FOR_FLOAT(erfcinv)
+UNCUDA_FOR_FLOAT(erfcx)
+UNCUDA_FOR_FLOAT(cyl_bessel_i0)
+UNCUDA_FOR_FLOAT(cyl_bessel_i1)
+#undef UNCUDA_FOR_FLOAT
+
+inline float normf(int count, const float* all) {
+  return uncuda::kernels::length(count, all);
+}
+inline float rnormf(int count, const float* all) {
+  return 1 / uncuda::kernels::length(count, all);
+}
+inline float norm4df(float x, float y, float z, float w) {
+  return norm4d(x, y, z, w);
+}
+inline float rnorm4df(float x, float y, float z, float w) {
+  return rnorm4d(x, y, z, w);
 }
 inline float rhypotf(float x, float y) {
   return rhypot(x, y);
@@ -139,12 +230,6 @@ inline float norm3df(float x, float y, float z) {
 inline float rnorm3df(float x, float y, float z) {
   return rnorm3d(x, y, z);
 }
-inline float normcdff(float x) {
-  return normcdf(x);
-}
-inline float erfinvf(float y) {
-  return erfinv(y);
-}
 inline void sincospif(float x, float* sine, float* cosine) {
   *sine = sinpif(x);
   *cosine = cospif(x);
@@ -152,14 +237,11 @@ inline void sincospif(float x, float* sine, float* cosine) {
 inline float rsqrt(float x) {
   return rsqrtf(x);
 }
-inline float normcdf(float x) {
-  return normcdff(x);
-}
-inline float erfinv(float y) {
-  return erfinvf(y);
-}
 inline void sincos(float x, float* sine, float* cosine) {
   __sincosf(x, sine, cosine);
+}
+inline double fdivide(double x, double y) {
+  return x / y;
 }
 inline float fdividef(float x, float y) {
   return x / y;
@@ -227,6 +309,34 @@ inline double __fma_rn(double a, double b, double c) {
 inline float __frsqrt_rn(float x) {
   return rsqrt(double{x});
 }
+
+#define UNCUDA_TOWARDS(name, T, rounding, parameters, ...)            \
+  inline T name parameters {                                          \
+    using namespace uncuda::kernels;                                  \
+    return round_towards(Rounding::rounding, Operation::__VA_ARGS__); \
+  }
+#define UNCUDA_DIRECTED(name, T, ...)              \
+  UNCUDA_TOWARDS(name##_rz, T, kZero, __VA_ARGS__) \
+  UNCUDA_TOWARDS(name##_rd, T, kDown, __VA_ARGS__) \
+  UNCUDA_TOWARDS(name##_ru, T, kUp, __VA_ARGS__)
+#define UNCUDA_ARITHMETIC(p, T)                               \
+  UNCUDA_DIRECTED(__##p##add, T, (T a, T b), kAdd, a, b)      \
+  UNCUDA_DIRECTED(__##p##sub, T, (T a, T b), kAdd, a, -b)     \
+  UNCUDA_DIRECTED(__##p##mul, T, (T a, T b), kMultiply, a, b) \
+  UNCUDA_DIRECTED(__##p##div, T, (T a, T b), kDivide, a, b)   \
+  UNCUDA_DIRECTED(__##p##rcp, T, (T a), kDivide, T{1}, a)     \
+  UNCUDA_DIRECTED(__##p##sqrt, T, (T a), kRoot, a)
+#define UNCUDA_FUSED(name, T) \
+  UNCUDA_DIRECTED(name, T, (T a, T b, T c), kFused, a, b, c)
+UNCUDA_ARITHMETIC(f, float)
+UNCUDA_ARITHMETIC(d, double)
+UNCUDA_FUSED(__fmaf, float)
+UNCUDA_FUSED(__fmaf_ieee, float)
+UNCUDA_FUSED(__fma, double)
+#undef UNCUDA_FUSED
+#undef UNCUDA_ARITHMETIC
+#undef UNCUDA_DIRECTED
+#undef UNCUDA_TOWARDS
 
 // Not templates, so that they win over those of `using namespace std`.
 #define UNCUDA_EXTREMES(Result, A, B)                               \

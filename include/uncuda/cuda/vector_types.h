@@ -47,5 +47,23 @@ UNCUDA_ALL_VECTORS(ulonglong, unsigned long long)
 UNCUDA_ALL_VECTORS(float, float)
 UNCUDA_ALL_VECTORS(double, double)
 
+// CUDA 13's names for the wide ones.
+#define UNCUDA_ALIGNED(name, T, bytes)                                         \
+  struct alignas(bytes) name##4_##bytes##a {                                   \
+    T x, y, z, w;                                                              \
+  };                                                                           \
+  constexpr name##4_##bytes##a make_##name##4_##bytes##a(T x, T y, T z, T w) { \
+    return {x, y, z, w};                                                       \
+  }
+#define UNCUDA_WIDE(name, T) \
+  UNCUDA_ALIGNED(name, T, 16) UNCUDA_ALIGNED(name, T, 32)
+UNCUDA_WIDE(long, long)
+UNCUDA_WIDE(ulong, unsigned long)
+UNCUDA_WIDE(longlong, long long)
+UNCUDA_WIDE(ulonglong, unsigned long long)
+UNCUDA_WIDE(double, double)
+
+#undef UNCUDA_WIDE
+#undef UNCUDA_ALIGNED
 #undef UNCUDA_ALL_VECTORS
 #undef UNCUDA_VECTORS

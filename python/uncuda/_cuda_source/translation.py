@@ -68,6 +68,9 @@ def messages(result: subprocess.CompletedProcess[bytes]) -> str:
     """Raises them, if the compiler failed."""
     text = result.stderr.decode(errors="replace")
     if result.returncode != 0:
+        # The translator leaves these in code that cannot run, in case it is emitted.
+        if refusals := dict.fromkeys(re.findall(r"uncuda-refusal-((?:[0-9a-f]{2})+)", text)):
+            text = "\n".join(os.fsdecode(bytes.fromhex(refusal)) for refusal in refusals)
         raise BuildError(text.rstrip() or f"{result.args[0]} ended with status {result.returncode}")
     return text
 

@@ -63,6 +63,8 @@ _NVCCS_LIBERTIES = (
         b"",
     ),
     (re.compile(rb"__attribute__\(\(device\)\) +__shared__\b"), b"__shared__"),
+    # C's spelling may stand among the other specifiers.
+    (re.compile(rb"(__shared__ +(?:\w+ +)?)alignas\b"), rb"\1_Alignas"),
 )
 # They decide what a header declares, and how types are laid out.
 _FOR_BOTH_SIDES = re.compile(

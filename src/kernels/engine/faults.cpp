@@ -1,6 +1,7 @@
 #include "kernels/engine/faults.h"
 
 #include <pthread.h>
+#include <uncuda/kernels/instructions.h>
 #include <uncuda/kernels/runtime_state.h>
 #include <unistd.h>
 
@@ -165,6 +166,7 @@ bool is_in_kernel() {
 
 std::optional<Fault> run_guarded(
     RunBlocks run, const void* closure, const Block& first, unsigned count) {
+  reset_barriers();
   Escape& escape = own_escape();
   std::jmp_buf* const outer = escape.target;
   bool has_ended = false;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/translator/deferred.h"
+
 namespace uncuda::kernels {
 namespace {
 
@@ -49,15 +51,6 @@ bool is_used_at(const Feature& feature, const Tokens& tokens, Index at) {
           std::ranges::count(feature.namespaces, name) != 0);
 }
 
-std::string unescaped(std::string_view file) {
-  std::string name;
-  for (std::size_t at = 0; at < file.size(); ++at) {
-    at += file[at] == '\\' && at + 1 < file.size() ? 1 : 0;
-    name += file[at];
-  }
-  return name;
-}
-
 class Finder {
  public:
   explicit Finder(const Tokens& tokens) : tokens_(tokens) {}
@@ -66,8 +59,7 @@ class Finder {
     // A library has much that the program does not use.
     if (!token.is_in_system_header &&
         seen_.emplace(token.file, feature.name).second) {
-      refusals.push_back(
-          {unescaped(token.file), token.line, feature.name, feature.advice});
+      refusals.push_back(refusal_at(token, feature.name, feature.advice));
     }
   }
 

@@ -160,8 +160,8 @@ class Lexer {
     return std::any_of(first, last, [](const auto& part) {
       return std::ranges::any_of(
           Words{
-              "threadIdx", "__global__", "__device__", "<<<", "is_cuda",
-              "CUDA"},
+              "threadIdx", "__global__", "__device__", "<<<", "is_cuda", "CUDA",
+              "asm(", "asm (", "asm volatile"},
           [&](std::string_view word) {
             return memmem(
                        part.second.data(), part.second.size(), word.data(),

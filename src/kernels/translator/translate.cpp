@@ -1,5 +1,8 @@
 #include <uncuda/kernels/translate.h>
 
+#include <algorithm>
+
+#include "kernels/translator/inline_ptx.h"
 #include "kernels/translator/launches.h"
 #include "kernels/translator/refusals.h"
 #include "kernels/translator/torch_names.h"
@@ -11,6 +14,7 @@ Translation translate(
     std::string_view source, const TranslationOptions& options) {
   Tokens tokens(source, options.library_folders);
   Translation result{{}, find_refusals(tokens)};
+  rewrite_ptx(tokens);
   if (!options.device_type.empty()) {
     rewrite_torch_names(tokens, options.device_type);
   }
@@ -24,8 +28,9 @@ Translation translate(
 }
 
 std::vector<Refusal> scan(std::string_view source, const std::string& file) {
-  const Tokens tokens(source, {});
+  Tokens tokens(source, {});
   std::vector<Refusal> refusals = find_refusals(tokens);
+  std::ranges::move(rewrite_ptx(tokens), std::back_inserter(refusals));
   for (Refusal& refusal : refusals) {
     refusal.file = file;
   }

@@ -22,17 +22,25 @@ bool is_waiting_intrinsic(const Token& token) {
   return (starts("__") &&
           (token.text.ends_with("_sync") ||
            std::ranges::any_of(
-               Words{"__sync", "__shfl", "__activemask"}, starts) ||
+               Words{
+                   "__sync", "__shfl", "__mbarrier", "__barrier",
+                   "__activemask"},
+               starts) ||
            token.is_any({"__ballot", "__all", "__any"})) &&
           !starts("__sync_")) ||
          token.is_any(
              {"this_thread_block", "this_grid", "this_thread",
-              "coalesced_threads", "thread_block", "grid_group"});
+              "coalesced_threads", "thread_block", "grid_group", "wmma",
+              "mma_sync"});
 }
 
 bool may_wait(const Tokens& tokens, Range range) {
   for (Index at = range.begin; at < range.end; ++at) {
-    if (is_waiting_intrinsic(tokens[at]) && tokens[at - 2] != "std") {
+    // Any PTX may ask which thread runs it.
+    const bool has_ptx = tokens[at].is_any({"asm", "__asm", "__asm__"}) &&
+                         tokens[at + (tokens[at + 1] == "(" ? 2 : 3)] != "\"\"";
+    if ((has_ptx || is_waiting_intrinsic(tokens[at])) &&
+        tokens[at - 2] != "std") {
       return true;
     }
   }

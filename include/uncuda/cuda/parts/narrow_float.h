@@ -96,6 +96,9 @@ UNCUDA_INTEGER(uint, unsigned)
 UNCUDA_INTEGER(ll, long long)
 UNCUDA_INTEGER(ull, unsigned long long)
 
+UNCUDA_ROUND(2char_rz, signed char, truncf)
+UNCUDA_ROUND(2uchar_rz, unsigned char, truncf)
+
 inline short UNCUDA_NAME(__, _as_short)(UNCUDA_ONE a) {
   return a.__x;
 }
@@ -248,6 +251,13 @@ UNCUDA_COMPARE(ltu, !(x >= y))
 UNCUDA_COMPARE(leu, !(x > y))
 UNCUDA_COMPARE(gtu, !(x <= y))
 UNCUDA_COMPARE(geu, !(x < y))
+
+// Of complex numbers.
+inline UNCUDA_TWO __hcmadd(UNCUDA_TWO a, UNCUDA_TWO b, UNCUDA_TWO c) {
+  return {
+      __hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)),
+      __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))};
+}
 
 inline bool __hisnan(UNCUDA_ONE a) {
   return __hneu(a, a);

@@ -2,9 +2,12 @@
 // loops over them vectorise.
 #pragma once
 
+#include <uncuda/kernels/instructions.h>
+
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include "bits.h"
 
@@ -48,7 +51,43 @@ inline double odd_multiply_add(double a, double b, double c) {
   return make_odd<std::uint64_t>(sum, (product - (sum - part)) + (c - part));
 }
 
+// A 64-bit integer as two doubles, whose sum it is exactly.
+template <typename Integer>
+double high_part(Integer value) {
+  return static_cast<double>(value >> 32) * 0x1p32;
+}
+template <typename Integer>
+double low_part(Integer value) {
+  return static_cast<std::uint32_t>(value);
+}
+
+template <typename From>
+double to_odd_double(From value) {
+  if constexpr (std::is_integral_v<From> && sizeof(From) == 8) {
+    return odd_multiply_add(1, high_part(value), low_part(value));
+  } else {
+    return value;
+  }
+}
+
+template <typename Real, typename From>
+Real convert_towards(Rounding rounding, From value) {
+  if (rounding == Rounding::kNearest || value == 0) {
+    return value;
+  }
+  if constexpr (sizeof(Real) == 4) {
+    return narrow_towards(rounding, to_odd_double(value));
+  } else if constexpr (std::is_integral_v<From> && sizeof(From) == 8) {
+    return round_towards(
+        rounding, Operation::kAdd, high_part(value), low_part(value));
+  } else {
+    return value;
+  }
+}
+
 struct HalfFormat {
+  static constexpr unsigned kBits = 16;
+
   static float decode(std::uint32_t bits) {
     const std::uint32_t size = bits & 0x7FFF;
     const std::uint32_t normal = (size << 13) + (112U << 23);
@@ -76,6 +115,8 @@ struct HalfFormat {
 };
 
 struct Bfloat16Format {
+  static constexpr unsigned kBits = 16;
+
   static float decode(std::uint32_t bits) {
     return copy_bits<float>(bits << 16);
   }
@@ -83,6 +124,44 @@ struct Bfloat16Format {
   static unsigned short encode(float value) {
     const auto bits = copy_bits<std::uint32_t>(value);
     return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  }
+};
+
+// E4M3 or E5M2, by the bits of its fraction.
+template <unsigned kFraction>
+struct Fp8Format {
+  static constexpr unsigned kBits = 8;
+
+  static float decode(std::uint32_t bits) {
+    if constexpr (kFraction == 2) {
+      return HalfFormat::decode(bits << 8);
+    }
+    // As a half with the same exponent field, it is 256 times too small.
+    const std::uint32_t size = bits & 0x7F;
+    return 256 * HalfFormat::decode(
+                     size == 0x7F ? 0x7FFF : (bits & 0x80) << 8 | size << 7);
+  }
+
+  static unsigned char encode(float value, bool saturates) {
+    constexpr std::uint32_t kDropped = 23 - kFraction;
+    constexpr std::uint32_t kOffset = (kFraction == 3 ? 120U : 112U) << 23;
+    // Floats near this one lie as far apart as the subnormal numbers.
+    constexpr std::uint32_t kCoarse = kOffset + ((kDropped + 1) << 23);
+    // One more than the largest is NaN in E4M3, and infinity in E5M2.
+    const std::uint32_t most = (kFraction == 3 ? 0x7E : 0x7B) + !saturates;
+    const auto bits = copy_bits<std::uint32_t>(value);
+    const std::uint32_t size = bits & 0x7FFFFFFF;
+    const std::uint32_t tiny =
+        copy_bits<std::uint32_t>(
+            copy_bits<float>(size) + copy_bits<float>(kCoarse)) -
+        kCoarse;
+    const std::uint32_t normal = (size - kOffset + (1U << (kDropped - 1)) - 1 +
+                                  (size >> kDropped & 1)) >>
+                                 kDropped;
+    const std::uint32_t narrow = size < kOffset + (1U << 23) ? tiny
+                                 : normal < most             ? normal
+                                                             : most;
+    return size > 0x7F800000 ? 0x7C + kFraction : narrow | (bits >> 24 & 0x80);
   }
 };
 
