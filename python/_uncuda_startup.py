@@ -32,9 +32,9 @@ def _adapt_pip(execute: Callable[[], None]) -> None:
 # for whichever of these was imported first.
 ENTRY_MODULES = ("torch", "torch_npu", "torch_mlu", "torch_musa")
 # These look for the device before they import torch, if they ever do.
-NEED_ACTIVATION = ("pynvml", "triton", "vllm")
+NEED_ACTIVATION = ("numba.cuda", "pynvml", "triton", "vllm")
 # The keys of `uncuda._tables.packages.SUPPLIED`.
-SUPPLIED = ("flash_attn", "xformers", "sageattention", "apex")
+SUPPLIED = ("flash_attn", "xformers", "sageattention", "apex", "cupy")
 PIP_COMMANDS = ("pip._internal.commands.install", "pip._internal.commands.check")
 installed = False
 importing = False

@@ -1,6 +1,7 @@
 #include <nanobind/nanobind.h>
 
 #include "bindings/caller.h"
+#include "bindings/cuda_arrays.h"
 #include "bindings/device_object.h"
 #include "bindings/generator_object.h"
 #include "bindings/redirect.h"
@@ -15,6 +16,7 @@ NB_MODULE(_core, module) {
   // Routes live inside torch's functions, which outlive this module at exit.
   nanobind::set_leak_warnings(false);
   uncuda::bindings::bind_caller(module);
+  uncuda::bindings::bind_cuda_arrays(module);
   uncuda::bindings::bind_device_object(module);
   uncuda::bindings::bind_generator_object(module);
   uncuda::bindings::bind_redirect(module);

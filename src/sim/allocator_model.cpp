@@ -327,8 +327,8 @@ std::size_t AllocatorModel::page_size(bool small) const {
 }
 
 bool AllocatorModel::has_room_for(std::size_t size) const {
-  return static_cast<std::size_t>(stats_.reserved_bytes[0].current) + size <=
-         limit_;
+  const std::size_t reserved = stats_.reserved_bytes[0].current + size;
+  return reserved <= limit_ && reserved + outside_ <= capacity_;
 }
 
 AllocatorModel::Block* AllocatorModel::make_block(const Block& value) {

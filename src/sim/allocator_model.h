@@ -69,6 +69,15 @@ class AllocatorModel {
     return limit_;
   }
 
+  // What the card holds for others than this allocator, such as cudaMalloc.
+  void set_outside(std::size_t bytes, std::size_t capacity) {
+    outside_ = bytes;
+    capacity_ = capacity;
+  }
+  std::size_t outside() const {
+    return outside_;
+  }
+
   // Null if it does not fit under the limit. `requested` must be positive.
   Block* allocate(std::size_t requested, std::int64_t stream, PoolId id = {});
   void free(Block* block);
@@ -138,6 +147,8 @@ class AllocatorModel {
       Action action, const Pool& pool, std::uint64_t address, std::size_t size);
 
   std::size_t limit_ = std::numeric_limits<std::size_t>::max();
+  std::size_t capacity_ = limit_;
+  std::size_t outside_ = 0;
   bool overdraws_ = false;
   AllocatorConfig config_;
   MemoryStats stats_;

@@ -190,6 +190,23 @@ UNCUDA_EXPORT uncuda_sim_filter_launches(
   return nullptr;
 }
 
+// Called by connect.cpp, for cudaMalloc and cudaFree.
+UNCUDA_EXPORT uncuda_sim_charge_outside(
+    int device, const void* memory, std::int64_t change) {
+  const bool fits = charge_outside(
+      static_cast<c10::DeviceIndex>(device), reinterpret_cast<BlockId>(memory),
+      change);
+  return fits ? nullptr : "out of memory";
+}
+
+// Gives the bytes in use, and the card's size.
+UNCUDA_EXPORT uncuda_sim_card_use(std::int64_t device, std::size_t* numbers) {
+  return reporting_errors([&] {
+    numbers[0] = card_use(checked(device));
+    numbers[1] = card_capacity();
+  });
+}
+
 UNCUDA_EXPORT uncuda_sim_observe(const MemoryObserver* observer) {
   return reporting_errors([&] { observe(observer); });
 }

@@ -151,8 +151,10 @@ bool follows_new_node() {
 void notify(MemoryEvent event) {
   if (const MemoryObserver* observer = cards().observer) {
     const MemoryStats& stats = cards().models[event.device].stats();
-    event.allocated = stats.allocated_bytes[0].current;
-    event.reserved = stats.reserved_bytes[0].current;
+    const auto outside =
+        static_cast<std::int64_t>(cards().models[event.device].outside());
+    event.allocated = stats.allocated_bytes[0].current + outside;
+    event.reserved = stats.reserved_bytes[0].current + outside;
     event.is_autograds = (event.change > 0 && follows_new_node()) ||
                          torch::autograd::get_current_graph_task_id() != -1;
     observer->record(&event);
@@ -182,7 +184,7 @@ std::string in_units(std::size_t bytes) {
   const std::size_t limit = cards().models[device].limit();
   const std::size_t wanted = cards().models[device].reservation_for(bytes);
   lock.unlock();
-  const std::size_t available = capacity - std::min(capacity, reserved);
+  const std::size_t available = capacity - std::min(capacity, card_use(device));
   c10::reportOutOfMemoryToProfiler(
       static_cast<std::int64_t>(bytes), allocated, reserved, {kSim, device});
   if (const RefusalObserver observer = cards().refusal_observer) {
@@ -315,6 +317,7 @@ void configure_cards(const CardSpec& spec) {
     model.reset_peaks();
     model.reset_totals();
     model.configure(spec.capacity, spec.allocator);
+    model.set_outside(model.outside(), spec.capacity);
     model.allow_overdraft(spec.overdraws);
   }
 }
@@ -322,6 +325,30 @@ void configure_cards(const CardSpec& spec) {
 std::size_t card_capacity() {
   const std::lock_guard lock(cards().mutex);
   return cards().spec.capacity;
+}
+
+bool charge_outside(c10::DeviceIndex device, BlockId id, std::int64_t change) {
+  const MemoryObserver* observer = memory_observer();
+  const Origin origin =
+      observer != nullptr && change > 0 ? observer->current_origin() : Origin{};
+  const std::lock_guard lock(cards().mutex);
+  const CardSpec& spec = cards().spec;
+  AllocatorModel& model = cards().models[device];
+  const std::size_t outside = model.outside() + change;
+  if (change > 0 && !spec.overdraws &&
+      model.stats().reserved_bytes[0].current + outside > spec.capacity) {
+    notify({.device = device, .refused = change});
+    return false;
+  }
+  model.set_outside(outside, spec.capacity);
+  notify({.device = device, .block = id, .change = change, .origin = origin});
+  return true;
+}
+
+std::size_t card_use(c10::DeviceIndex device) {
+  const std::lock_guard lock(cards().mutex);
+  const AllocatorModel& model = cards().models[device];
+  return model.stats().reserved_bytes[0].current + model.outside();
 }
 
 bool can_ever_fit(std::size_t bytes) {

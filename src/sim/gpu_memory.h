@@ -54,6 +54,11 @@ class Charge {
 
 void configure_cards(const CardSpec& spec);
 std::size_t card_capacity();
+// Takes memory past torch's allocator, as cudaMalloc does, or gives it back if
+// `change` is negative. False if it does not fit.
+bool charge_outside(c10::DeviceIndex device, BlockId id, std::int64_t change);
+// What the allocator has reserved, and what is charged outside it.
+std::size_t card_use(c10::DeviceIndex device);
 bool can_ever_fit(std::size_t bytes);
 std::int64_t card_threads();
 void set_memory_fraction(c10::DeviceIndex device, double fraction);

@@ -107,9 +107,7 @@ struct AllocatorBase : c10::DeviceAllocator {
   // NOLINTNEXTLINE(modernize-use-override): early releases do not declare it.
   std::pair<std::size_t, std::size_t> getMemoryInfo(c10::DeviceIndex device) {
     const std::size_t total = card_capacity();
-    const auto reserved = static_cast<std::size_t>(
-        memory_stats(resolve_index(device)).reserved_bytes[0].current);
-    return {total - std::min(total, reserved), total};
+    return {total - std::min(total, card_use(resolve_index(device))), total};
   }
   void resetAccumulatedStats(c10::DeviceIndex device) override {
     reset_totals(resolve_index(device));

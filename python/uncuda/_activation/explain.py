@@ -85,7 +85,7 @@ def _has_real_cuda() -> bool:
 
 def _obstacle_in(module: str) -> Obstacle | None:
     """Ours run under other names, so a supplied package's name is that of an installed copy."""
-    if package := supplied_for(module):
+    if (package := supplied_for(module)) and not obstacle_for(module):
         way_out = f"set UNCUDA_{package.switch}=yes to use uncuda's, which has {package.contents}"
         return Obstacle(package.name, (package.name,), "the installed one needs CUDA", way_out)
     return obstacle_for(module)

@@ -48,7 +48,7 @@ def mentions_cuda(sources: list[str], flags: list[str]) -> bool:
 
 
 @functools.cache
-def _translator() -> list[str]:
+def translator() -> list[str]:
     """Changes with uncuda."""
     driver = sorted(Path(__file__).parent.glob("*.py"))
     programs = Path(_kernels.__file__), with_clang.LOWER
@@ -80,7 +80,7 @@ class Builder:
         self._verbose = verbose
         self._notices: list[str] = []
         self._choices: object = None
-        self._tools = compilers.identity(), _translator()
+        self._tools = compilers.identity(), translator()
 
     def _say(self, text: str) -> None:
         if self._verbose:

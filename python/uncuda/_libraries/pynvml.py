@@ -213,7 +213,8 @@ class _Library:
         self, handle: Any, count: Any, processes: Any
     ) -> int | None:
         """Only this process is known, and only once it holds memory."""
-        used = 0 if self._is_idle(handle) else torch.cuda.memory_reserved(self._index(handle))
+        held = self._target.twin("_memory_in_use") or torch.cuda.memory_reserved
+        used = 0 if self._is_idle(handle) else held(self._index(handle))
         count.value = int(used > 0)
         if used and processes is None:
             return self._nvml.NVML_ERROR_INSUFFICIENT_SIZE

@@ -30,6 +30,8 @@ _INTEGRATIONS = {
     "kernels": "hub_kernels",
     "deepspeed": "deepspeed",
     "bitsandbytes": "bitsandbytes",
+    "cupy": "cupy",
+    "numba.cuda": "numba",
     "pynvml": "pynvml",
     "triton": "triton.launching",
     "vllm": "vllm.platform",

@@ -16,7 +16,7 @@ from uncuda._base.host import host_memory_limit
 from uncuda._base.journal import Journal
 from uncuda._torch.redirect import routes
 
-from . import device, inductor, sharing
+from . import array_interface, device, inductor, sharing
 from .hardware import Hardware
 from .native import SimLibrary
 from .pools import Pools
@@ -144,3 +144,4 @@ def install(target: Target, journal: Journal) -> None:
     routes.wrap(journal, torch.autograd.profiler.profile, "__init__", None, profiling)
     routes.wrap(journal, torch.Tensor, "__dlpack_device__", None, _known_to_dlpack)
     routes.wrap(journal, torch.Tensor, "numpy", None, _naming_cuda)
+    array_interface.install(journal)

@@ -46,8 +46,11 @@ class Memory:
     max_memory_reserved = functools.partialmethod(_bytes, "reserved", "peak")
 
     def mem_get_info(self, device: Any = None) -> tuple[int, int]:
-        total = self._capacity
-        return max(total - self.memory_reserved(device), 0), total
+        return max(self._capacity - self._memory_in_use(device), 0), self._capacity
+
+    def _memory_in_use(self, device: Any = None) -> int:
+        """With what extensions took through cudaMalloc."""
+        return self._library.numbers("card_use", 2, index_of(device))[0]
 
     def reset_peak_memory_stats(self, device: Any = None) -> None:
         self._library.call("reset_peaks", index_of(device))

@@ -46,9 +46,9 @@ class SimLibrary(Library):
         self.call(name, *args, ctypes.byref(text))
         return (text.value or b"").decode(errors="replace")
 
-    def numbers(self, name: str, count: int) -> list[int]:
+    def numbers(self, name: str, count: int, *args: Any) -> list[int]:
         numbers = (ctypes.c_int64 * count)()
-        self.call(name, numbers)
+        self.call(name, *args, numbers)
         return list(numbers)
 
     def allocator_settings(self) -> dict[str, Any]:

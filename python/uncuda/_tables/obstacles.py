@@ -1,6 +1,7 @@
 """Libraries that need an NVIDIA GPU itself, and the way out of each. Needs no torch.
 
-Those that uncuda supplies are in `packages.py` instead.
+Those that uncuda supplies are in `packages.py` instead. CuPy is in both, since only the virtual
+GPU has it, and only in part.
 """
 
 from __future__ import annotations
@@ -36,12 +37,17 @@ OBSTACLES = (
         "old releases need CUDA",
         "install 0.50 or later, or load the model unquantized and use torch.optim.AdamW",
     ),
-    Obstacle("CuPy", ("cupy", "cupyx", "cupy_backends"), _DRIVER, "use torch tensors, or NumPy"),
+    Obstacle(
+        "CuPy",
+        ("cupy", "cupyx", "cupy_backends"),
+        _DRIVER,
+        "use torch tensors, or NumPy; for raw kernels, `--backend sim` with UNCUDA_CUPY=yes",
+    ),
     Obstacle(
         "numba.cuda",
         ("numba.cuda", "numba_cuda"),
         _DRIVER,
-        "set NUMBA_ENABLE_CUDASIM=1 for Numba's slow simulator, or use numba.njit",
+        "use `--backend sim`, where Numba's slow simulator runs it, or numba.njit",
     ),
     Obstacle("PyCUDA", ("pycuda",), _DRIVER, "write the kernel with torch operators or Triton"),
     Obstacle(

@@ -76,6 +76,15 @@ SUPPLIED = {
             # Libraries take any apex for the whole of it, and swap their own layers for its.
             answers_probes=False,
         ),
+        Supplied(
+            "cupy",
+            "cupy",
+            "13.6.0",
+            "RawKernel, RawModule, memoize and arrays to pass to kernels, on the virtual GPU",
+            "Compute with torch: torch.as_tensor(array) and cupy.asarray(tensor) share memory.",
+            # A library that finds it would compute with its arrays.
+            answers_probes=False,
+        ),
     )
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import opcode
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 from uncuda._tables.packages import HOME, describe_missing
 
@@ -22,3 +22,8 @@ def refuse_other_names(namespace: dict[str, Any]) -> None:
         raise AttributeError(message)
 
     namespace["__getattr__"] = refuse
+
+
+def refuse_member(owner: str, name: str) -> NoReturn:
+    """For the `__getattr__` of a class, which `owner` names."""
+    raise AttributeError(describe_missing(f"{owner}.{name}"))

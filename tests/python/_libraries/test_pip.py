@@ -52,8 +52,8 @@ def test_install_passes_over_what_is_supplied_and_download_does_not(tmp_path):
 @pytest.mark.parametrize(
     ("variables", "passed_over"),
     [
-        ({"BACKEND": "sim"}, {"flash-attn", "xformers", "sageattention"}),
-        ({"BACKEND": "npu", "XFORMERS": "no"}, {"flash-attn", "sageattention"}),
+        ({"BACKEND": "sim"}, {"flash-attn", "xformers", "sageattention", "cupy"}),
+        ({"BACKEND": "npu", "XFORMERS": "no"}, {"flash-attn", "cupy", "sageattention"}),
         ({"BACKEND": "cuda"}, set()),
         ({"BACKEND": "rocm"}, set()),
         ({"BACKEND": "sim", "NO_PATCH": "1"}, set()),

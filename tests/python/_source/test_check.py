@@ -132,15 +132,19 @@ IN_METHOD = "class Net:\n  def {}(self):\n    import tensorrt\nNet()"
         ("try: torch.cuda.gds.GdsFile(1)\nexcept RuntimeError: pass", "moderate", "moderate"),
         ("try: torch.cuda.gds.GdsFile(1)\nexcept ImportError: pass", "hard", "hard"),
         ("isinstance(s, torch.cuda.gds.GdsFile)", "moderate", "moderate"),
-        ("try: import cupy\nexcept ImportError: pass\nelse: import cupyx", "moderate", "moderate"),
-        ("try: import fast\nexcept ImportError: import cupy", "moderate", "moderate"),
-        ("import sys\ntry: import cupy\nexcept ImportError: sys.exit(1)", "hard", "hard"),
-        ("try: import cupy\nexcept ImportError: raise\nexcept Exception: pass", "hard", "hard"),
-        ("if not torch.cuda.is_available(): pass\nelse: import cupy", "hard", "hard"),
-        ("if torch.cuda.device_count() > 0: import cupy", "hard", "hard"),
-        ("if torch.cuda.device_count() > 1: import cupy", "moderate", "moderate"),
-        ("def f(a):\n  if not a.fast: return\n  import cupy\nf(a)", "moderate", "moderate"),
-        ("def f(a):\n  if not a.is_cuda: return\n  import cupy\nf(a)", "hard", "hard"),
+        (
+            "try: import pycuda\nexcept ImportError: pass\nelse: import pycuda.driver",
+            "moderate",
+            "moderate",
+        ),
+        ("try: import fast\nexcept ImportError: import pycuda", "moderate", "moderate"),
+        ("import sys\ntry: import pycuda\nexcept ImportError: sys.exit(1)", "hard", "hard"),
+        ("try: import pycuda\nexcept ImportError: raise\nexcept Exception: pass", "hard", "hard"),
+        ("if not torch.cuda.is_available(): pass\nelse: import pycuda", "hard", "hard"),
+        ("if torch.cuda.device_count() > 0: import pycuda", "hard", "hard"),
+        ("if torch.cuda.device_count() > 1: import pycuda", "moderate", "moderate"),
+        ("def f(a):\n  if not a.fast: return\n  import pycuda\nf(a)", "moderate", "moderate"),
+        ("def f(a):\n  if not a.is_cuda: return\n  import pycuda\nf(a)", "hard", "hard"),
         ("handle and torch.cuda.gds.GdsFile(handle)", "moderate", "moderate"),
     ],
 )
@@ -157,7 +161,7 @@ def test_a_project_runs_without_its_tests_and_examples(tmp_path):
         return [report.migration_difficulty for report in reports]
 
     for name in ("examples/a.py", "src/b.py", "tests/c.py"):
-        write(tmp_path / name, "import cupy")
+        write(tmp_path / name, "import pycuda")
     assert ratings(tmp_path) == ["moderate", "hard", "moderate"]
     assert ratings(tmp_path / "examples", tmp_path / "tests/c.py") == ["hard", "hard"]
 
@@ -296,11 +300,11 @@ def test_names_count_in_any_case(tmp_path):
         "B.IPYNB": notebook("x.cuda()"),
         "C.CU": "",
         "D.Cuh": "",
-        "Environment.YML": "dependencies: [cupy]",
-        "PIPFILE": "[packages]\ncupy = '*'",
-        "PyProject.TOML": "project.dependencies = ['cupy']",
-        "REQUIREMENTS.TXT": "cupy",
-        "SETUP.CFG": "[options]\ninstall_requires = cupy",
+        "Environment.YML": "dependencies: [pycuda]",
+        "PIPFILE": "[packages]\npycuda = '*'",
+        "PyProject.TOML": "project.dependencies = ['pycuda']",
+        "REQUIREMENTS.TXT": "pycuda",
+        "SETUP.CFG": "[options]\ninstall_requires = pycuda",
     }
     for name, text in texts.items():
         write(tmp_path / name, text)
@@ -313,8 +317,8 @@ def test_names_count_in_any_case(tmp_path):
     ("name", "text", "found", "problems"),
     [
         ("train", "x.cuda()", 1, 0),
-        ("gpu.txt", "cupy", 1, 0),
-        ("gpu.yml", "dependencies: [cupy]", 1, 0),
+        ("gpu.txt", "pycuda", 1, 0),
+        ("gpu.yml", "dependencies: [pycuda]", 1, 0),
         ("config.yml", "device: cuda", 0, 1),
         ("kernel.cpp", "int main() {}", 0, 1),
     ],
@@ -350,7 +354,7 @@ def test_bad_files_are_reported_and_the_scan_goes_on(tmp_path, capsys):
 
 def test_formats_and_exit_status(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    write(tmp_path / "é a\x1b.py", "import cupy  # \x1b[2J\u202e")
+    write(tmp_path / "é a\x1b.py", "import pycuda  # \x1b[2J\u202e")
     write(tmp_path / "k.cu", "")
 
     def output(*words, status=0):
@@ -358,7 +362,7 @@ def test_formats_and_exit_status(tmp_path, monkeypatch, capsys):
         return capsys.readouterr().out
 
     text = output("--strict", ".", status=1)
-    assert "é a\\x1b.py:1:8: error: cupy" in text and "[XX]" in text
+    assert "é a\\x1b.py:1:8: error: pycuda" in text and "[XX]" in text
     assert text.replace("\n", "").isprintable()
     one = json.loads(output("--json", "k.cu"))
     assert (one["file"], one["total_cuda_refs"], one["migration_difficulty"]) == ("k.cu", 1, "hard")

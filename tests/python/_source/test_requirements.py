@@ -117,7 +117,7 @@ FILES = {
 
 
 def check(path):
-    return project.check([str(path)], RECORDS[Backend.SIM])
+    return project.check([str(path)], RECORDS[Backend.CPU])
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-16", "\r\n")])

@@ -65,6 +65,8 @@ _TESTS: dict[str, Callable[[Path], bool]] = {
     "xformers": _xformers,
     "sageattention": _sageattention,
     "apex": _apex,
+    # It imports without a GPU, and libraries may need all of it. `_libraries/cupy.py` adapts it.
+    "cupy": lambda folder: False,
 }
 
 

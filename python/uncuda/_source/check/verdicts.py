@@ -93,6 +93,7 @@ _OUTSIDE_CUDA = {
 }
 # Whether these run depends on the release or the build that is installed.
 _SOMETIMES = ("bitsandbytes", "vLLM", "mamba_ssm", "causal_conv1d")
+_SIMULATED = ("numba.cuda", "numba_cuda")
 _NATIVE = Verdict(TRANSPARENT, "It runs as it is.", "Nothing needs to change.")
 _TRY_IT = "Try it with `uncuda run`."
 
@@ -210,13 +211,20 @@ def _triton(name: str, record: Record) -> Verdict:
     return Verdict(NEEDS_WRAPPER, f"Its kernels are interpreted, slowly{unless}.")
 
 
+def _has_ours(name: str, record: Record) -> bool:
+    """A supplied package that is an obstacle too is supplied only for the virtual GPU."""
+    return bool(supplied_for(name)) and (record.backend is Backend.SIM or not obstacle_for(name))
+
+
 def _library(name: str, record: Record) -> Verdict:
     top = name.partition(".")[0]
     if record.answers_to_cuda:
         if top in ("triton", "deepspeed"):
             return _NATIVE
         return Verdict(UNKNOWN, "uncuda leaves it alone.", "Install a ROCm build, if it has one.")
-    if obstacle := obstacle_for(name):
+    if record.backend is Backend.SIM and any(_is_under(name, each) for each in _SIMULATED):
+        return Verdict(NEEDS_WRAPPER, "Numba's simulator runs its kernels, very slowly.")
+    if (obstacle := obstacle_for(name)) and not _has_ours(name, record):
         status = UNKNOWN if obstacle.name in _SOMETIMES else UNSUPPORTED
         return Verdict(
             status, f"{obstacle.name}: {obstacle.reason}.", f"Way out: {obstacle.way_out}."
@@ -261,9 +269,11 @@ def _requirement(name: str, record: Record) -> Verdict:
         outcome = "The pin would install a torch that is too old for uncuda."
         return Verdict(UNKNOWN, outcome, f"Leave it out, and try torch {_OLDEST} or later.")
     module = module_of(name)
-    if (package := SUPPLIED.get(module or "")) and not record.answers_to_cuda:
+    package = SUPPLIED.get(module or "")
+    if package and _has_ours(package.name, record) and not record.answers_to_cuda:
         outcome = f"uncuda supplies {package.contents}; the real package needs CUDA."
-        if package.requirement:
+        # CuPy's wheels have other names, and do install.
+        if package.requirement and not re.search(r"[-_]cuda\d", name):
             return Verdict(NEEDS_WRAPPER, outcome, "`uncuda run pip install` passes over it.")
         return Verdict(NEEDS_WRAPPER, outcome, "Leave it out when you install.")
     if module:

@@ -37,7 +37,8 @@ def sensors(target: Target, index: int) -> Sensors:
 
 def _held(target: Target) -> dict[int, int]:
     """Must not start the device."""
-    devices, reserved = Devices(target), target.twin("memory_reserved")
+    devices = Devices(target)
+    reserved = target.twin("_memory_in_use") or target.twin("memory_reserved")
     if reserved is None or not devices.is_initialized():
         return {}
     if not target.record.mirrors_cuda:
