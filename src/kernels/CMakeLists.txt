@@ -9,6 +9,8 @@ target_compile_options(uncuda_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-sema
 # Signal handlers point into it, so it is never unloaded.
 target_link_options(uncuda_kernels PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 set_target_properties(uncuda_kernels PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN})
+# A program that g++ links with the toolkit's -lcudart then records the whole path, and needs no rpath.
+set_target_properties(uncuda_kernels PROPERTIES NO_SONAME ON)
 install(TARGETS uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)
 
 # cuBLAS, cuRAND and textures. They are a unit of their own, and part of the same library.

@@ -9,12 +9,12 @@ import signal
 import site
 import sys
 
-from uncuda._backends import smi_path
+from uncuda._backends import guess, smi_path
 from uncuda._base import log, settings
 from uncuda._base.host import host_memory_limit
 from uncuda._base.job import Job
 from uncuda._tables.backends import RECORDS, Backend, Record
-from uncuda.exceptions import ActivationError, ValidationError
+from uncuda.exceptions import ActivationError, BuildError, ValidationError
 
 from .options import add_backend_option, add_virtual_gpu_options, positive_integer
 
@@ -90,8 +90,12 @@ def split(words: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _find_command(name: str, path: str | None) -> str | None:
-    """Commands installed beside uncuda come first: they run a Python that has it."""
-    return shutil.which(name, path=os.path.dirname(sys.executable)) or shutil.which(name, path=path)
+    """Commands installed beside uncuda come first: they run a Python that has it.
+
+    An nvcc there is conda's, which ours on PATH must hide.
+    """
+    beside = None if name == "nvcc" else shutil.which(name, path=os.path.dirname(sys.executable))
+    return beside or shutil.which(name, path=path)
 
 
 def _has_other_interpreter(path: str) -> bool:
@@ -143,6 +147,20 @@ def _warn_about_other_python(command: list[str]) -> None:
         log.warn_once(f"{command[0]} is translated only if uncuda is installed for it too")
 
 
+def _toolkit_variables(options: settings.Options, environment: dict[str, str]) -> dict[str, str]:
+    """Those that make `nvcc` mean ours, if the program is to have the virtual GPU."""
+    backend = options.backend or guess.choose("auto").backend
+    if backend is not Backend.SIM or not options.report_cuda:
+        return {}
+    from uncuda._cuda_source import toolkit
+
+    try:
+        return toolkit.variables(environment)
+    except (BuildError, OSError) as error:
+        log.warn_once(f"uncuda's nvcc is not on PATH: {error}")
+        return {}
+
+
 def _environment(options: settings.Options) -> dict[str, str]:
     environment = {**os.environ, **options.environment()}
     for name in (settings.ANNOUNCED, settings.STEPS, settings.JOB):
@@ -156,7 +174,8 @@ def _environment(options: settings.Options) -> dict[str, str]:
         hardware = Hardware.of(options)
         numbers = hardware.visible(environment.get("CUDA_VISIBLE_DEVICES"))
         environment[settings.CARD] = hardware.for_kernels(numbers)
-    return {**environment, **smi_path.variables_before_torch(options)}
+    environment |= smi_path.variables_before_torch(options)
+    return environment | _toolkit_variables(options, environment)
 
 
 def _job(arguments: argparse.Namespace, options: settings.Options) -> Job | None:

@@ -13,14 +13,16 @@ from uncuda._base.paths import LIBRARIES
 from uncuda._build import cccl, clang, compilers
 from uncuda.exceptions import BuildError
 
-from . import translation, with_clang, with_host_compiler
+from . import toolkit, translation, with_clang, with_host_compiler
 from .source import Compiled, Setting, Source
 
 _NVIDIA_LIBRARY = re.compile(
-    r"(-l|-l:lib|(.*/)?lib)(cuda|cudart|cudadevrt|culibos|cublas(Lt)?|cudnn|curand|cufft|cusparse"
-    r"|cusolver|nccl|nvrtc|nvToolsExt|nvidia-ml|c10_cuda|torch_cuda\w*)(_static)?(\.so[.\d]*|\.a)?"
+    rf"(-l|-l:lib|(.*/)?lib)({'|'.join(toolkit.LIBRARIES)}|cudnn|nccl|c10_cuda|torch_cuda\w*)"
+    r"(_static)?(\.so[.\d]*|\.a)?"
 )
-_SLOW = "uncuda: kernels will be slow"
+_SLOW = (
+    "uncuda: kernels will be slow, and casts and shifts out of range will have the host's meaning"
+)
 
 
 def is_nvidia_library(flag: str) -> bool:
@@ -61,7 +63,7 @@ def _compile_cuda(source: Source, output: str, setting: Setting) -> Compiled:
             afresh = dataclasses.replace(setting, precompiles=False)
             return with_clang.compile_cuda(found, source, output, afresh)
     compiled.details = f"{rejection}\n"
-    compiled.notice = f"{_SLOW} until clang accepts {source.path}: {first_error(rejection)}\n"
+    compiled.notice = f"{_SLOW}, until clang accepts {source.path}: {first_error(rejection)}\n"
     return compiled
 
 

@@ -1,4 +1,4 @@
-"""A folder that serves as CUDA_HOME."""
+"""A folder that serves as CUDA_HOME, and the variables that lead build tools to it."""
 
 from __future__ import annotations
 
@@ -7,29 +7,95 @@ import hashlib
 import os
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
-from uncuda._base import paths
+from uncuda._base import paths, settings
 from uncuda._base.files import write_atomically
 from uncuda._build import cache
+from uncuda._tables.gpus import NOMINAL_CAPABILITY
+
+#: The toolkit's. Linking one means linking the engine, and the compiler refuses what that lacks.
+LIBRARIES = (
+    *("cuda", "cudart", "cudadevrt", "culibos", "cublas", "cublasLt", "curand", "cufft"),
+    *("cusparse", "cusolver", "nvrtc", "nvToolsExt", "nvidia-ml"),
+)
+# Some tools read these before CUDA_HOME, so they must not go on naming a real toolkit.
+_OTHER_HOMES = (
+    *("CUDA_ROOT", "CUDA_DIR", "CUDA_INSTALL_PATH", "CUDA_BIN_PATH", "CUDA_TOOLKIT_ROOT"),
+    *("CUDA_TOOLKIT_ROOT_DIR", "CUDAToolkit_ROOT"),
+)
+# For a host compiler that is given no folder, or one that does not exist. CMake would leave the
+# toolkit's own folders out of its commands, if the compiler knew them while it configured.
+_IMPLICIT = {"CPLUS_INCLUDE_PATH": "implicit/include", "LIBRARY_PATH": "implicit/lib"}
+# Not `-m`, with which a file in the project's folder could hide one of Python's modules.
+_MAIN = (
+    "import sys; sys.path = [*filter(None, sys.path)]; "
+    "from uncuda._cuda_source.driver import main; sys.exit(main(sys.argv[1:]))"
+)
+# pip hides the installed packages from an isolated build.
+_NVCC = f"""#!/bin/sh
+case $PYTHONPATH in *pip-build-env-*) unset PYTHONPATH PYTHONNOUSERSITE ;; esac
+exec {shlex.quote(sys.executable)} -c '{_MAIN}' "$@"
+"""
+_DEVICE_QUERY = """#!/bin/sh
+set -f -- ${{{}:-0 {} {}}}
+echo "$2$3"
+""".format(settings.CARD, *NOMINAL_CAPABILITY)
+
+
+def _files() -> dict[str, str]:
+    """A library is a linker script. The engine has no soname, so programs get its whole path."""
+    script = f'INPUT("{paths.LIBRARIES}/libuncuda_kernels.so")\n'
+    files = {"bin/nvcc": _NVCC, "bin/__nvcc_device_query": _DEVICE_QUERY}
+    for name in LIBRARIES:
+        for file in (f"lib{name}.so", f"lib{name}_static.a"):
+            files[f"lib64/{file}"] = files[f"implicit/lib/{file}"] = script
+    return files
+
+
+def _links() -> dict[str, Path]:
+    headers = paths.INCLUDE / "uncuda/cuda"
+    # Our assert.h is for device code, and must not hide the system's.
+    targets = {name: headers / name for name in os.listdir(headers) if name != "assert.h"}
+    links = {"lib": Path("lib64")}
+    for name, target in (targets | {"uncuda": headers.parent}).items():
+        links[f"include/{name}"] = links[f"implicit/include/{name}"] = target
+    return links
 
 
 def home() -> Path:
     """Made in the cache for each installation, and mended if it is damaged."""
-    script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m uncuda nvcc "$@"\n'
-    key = hashlib.sha256(os.fsencode(f"{script}{paths.INCLUDE}")).hexdigest()[:20]
+    files, links = _files(), _links()
+    key = hashlib.sha256(repr((files, sorted(links.items()))).encode()).hexdigest()[:20]
     folder = cache.folder() / f"toolkit-{key}"
-    nvcc = folder / "bin/nvcc"
-    for place in (folder, nvcc.parent):
-        place.mkdir(mode=0o755, exist_ok=True)
-    if not nvcc.is_file() or nvcc.read_bytes() != os.fsencode(script):
-        write_atomically(nvcc, os.fsencode(script))
-    if not os.access(nvcc, os.X_OK):
-        nvcc.chmod(0o755)
-    for name, target in (("include", paths.INCLUDE / "uncuda/cuda"), ("lib64", paths.LIBRARIES)):
+    # CMake looks for nvvm/libdevice.
+    parts = "bin", "include", "lib64", "nvvm", "nvvm/libdevice", "implicit", *_IMPLICIT.values()
+    for name in ("", *parts):
+        if (folder / name).is_symlink():
+            (folder / name).unlink(missing_ok=True)
+        (folder / name).mkdir(mode=0o755, exist_ok=True)
+    for name, text in files.items():
+        file = folder / name
+        if not file.is_file() or file.read_bytes() != os.fsencode(text):
+            write_atomically(file, os.fsencode(text))
+        if name.startswith("bin/") and not os.access(file, os.X_OK):
+            file.chmod(0o755)
+    for name, target in links.items():
         link = folder / name
-        if link.is_symlink() and link.readlink() != target:
+        if not (link.is_symlink() and link.readlink() == target):
             link.unlink(missing_ok=True)
-        with contextlib.suppress(FileExistsError):
-            link.symlink_to(target)
+            with contextlib.suppress(FileExistsError):
+                link.symlink_to(target)
     return folder
+
+
+def variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """Raises BuildError or OSError if the cache cannot hold the folder."""
+    folder = home()
+    homes = ["CUDA_HOME", "CUDA_PATH", *(name for name in _OTHER_HOMES if name in environment)]
+    found = dict.fromkeys(homes, str(folder)) | {"CUDACXX": str(folder / "bin/nvcc")}
+    for name, part in {"PATH": "bin", **_IMPLICIT}.items():
+        earlier = environment.get(name, os.defpath if name == "PATH" else "")
+        found[name] = os.pathsep.join(filter(None, (str(folder / part), earlier)))
+    return found

@@ -33,7 +33,17 @@ def _flags(source: Source) -> list[str]:
         *_FOR_KERNELS,
         *([] if source.fuses else ["-ffp-contract=off"]),
         f"-D__CUDA_ARCH__={translation.architecture()}",
+        # Libraries would take this for leave to use nvcc's extensions, but CMake asks for it.
+        *(["-D__NVCC__"] if source.path.endswith("CMakeCUDACompilerId.cu") else []),
     ]
+
+
+def preprocess(source: Source) -> translation.Translation:
+    """With the macros of host code. Raises BuildError."""
+    flags = [*with_standard([*source.flags, *source.host_flags]), "-x", "c++"]
+    return translation.translate(
+        compilers.find(), flags, source.path, None, is_cuda=source.is_cuda, wrap_kernels=False
+    )
 
 
 def compile_source(source: Source, output: str, folder: str | None) -> Compiled:

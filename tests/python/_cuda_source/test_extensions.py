@@ -58,7 +58,7 @@ def test_a_program_is_built_with_nvccs_flags(tmp_path):
     shown = succeeded(support.uncuda(*flags, SHOW_CARD=1, CUDA_VISIBLE_DEVICES=2))
     assert shown == "17|NVIDIA H100 80GB (virtual)|81559|9|132|3|227|0"
     rule = (tmp_path / "main.d").read_text()
-    assert rule.startswith("main.o:")
+    assert rule.startswith("main.o : main.cu")
     assert r"the\ factor.h" in rule
     assert source.read_bytes() == before
 
@@ -174,7 +174,7 @@ def test_a_damaged_toolkit_is_mended(tmp_path, monkeypatch):
     monkeypatch.setenv("UNCUDA_CACHE_DIR", str(tmp_path / "my cache"))
     home = toolkit.home()
     (home / "bin/nvcc").write_text("")
-    (home / "include").unlink()
+    shutil.rmtree(home / "include")
     (home / "include").symlink_to(tmp_path)
     assert toolkit.home() == home and (home / "include/cuda_runtime.h").exists()
     assert "release 12.8" in succeeded(execute(home / "bin/nvcc", "--version"))

@@ -17,6 +17,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from uncuda._base.paths import LIBRARIES
+
 from .graph_storages import Step, Storages, storage_of
 from .graph_undo import Undo
 
@@ -57,7 +59,8 @@ def _written(operator: Any, args: Any, kwargs: dict[str, Any]) -> Iterator[Any]:
 def launch_count() -> int:
     """Of extensions' own kernels, by this thread."""
     try:
-        count = ctypes.CDLL("libuncuda_kernels.so", os.RTLD_NOLOAD).uncuda_launch_count
+        engine = ctypes.CDLL(str(LIBRARIES / "libuncuda_kernels.so"), os.RTLD_NOLOAD)
+        count = engine.uncuda_launch_count
     except (OSError, AttributeError):
         return 0
     count.restype = ctypes.c_uint64
