@@ -14,8 +14,10 @@
 #include <string>
 #include <utility>
 
+#include "kernels/engine/children.h"
 #include "kernels/engine/faults.h"
 #include "kernels/engine/per_thread.h"
+#include "kernels/engine/residents.h"
 
 __thread uint3 threadIdx;
 __thread uint3 blockIdx;
@@ -29,6 +31,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr int kInvalidValue = 1;
 constexpr int kInvalidConfiguration = 9;
+constexpr int kTooDeep = 65;
 // Less work than this is done before another thread could start on it.
 constexpr std::chrono::microseconds kWorthSharing{20};
 constexpr std::uint64_t kTasksPerThread = 8;
@@ -98,11 +101,27 @@ bool fits(dim3 size, dim3 limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
 }
 
+bool has_right_thread(const Fault& fault, const Launch& kernel) {
+  return kernel.run_traced == nullptr ||
+         (kernel.locates_own_faults && !fault.is_signal);
+}
+
+// Returns the time.
+Clock::time_point keep_watching_for_signals() {
+  static std::atomic<Clock::time_point> next_check;
+  auto now = Clock::now();
+  if (now >= next_check.load(std::memory_order_acquire)) {
+    watch_for_signals();
+    now = Clock::now();
+    next_check = now + kBetweenSignalChecks;
+  }
+  return now;
+}
+
 // Runs the blocks again, from the one that failed, to find the thread.
 Fault with_thread(
     Fault fault, const Launch& kernel, Block first, unsigned count) {
-  if (kernel.run_traced == nullptr ||
-      (kernel.locates_own_faults && !fault.is_signal)) {
+  if (has_right_thread(fault, kernel)) {
     return fault;
   }
   if (const unsigned done = fault.block.x - first.index.x; done < count) {
@@ -116,18 +135,39 @@ Fault with_thread(
 }
 
 struct Grid {
+  std::uint64_t blocks() const {
+    return std::uint64_t{size.x} * size.y * size.z;
+  }
+
+  Block block_at(std::uint64_t rank) const {
+    const std::uint64_t row = rank / size.x;
+    return {
+        {static_cast<unsigned>(rank % size.x),
+         static_cast<unsigned>(row % size.y),
+         static_cast<unsigned>(row / size.y)},
+        block,
+        size,
+        block.x};
+  }
+
+  // A block that has failed is not run again, since it might wait for ever.
+  void run_all_resident(bool is_cooperative) {
+    keep_watching_for_signals();
+    fault = run_resident(blocks(), is_cooperative, [this](std::uint64_t rank) {
+      Children::current() = &children;
+      return run_guarded(kernel.run, kernel.closure, block_at(rank), 1);
+    });
+    if (fault && !has_right_thread(*fault, kernel)) {
+      fault->thread.reset();
+    }
+  }
+
   // Blocks after one that has failed are left out. Those before it still run,
   // so that the fault which is reported does not depend on timing.
   void run(std::uint64_t begin, std::uint64_t end) {
+    Children::current() = &children;
     while (begin < end && begin < failed_at.load(std::memory_order_relaxed)) {
-      const std::uint64_t row = begin / size.x;
-      const Block first{
-          {static_cast<unsigned>(begin % size.x),
-           static_cast<unsigned>(row % size.y),
-           static_cast<unsigned>(row / size.y)},
-          block,
-          size,
-          block.x};
+      const Block first = block_at(begin);
       const auto count =
           std::min<std::uint64_t>(end - begin, size.x - first.index.x);
       if (auto found = run_guarded(kernel.run, kernel.closure, first, count)) {
@@ -174,14 +214,8 @@ struct Grid {
       const char* kernel;
       std::chrono::duration<double> per_block;
     } last{};
-    static std::atomic<Clock::time_point> next_signal_check;
-    const std::uint64_t total = std::uint64_t{size.x} * size.y * size.z;
-    auto start = Clock::now();
-    if (start >= next_signal_check.load(std::memory_order_acquire)) {
-      watch_for_signals();
-      start = Clock::now();
-      next_signal_check = start + kBetweenSignalChecks;
-    }
+    const std::uint64_t total = blocks();
+    const auto start = keep_watching_for_signals();
     const std::uint64_t sample = total / 256;
     run(0, sample);
     const auto count = [](std::uint64_t blocks) {
@@ -205,12 +239,14 @@ struct Grid {
   std::atomic<std::uint64_t> failed_at{UINT64_MAX};
   std::mutex mutex{};
   std::optional<Fault> fault{};
+  Children children{};
 };
 
 // `start`, with a choice of what to do about a fault.
 int start_with(
     const Launch& launch, dim3 grid, dim3 block, std::size_t shared_bytes,
     void (*on_fault)(const Fault&, const char*)) {
+  const bool is_cooperative = std::exchange(starts_cooperatively(), false);
   if (!fits(grid, kMaxGrid) || !fits(block, kMaxBlock) ||
       block.x * block.y * block.z > kMaxBlockThreads) {
     return last_error() = kInvalidConfiguration;
@@ -225,9 +261,21 @@ int start_with(
       !launch_filter()(launch.arguments, launch.argument_bytes)) {
     ++launches;
     Grid all{launch, grid, block};
-    all.run_all();
+    if (is_cooperative || launch.waits_for_other_blocks) {
+      all.run_all_resident(is_cooperative);
+    } else {
+      all.run_all();
+    }
+    if (const auto where = all.children.too_deep_in(); where && !all.fault) {
+      all.fault = {
+          kTooDeep, "its launches are nested more than " +
+                        std::to_string(Children::kDeepest) + " deep"};
+      all.fault->block = *where;
+    }
     if (all.fault) {
       on_fault(*all.fault, launch.name);
+    } else {
+      all.children.run();
     }
   }
   return 0;
@@ -244,7 +292,12 @@ int start_with(
 
 int& last_error() {
   thread_local int error = 0;
-  return error;
+  return is_in_kernel() ? Children::current()->last_error() : error;
+}
+
+bool& starts_cooperatively() {
+  thread_local bool is_set = false;
+  return is_set;
 }
 
 // Lets the capture of a CUDA graph notice the launches that it cannot record.

@@ -19,7 +19,12 @@ struct Launch {
   // Whether `run` makes the indices current before it calls `fault`, even if it
   // has a `run_traced`.
   bool locates_own_faults = true;
+  // Whether its blocks may spin until others have done something.
+  bool waits_for_other_blocks = false;
 };
+
+// If set, this thread's next `start` is a cooperative launch, and clears it.
+bool& starts_cooperatively();
 
 // Runs the grid to its end. Returns the cudaError_t of an invalid
 // configuration, which it also leaves in `last_error`. A fault in the kernel is

@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <utility>
 
+#include "kernels/engine/residents.h"
+
 namespace uncuda::kernels {
 
 namespace {
@@ -56,6 +58,9 @@ bool Warp::resolve() {
 
 bool pass_barrier(std::span<Warp> warps) {
   const bool is_complete = std::ranges::none_of(warps, &Warp::spinning);
+  if (!is_complete) {
+    note_spinning();
+  }
   for (Warp& warp : warps) {
     if (is_complete && warp.exchanging != 0) {
       report_deadlock(warp, &warp - warps.data());

@@ -102,7 +102,12 @@ Forms::Forms(Module device, Machine machine, bool is_relocatable)
           [=](Value it) {
             return is_wait(it) || may_leave_file(it, is_relocatable);
           }),
-      indexing_(device, needs_indices) {}
+      indexing_(device, needs_indices),
+      spinning_(device, [](Value it) {
+        return is_wait(it) && kind_of_wait(it) == kernels::Wait::kSpin &&
+               may_wait_for_other_blocks(
+                   GetBasicBlockParent(GetInstructionParent(it)));
+      }) {}
 
 std::string Forms::obstacle_in(Value function) const {
   for (Value instruction : instructions(function)) {
@@ -164,6 +169,7 @@ Lowered Forms::lower(const Entry& entry, bool may_use_gangs) const {
   kernels::CompiledKernel::Sizes sizes{};
   sizes.parameters = entry.parameters.size();
   sizes.argument_bytes = entry.argument_bytes;
+  sizes.waits_for_other_blocks = spinning_.includes(thread) ? 1 : 0;
   SetLinkage(thread, kInternal);
   const std::string obstacle =
       may_use_gangs ? obstacle_in(thread) : "UNCUDA_SPLIT_KERNELS says so";

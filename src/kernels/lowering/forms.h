@@ -30,6 +30,7 @@ class Forms {
   bool is_relocatable_;
   Reach waiting_;
   Reach indexing_;
+  Reach spinning_;
 };
 
 }  // namespace uncuda::lowering

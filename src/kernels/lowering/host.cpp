@@ -79,11 +79,11 @@ bool has_lambda(const std::string& symbol) {
          name.find("$_") != std::string::npos;
 }
 
+}  // namespace
+
 std::string description_of(const std::string& kernel) {
   return kernel + ".description";
 }
-
-}  // namespace
 
 Host::Host(Module module, Module device) : module_(module) {
   share_variables(device);
@@ -161,7 +161,20 @@ void Host::register_kernels(Module device) {
   }
 }
 
+void Host::add_kernels(const std::vector<std::string>& kernels) {
+  for (const std::string& kernel : kernels) {
+    if (std::ranges::count(kernels_, kernel) == 0) {
+      kernels_.push_back(kernel);
+      to_make_internal_.push_back(description_of(kernel));
+    }
+  }
+}
+
 void Host::describe(const std::string& kernel, Value description) {
+  if (Value declared = GetNamedGlobal(
+          GetGlobalParent(description), description_of(kernel).c_str())) {
+    replace_global(declared, description);
+  }
   SetLinkage(description, kExternal);
   rename(description, description_of(kernel));
 }

@@ -5,6 +5,9 @@
 
 namespace uncuda::lowering {
 
+// The name of a kernel's description, which either module may declare.
+std::string description_of(const std::string& kernel);
+
 class Host {
  public:
   // Has the host's module call the engine in place of the CUDA runtime. Each
@@ -12,7 +15,10 @@ class Host {
   // neither module may have been optimised yet.
   Host(Module module, Module device);
 
-  // The names of the kernels that the host can launch.
+  // Adds kernels that device code launches.
+  void add_kernels(const std::vector<std::string>& kernels);
+
+  // The names of the kernels that can be launched.
   const std::vector<std::string>& kernels() const {
     return kernels_;
   }

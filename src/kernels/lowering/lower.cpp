@@ -1,5 +1,6 @@
 #include "kernels/lowering/lower.h"
 
+#include "kernels/lowering/children.h"
 #include "kernels/lowering/deferral.h"
 #include "kernels/lowering/forms.h"
 #include "kernels/lowering/host.h"
@@ -56,8 +57,10 @@ std::vector<std::string> lower(
   Machine machine = machine_for(host);
   give_gpu_meaning(device);
   retarget(device, host, machine);
+  const std::vector<std::string> children = launch_children(device);
   set_visibility(device, options.is_relocatable);
   Host joined(host, device);
+  joined.add_kernels(children);
   run_passes(
       host, "default<O" + std::to_string(options.host_level) + ">", machine);
 

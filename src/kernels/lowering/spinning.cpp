@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/lowering/retarget.h"
+
 namespace uncuda::lowering {
 namespace {
 
@@ -91,6 +93,21 @@ bool watches_flag(const Loop& loop, const Values& code) {
 bool spins_on_lock(Value function) {
   const Flow flow(function);
   return std::ranges::any_of(flow.loops, tries_lock, code_of);
+}
+
+bool may_wait_for_other_blocks(Value function) {
+  const auto reads_global = [](Value it) {
+    const bool reads = opcode(it) == kLoad || opcode(it) == kAtomicRMW ||
+                       opcode(it) == kAtomicCmpXchg;
+    return reads && has_effect(it) && !is_shared(origin_of(GetOperand(it, 0)));
+  };
+  if (std::ranges::none_of(instructions(function), reads_global)) {
+    return false;
+  }
+  const Flow flow(function);
+  return std::ranges::any_of(flow.loops, [&](const Loop& loop) {
+    return spins(loop) && std::ranges::any_of(code_of(loop), reads_global);
+  });
 }
 
 bool spins(const Loop& loop) {

@@ -13,4 +13,7 @@ bool spins(const Loop& loop);
 // thread gives the lock back before the next one tries it.
 bool spins_on_lock(Value function);
 
+// Whether it has a loop of either kind that reads other than shared memory.
+bool may_wait_for_other_blocks(Value function);
+
 }  // namespace uncuda::lowering

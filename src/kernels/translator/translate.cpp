@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/translator/children.h"
 #include "kernels/translator/inline_ptx.h"
 #include "kernels/translator/launches.h"
 #include "kernels/translator/refusals.h"
@@ -22,6 +23,7 @@ Translation translate(
     wrap_kernels(tokens, outline(tokens), options.is_relocatable);
   } else {
     join_launch_brackets(tokens);
+    rewrite_child_launches(tokens);
   }
   result.text = tokens.edited();
   return result;
