@@ -13,6 +13,12 @@ set_target_properties(uncuda_kernels PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN})
 set_target_properties(uncuda_kernels PROPERTIES NO_SONAME ON)
 install(TARGETS uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)
 
+# CUDA's runtime calls. They keep books, so more optimisation would only slow the build.
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
+add_library(uncuda_runtime_calls OBJECT ${runtime_sources})
+target_compile_options(uncuda_runtime_calls PRIVATE -O1)
+target_link_libraries(uncuda_kernels PRIVATE uncuda_runtime_calls)
+
 # cuBLAS, cuRAND and textures. They are a unit of their own, and part of the same library.
 file(GLOB library_sources CONFIGURE_DEPENDS libraries/*.cpp)
 add_library(uncuda_cuda_libraries OBJECT ${library_sources})
@@ -31,7 +37,7 @@ add_executable(uncuda-lower lowering/main.cpp)
 target_link_libraries(uncuda-lower PRIVATE uncuda_lowering)
 install(TARGETS uncuda-lower DESTINATION ${UNCUDA_PREFIX}lib)
 
-foreach(target uncuda_kernels uncuda_cuda_libraries uncuda_translator uncuda_lowering uncuda-lower)
+foreach(target uncuda_kernels uncuda_runtime_calls uncuda_cuda_libraries uncuda_translator uncuda_lowering uncuda-lower)
   target_include_directories(${target} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${target} PRIVATE ${UNCUDA_WARNINGS})

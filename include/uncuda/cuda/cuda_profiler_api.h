@@ -3,9 +3,9 @@
 
 #include "driver_types.h"
 
-inline cudaError_t cudaProfilerStart() {
+static inline cudaError_t cudaProfilerStart(void) {
   return cudaSuccess;
 }
-inline cudaError_t cudaProfilerStop() {
+static inline cudaError_t cudaProfilerStop(void) {
   return cudaSuccess;
 }

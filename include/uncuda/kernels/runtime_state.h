@@ -5,7 +5,7 @@
 
 namespace uncuda::kernels {
 
-// Whoever owns the notion of a current device. Without them there is one.
+// Whoever owns the notion of a current device, which is torch or the runtime.
 struct DeviceHooks {
   int (*count)();
   int (*current)();

@@ -1,11 +1,14 @@
 // A launch's `<<<...>>>` is put aside, and the call of the kernel takes it up.
 // Both compilers do so, and each can launch the other's kernels.
 #include <uncuda/kernels/engine.h>
+#include <uncuda/kernels/enqueue.h>
 
+#include <cstring>
 #include <vector>
 
 #include "kernels/engine/launch.h"
 #include "kernels/engine/per_thread.h"
+#include "kernels/engine/registry.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -52,9 +55,20 @@ void launch_configured(
     const char* name, RunBlocks run, RunBlocks run_traced, const void* closure,
     std::size_t closure_bytes) {
   const Configuration top = take_configuration();
-  start(
-      {name, run, run_traced, closure, closure, closure_bytes, false}, top.grid,
-      top.block, top.shared_bytes);
+  const auto start_with = [=](const void* arguments) {
+    start(
+        {name, run, run_traced, arguments, arguments, closure_bytes, false},
+        top.grid, top.block, top.shared_bytes);
+  };
+  if (!is_capture_open()) {
+    start_with(closure);
+    return;
+  }
+  // As CUDA does, it copies the arguments as bytes.
+  AlignedBytes kept(closure_bytes);
+  std::memcpy(kept.data(), closure, closure_bytes);
+  enqueue(
+      top.stream, [start_with, kept]() mutable { start_with(kept.data()); });
 }
 
 }  // namespace uncuda::kernels

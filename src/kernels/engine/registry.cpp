@@ -1,5 +1,8 @@
 // The kernels that clang has compiled, by the address of their host stubs, and
 // the calls that `uncuda-lower` puts in place of the CUDA runtime's.
+#include "kernels/engine/registry.h"
+
+#include <uncuda/cuda/parts/functions.h>
 #include <uncuda/kernels/engine.h>
 
 #include <array>
@@ -70,21 +73,15 @@ void run_blocks(const void* closure, Block first, unsigned count) {
 
 }  // namespace
 
-extern "C" {
-
-void uncuda_register_kernel(const void* stub, const CompiledKernel* kernel) {
-  Registry::get().add(stub, kernel);
+const CompiledKernel* find_kernel(const void* stub) {
+  return ready_to_run(Registry::get().find(stub));
 }
 
-int uncuda_launch_kernel(
-    const void* stub, dim3 grid, dim3 block, void** arguments,
-    std::size_t shared_bytes, void* /*stream*/) {
-  constexpr int kInvalidDeviceFunction = 98;
+int launch_compiled(
+    const CompiledKernel& kernel, dim3 grid, dim3 block, void** arguments,
+    std::size_t shared_bytes) {
   Call call;
-  call.kernel = ready_to_run(Registry::get().find(stub));
-  if (call.kernel == nullptr) {
-    return last_error() = kInvalidDeviceFunction;
-  }
+  call.kernel = &kernel;
   const CompiledKernel::Sizes& sizes = call.kernel->sizes;
   std::memset(call.arguments.data(), 0, sizes.argument_bytes);
   for (unsigned at = 0; at < sizes.parameters; ++at) {
@@ -97,6 +94,24 @@ int uncuda_launch_kernel(
        keeps_indices ? nullptr : run_blocks<true>, &call, call.arguments.data(),
        sizes.argument_bytes},
       grid, block, shared_bytes);
+}
+
+extern "C" {
+
+void uncuda_register_kernel(const void* stub, const CompiledKernel* kernel) {
+  Registry::get().add(stub, kernel);
+}
+
+int uncuda_launch_kernel(
+    const void* stub, dim3 grid, dim3 block, void** arguments,
+    std::size_t shared_bytes, void* stream) {
+  const CompiledKernel* kernel =
+      is_capture_open() ? nullptr : find_kernel(stub);
+  return kernel != nullptr
+             ? launch_compiled(*kernel, grid, block, arguments, shared_bytes)
+             : cudaLaunchKernel(
+                   stub, grid, block, arguments, shared_bytes,
+                   static_cast<cudaStream_t>(stream));
 }
 }
 

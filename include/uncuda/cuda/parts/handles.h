@@ -6,7 +6,7 @@
 #include "../host_defines.h"
 
 #ifdef __cplusplus
-#include "../vector_types.h"
+#include <uncuda/kernels/engine.h>
 #else
 typedef struct dim3 {
   unsigned x, y, z;

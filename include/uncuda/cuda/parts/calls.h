@@ -1,0 +1,20 @@
+// How the runtime's calls are declared, for C and C++.
+#pragma once
+
+#include "error_codes.h"
+#include "flags.h"
+#include "handles.h"
+
+#ifdef __cplusplus
+#define UNCUDA_C extern "C"
+#define UNCUDA_OR(value) = value
+#else
+#define UNCUDA_C
+#define UNCUDA_OR(value)
+#endif
+
+// The engine has them under other symbols, so that they are not mistaken for
+// those of a real libcudart in the same process.
+#define UNCUDA_CALL_FOR(Result, name, ...) \
+  UNCUDA_C Result name(__VA_ARGS__) __asm__("uncuda_" #name)
+#define UNCUDA_CALL(name, ...) UNCUDA_CALL_FOR(cudaError_t, name, __VA_ARGS__)

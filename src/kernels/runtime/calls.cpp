@@ -1,0 +1,47 @@
+#include "kernels/runtime/calls.h"
+
+#include <cstdio>
+#include <set>
+#include <string>
+
+namespace uncuda::kernels {
+
+void need(bool holds, cudaError_t otherwise) {
+  if (!holds) {
+    throw Failure{otherwise};
+  }
+}
+
+void need_success(int error) {
+  need(error == 0, static_cast<cudaError_t>(error));
+}
+
+void need_device(int device) {
+  need(device >= 0 && device < device_hooks().count(), cudaErrorInvalidDevice);
+}
+
+void unsupported(const char* feature, const char* advice) {
+  struct Told : std::set<std::string> {};
+  if (const auto lock = lock_runtime();
+      lasting<Told>().insert(feature).second) {
+    std::fprintf(
+        stderr, "uncuda: %s cannot run on the virtual GPU; %s\n", feature,
+        advice);
+  }
+  throw Failure{cudaErrorNotSupported};
+}
+
+cudaError_t attempt(void (*body)(const void*), const void* closure) {
+  try {
+    body(closure);
+    return cudaSuccess;
+  } catch (const Failure& failure) {
+    return fail(failure.error);
+  }
+}
+
+std::unique_lock<std::recursive_mutex> lock_runtime() {
+  return std::unique_lock(lasting<std::recursive_mutex>());
+}
+
+}  // namespace uncuda::kernels
