@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,13 @@ from uncuda.exceptions import BuildError
 
 _START_OF_FILE = re.compile(rb'\n# [01] "(.*)"')
 _OCTAL = re.compile(rb"\\([23][0-7][0-7])")
+_COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
+_UNDECLARED = re.compile(
+    r"^(.+?):(\d+):\d+: error: (?:\W(\w+)\W (?:was not declared|does not name|has not been)"
+    r"|(?:use of undeclared identifier|unknown type name|no member named) '(\w+)')",
+    re.MULTILINE,
+)
+_DRIVERS_NAME = re.compile(r"CU[a-z]|CU_|PFN_cu|CUDA_(ERROR_|MEMCPY|ARRAY|\w+_(DESC|PARAMS))")
 _OUR_HEADERS = [f"-I{INCLUDE / folder}" for folder in ("uncuda/cuda", "uncuda/torch", "")]
 _AS_NVCC = [
     "-D__CUDACC__",
@@ -64,6 +71,20 @@ def library_folders(flags: list[str]) -> list[bytes]:
     return [os.fsencode(folder) for folder in (str(INCLUDE), *theirs)]
 
 
+def _undeclared_names(errors: str) -> Iterator[tuple[bytes, int, str, str]]:
+    """The first of each refused feature's types and constants, which only a compiler can tell
+    from a program's own names.
+    """
+    seen = set()
+    for file, line, before, after in _UNDECLARED.findall(_COLOURS.sub("", errors)):
+        name = before or after
+        call = "cuInit" if _DRIVERS_NAME.match(name) else name
+        for _, _, feature, advice in _kernels.scan(f"{call}()".encode(), b""):
+            if advice not in seen:
+                seen.add(advice)
+                yield os.fsencode(file), int(line), feature.replace(call, name), advice
+
+
 def messages(result: subprocess.CompletedProcess[bytes]) -> str:
     """Raises them, if the compiler failed."""
     text = result.stderr.decode(errors="replace")
@@ -71,6 +92,7 @@ def messages(result: subprocess.CompletedProcess[bytes]) -> str:
         # The translator leaves these in code that cannot run, in case it is emitted.
         if refusals := dict.fromkeys(re.findall(r"uncuda-refusal-((?:[0-9a-f]{2})+)", text)):
             text = "\n".join(os.fsdecode(bytes.fromhex(refusal)) for refusal in refusals)
+        _refuse(_undeclared_names(text))
         raise BuildError(text.rstrip() or f"{result.args[0]} ended with status {result.returncode}")
     return text
 
@@ -121,7 +143,7 @@ def _refuse(refusals: Iterable[tuple[bytes, int, str, str]]) -> None:
 
 def _refuse_without_cccl(errors: bytes) -> None:
     """Only if a header was not found, since a project may bring a copy of its own."""
-    text = re.sub(r"\x1b\[[\d;]*[mK]", "", os.fsdecode(errors))
+    text = _COLOURS.sub("", os.fsdecode(errors))
     missing = re.search(r"^(.*:\d+):\d+: fatal error: '?([^':]+)", text, re.MULTILINE)
     if missing and (library := cccl.library_of(missing[2])):
         raise BuildError(f"{missing[1]}: error: {library} is missing; {cccl.HOW_TO_INSTALL}")

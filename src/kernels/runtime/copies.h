@@ -2,6 +2,7 @@
 #pragma once
 
 #include <uncuda/cuda/parts/copies.h>
+#include <uncuda/cuda/parts/graph_types.h>
 
 namespace uncuda::kernels {
 

@@ -103,7 +103,7 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
 // CUDA shows what kernels have printed by now.
 cudaError_t cudaDeviceSynchronize() {
   std::fflush(stdout);
-  return after_waiting(attempt(forbid_waiting_for_all));
+  return after_waiting(attempt([] { forbid_waiting_for_all(); }));
 }
 
 cudaError_t cudaDeviceReset() {

@@ -23,7 +23,7 @@ struct Typed {
 using TypedKernels = std::map<const void*, Typed>;
 
 // For a kernel that clang has not compiled.
-const Typed& typed(const void* kernel) {
+const Typed& noted(const void* kernel) {
   need(kernel != nullptr, cudaErrorInvalidDeviceFunction);
   const auto lock = lock_runtime();
   const auto found = lasting<TypedKernels>().find(kernel);
@@ -43,7 +43,7 @@ std::span<const CompiledKernel::Parameter> parameters_of(const void* kernel) {
   if (const CompiledKernel* compiled = find_kernel(kernel)) {
     return {compiled->parameters, compiled->sizes.parameters};
   }
-  return typed(kernel).parameters;
+  return noted(kernel).parameters;
 }
 
 struct Preferences {
@@ -133,7 +133,7 @@ void run(
         launch.sharedMemBytes));
     return;
   }
-  const Typed& kernel = typed(launch.func);
+  const Typed& kernel = noted(launch.func);
   given(launch.kernelParams, kernel.parameters.size());
   uncuda_push_configuration(
       launch.gridDim, launch.blockDim, launch.sharedMemBytes, nullptr);

@@ -5,6 +5,7 @@
 #include "kernels/translator/children.h"
 #include "kernels/translator/inline_ptx.h"
 #include "kernels/translator/launches.h"
+#include "kernels/translator/missing_calls.h"
 #include "kernels/translator/refusals.h"
 #include "kernels/translator/torch_names.h"
 #include "kernels/translator/wrapping.h"
@@ -15,6 +16,9 @@ Translation translate(
     std::string_view source, const TranslationOptions& options) {
   Tokens tokens(source, options.library_folders);
   Translation result{{}, find_refusals(tokens)};
+  std::ranges::move(
+      replace_missing_calls(tokens).certain,
+      std::back_inserter(result.refusals));
   rewrite_ptx(tokens);
   if (!options.device_type.empty()) {
     rewrite_torch_names(tokens, options.device_type);
@@ -32,6 +36,9 @@ Translation translate(
 std::vector<Refusal> scan(std::string_view source, const std::string& file) {
   Tokens tokens(source, {});
   std::vector<Refusal> refusals = find_refusals(tokens);
+  MissingCalls calls = replace_missing_calls(tokens);
+  std::ranges::move(calls.certain, std::back_inserter(refusals));
+  std::ranges::move(calls.if_used, std::back_inserter(refusals));
   std::ranges::move(rewrite_ptx(tokens), std::back_inserter(refusals));
   for (Refusal& refusal : refusals) {
     refusal.file = file;

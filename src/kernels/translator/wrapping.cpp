@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/translator/kernel_casts.h"
 #include "kernels/translator/launches.h"
 #include "kernels/translator/rewrites.h"
 
@@ -188,6 +189,7 @@ void wrap_kernels(
         (!it.is_kernel &&
          (in_lockstep.contains(&it) || needs_own_thread(tokens, it.whole)));
   }
+  note_cast_kernels(tokens, definitions);
   rewrite_launches(tokens);
   for (const Definition& it : definitions) {
     if (it.is_kernel && it.has_body) {

@@ -74,9 +74,11 @@ void call_with(
 // Notes a kernel's type as that is cast away. Without clang, the translator
 // puts it into casts to `void*`.
 struct KernelAddress {
-  KernelAddress(const void* kernel) : address(kernel) {}
+  // For what only has a kernel's name, or is an address already.
+  template <typename Other>
+  KernelAddress(Other other) : address((const void*)other) {}
   template <typename... Parameters>
-  KernelAddress(void (*kernel)(Parameters...))
+  __attribute__((always_inline)) KernelAddress(void (*kernel)(Parameters...))
       : address(reinterpret_cast<const void*>(kernel)) {
 #ifndef __CUDA__
     if constexpr ((std::is_copy_constructible_v<Parameters> && ...)) {

@@ -1,0 +1,4 @@
+// One of CUDA's names for nvtx3/nvToolsExt.h.
+#pragma once
+
+#include "nvtx3/nvToolsExt.h"

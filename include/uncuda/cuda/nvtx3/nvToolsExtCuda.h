@@ -1,0 +1,4 @@
+// One of CUDA's names for part of nvToolsExt.h.
+#pragma once
+
+#include "nvToolsExt.h"

@@ -1,0 +1,217 @@
+#include "kernels/translator/missing_calls.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/translator/deferred.h"
+#include "kernels/translator/outline.h"
+
+namespace uncuda::kernels {
+namespace {
+
+struct CallFamily {
+  const char* name;
+  const char* advice;
+  // How their names start, after `prefix`. No small letter follows.
+  std::vector<std::string_view> starts;
+  std::string_view prefix = "cuda";
+};
+
+const std::vector<CallFamily> kCallFamilies{
+    {"the driver API",
+     "use the runtime's calls, and launch kernels with <<<...>>>",
+     {"Array",
+      "Checkpoint",
+      "Coredump",
+      "Ctx",
+      "DestroyExternal",
+      "Dev",
+      "Device",
+      "Driver",
+      "EGL",
+      "Event",
+      "External",
+      "Flush",
+      "Func",
+      "GL",
+      "GetError",
+      "GetExportTable",
+      "GetProcAddress",
+      "Graph",
+      "Graphics",
+      "GreenCtx",
+      "ImportExternal",
+      "Init",
+      "Ipc",
+      "Kernel",
+      "Launch",
+      "Library",
+      "Link",
+      "LogicalEndpoint",
+      "Logs",
+      "Mem",
+      "Memcpy",
+      "Memset",
+      "Mipmapped",
+      "Module",
+      "Multicast",
+      "Occupancy",
+      "Param",
+      "Pointer",
+      "Profiler",
+      "SignalExternal",
+      "Stream",
+      "Surf",
+      "TensorMap",
+      "Tex",
+      "ThreadExchange",
+      "UserObject",
+      "WaitExternal"},
+     "cu"},
+    {"the driver API",
+     "use the runtime's calls, and launch kernels with <<<...>>>",
+     {"GetDriverEntryPoint", "DriverEntryPoint", "EnableDefault",
+      "EnableLegacyStream", "EnablePerThreadDefaultStream", "GetExportTable",
+      "GetFuncBySymbol"}},
+    {"loading compiled kernels",
+     "build them from source, and pass the kernel itself",
+     {"Library", "library", "Jit", "PreferPtx", "PreferBinary", "GetKernel",
+      "KernelSetAttribute"}},
+    {"sharing with another process",
+     "use threads, or copy through the host's shared memory",
+     {"Ipc", "MemPoolExport", "MemPoolImport", "MemPoolPtrExport", "MemFabric",
+      "Fabric"}},
+    {"sharing with a graphics or other API",
+     "copy the data with cudaMemcpy",
+     {"Graphics", "GL", "EGL", "VDPAU", "External", "ImportExternal",
+      "DestroyExternal", "SignalExternal", "WaitExternal", "GraphAddExternal",
+      "GraphExternal", "GraphExecExternal", "NvSci", "DeviceGetNvSci",
+      "DeviceFlushGPUDirect"}},
+    {"partitioning a device",
+     "use plain streams",
+     {"GreenCtx", "ExecutionCtx", "DevSm", "DevResource", "DevWorkqueue",
+      "DeviceGetDevResource", "DeviceGetExecutionCtx", "StreamGetDevResource",
+      "GraphConditionalHandleCreate_v2"}},
+    {"a launch on several devices at once",
+     "launch on each in turn",
+     {"LaunchCooperativeKernelMultiDevice", "CooperativeLaunchMultiDevice",
+      "LaunchParams"}},
+    {"the occupancy of clusters",
+     "use the path for cards without cudaDevAttrClusterLaunch",
+     {"OccupancyMaxActiveClusters", "OccupancyMaxPotentialClusterSize"}},
+    {"using a graph from a kernel",
+     "launch and update it from the host",
+     {"GetCurrentGraphExec", "StreamGraph", "GraphKernelNodeField",
+      "GraphKernelNodeUpdate", "GraphKernelNodeUpdates",
+      "GraphKernelNodeSetParam", "GraphKernelNodeSetEnabled",
+      "GraphKernelNodeSetGridDim"}},
+    {"capturing into a graph again",
+     "capture a new one, and call cudaGraphExecUpdate",
+     {"StreamBeginRecapture", "GraphRecapture"}},
+    {"a batch of copies or hints",
+     "call cudaMemcpyAsync, cudaMemcpy3DAsync or cudaMemPrefetchAsync for each",
+     {"MemcpyBatch", "Memcpy3DBatch", "MemcpyWithAttributes",
+      "Memcpy3DWithAttributes", "MemPrefetchBatch", "MemDiscard"}},
+    {"asking where managed memory is",
+     "leave the question out, since all memory is the host's",
+     {"MemRangeGet", "MemGetLocationInfo"}},
+    {"asking which atomics cross a link",
+     "use cudaDeviceGetAttribute or cudaDeviceGetP2PAttribute",
+     {"DeviceGetHostAtomic", "DeviceGetP2PAtomic", "AtomicOperation",
+      "AtomicCapability"}},
+    {"the driver's log and notices",
+     "check the result of each call",
+     {"Logs", "LogLevel", "LogIterator", "DeviceRegisterAsync",
+      "DeviceUnregisterAsync"}},
+    {"converting a double for the device",
+     "remove the call, which CUDA 13 has dropped",
+     {"SetDoubleFor"}},
+};
+
+const CallFamily* family_of(std::string_view name) {
+  for (const CallFamily& family : kCallFamilies) {
+    const auto is_its = [&](std::string_view start) {
+      const std::string_view rest = name.substr(family.prefix.size());
+      const char next = rest.size() > start.size() ? rest[start.size()] : '_';
+      return rest.starts_with(start) && (next < 'a' || next > 'z');
+    };
+    if (name.starts_with(family.prefix) &&
+        std::ranges::any_of(family.starts, is_its)) {
+      return &family;
+    }
+  }
+  return nullptr;
+}
+
+// A program may have a function, a pointer or a macro of such a name.
+bool is_declared_at(const Tokens& tokens, Index at) {
+  const Token& before = tokens[at - 1];
+  return before.is_any({"*", ">"}) ||
+         (before.is_name() && !before.is_any({"return", "else", "do"}));
+}
+
+bool may_be_unused(const Tokens& tokens, const Definition& it, Index at) {
+  return it.has_body && at >= it.body.begin &&
+         (tokens[at].is_in_system_header ||
+          tokens.contains(
+              {it.whole.begin, it.body.begin},
+              {"inline", "__inline__", "static", "template", "struct",
+               "class"}));
+}
+
+}  // namespace
+
+MissingCalls replace_missing_calls(Tokens& tokens) {
+  std::set<std::string_view> own;
+  std::vector<Index> calls;
+  for (Index at = 0; at < tokens.size(); ++at) {
+    if (!tokens[at].is_name() || !tokens[at].text.starts_with("cu") ||
+        family_of(tokens[at].text) == nullptr) {
+      continue;
+    }
+    const bool is_member =
+        tokens[at - 1].is_any({".", "->"}) ||
+        (tokens[at - 1] == "::" && is_declared_at(tokens, at - 1));
+    if (is_declared_at(tokens, at)) {
+      own.insert(tokens[at].text);
+    } else if (tokens[at + 1] == "(" && !is_member) {
+      calls.push_back(at);
+    }
+  }
+  std::erase_if(calls, [&](Index at) { return own.contains(tokens[at].text); });
+
+  MissingCalls found;
+  std::set<std::tuple<std::string_view, std::string_view, bool>> seen;
+  const auto definitions =
+      calls.empty() ? std::vector<Definition>{} : outline(tokens);
+  Index replaced_until = 0;
+  for (const Index at : calls) {
+    const Token& token = tokens[at];
+    const CallFamily& family = *family_of(token.text);
+    const Refusal refusal = refusal_at(
+        token, std::string(family.name) + " (" + std::string(token.text) + ")",
+        family.advice);
+    const auto within = std::ranges::upper_bound(
+        definitions, at, {}, [](const Definition& it) { return it.whole.end; });
+    const bool can_wait =
+        within != definitions.end() && may_be_unused(tokens, *within, at);
+    if (can_wait && at >= replaced_until) {
+      replaced_until = tokens.after(at + 1);
+      const std::string result = family.prefix == "cu"
+                                     ? "CUDA_ERROR_NOT_SUPPORTED"
+                                     : "cudaErrorNotSupported";
+      const std::string call = "__extension__({ " +
+                               refusal_if_emitted(refusal) + "; " + result +
+                               "; })";
+      tokens.replace(
+          {tokens[at - 1] == "::" ? at - 1 : at, replaced_until}, call.c_str());
+    }
+    if (!token.is_in_system_header &&
+        seen.emplace(token.file, family.name, can_wait).second) {
+      (can_wait ? found.if_used : found.certain).push_back(refusal);
+    }
+  }
+  return found;
+}
+
+}  // namespace uncuda::kernels
