@@ -6,6 +6,7 @@
 #include <ctime>
 #include <type_traits>
 
+#include "device_types.h"
 #include "parts/rounding.h"
 #include "vector_types.h"
 

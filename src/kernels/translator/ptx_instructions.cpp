@@ -51,6 +51,7 @@ const std::multimap<std::string_view, Pattern>& patterns() {
           pattern.needed.push_back(choices);
         }
       }
+      pattern.operands = form.meaning.starts_with('=') ? 1 : 0;
       for (std::size_t at = 0; at < 10; ++at) {
         if (form.meaning.find('$' + std::to_string(at)) != std::string::npos) {
           pattern.operands = at + 1;
@@ -217,14 +218,15 @@ class Instruction {
   }
 
   std::string assignment(std::string_view value) {
-    const Type& type = *types_[0];
+    const unsigned elements = types_.back()->elements;
+    const unsigned bits = types_[0]->bits * types_[0]->elements / elements;
     std::string text = expand("@put($0r, ");
-    for (element_ = 0; element_ < type.elements; ++element_) {
+    for (element_ = 0; element_ < elements; ++element_) {
       const std::string one = expand("@finish<$D, $M>(") + expand(value) + ')';
-      text += type.elements == 1
-                  ? one
-                  : "@at_bit(" + std::to_string(element_ * type.bits) + ", " +
-                        one + (element_ + 1 < type.elements ? ") | " : ")");
+      text += element_ == 0 ? "" : " | ";
+      text += elements == 1 ? one
+                            : "@at_bit(" + std::to_string(element_ * bits) +
+                                  ", " + one + ')';
     }
     return text + ')';
   }

@@ -75,7 +75,8 @@ std::span<const Form> forms() {
      "i i i", "@put($0r, @$R<$D, $S, $T, $M>($1u, $2u, $3u))"},
 
     // Bits
-    {"and|or|xor", "ip", "=$1 $R $2"},
+    {"and|or", "ip", "=$1 bit$R $2"},
+    {"xor", "ip", "=$1 ^ $2"},
     {"not", "i", "=~$1"},
     {"not|cnot", "ip", "=!$1"},
     {"lop3", "i", "=@by_table($1, $2, $3, $4)"},
@@ -118,6 +119,7 @@ std::span<const Form> forms() {
      "$0r = uncuda_is $B uncuda_also; $Q = !uncuda_is $B uncuda_also"},
     {"set" COMPARED, "ifh ifh", "=@truth<$D>(@is_$A($1, $2))"},
     {"set" COMPARED, "H H", "=@truth<$D>(@is_$A($1, $2))"},
+    {"set" COMPARED, "i H", "=@is_$A($1, $2) ? 0xFFFF : 0"},
     {"set" COMPARED " and|or|xor", "ifh ifh", "=@truth<$D>(@is_$A($1, $2) $B $3p)"},
     {"selp", "if", "=$3p ? $1 : $2"},
     {"slct ?ftz", "if if", "@put($0r, $3 >= 0 ? $1d : $2d)"},

@@ -74,6 +74,8 @@ __device__ void carries(Results* out) {
 
 __device__ void bits(Results* out) {
   R(0x1E, "lop3.b32 %0, %1, %2, %3, %4;", "r"(0xF0), "r"(0xCC), "r"(0xAA), "n"(0xF0 ^ (0xCC | 0xAA)))
+  R(0x35, "and.b32 %0, %1, 0x3C; or.b32 %0, %0, 5; xor.b32 %0, %0, 0;", "r"(0xF0))
+  R(0xFFFFFF0F, "not.b32 %0, %1;", "r"(0xF0))
   R(0, "shl.b32 %0, %1, 32;", "r"(1))
   R(-1, "shr.s32 %0, %1, 40;", "r"(-8))
   R(0x23456789, "shf.l.wrap.b32 %0, %1, %2, 36;", "r"(0x9ABCDEF0), "r"(0x12345678))
@@ -121,6 +123,7 @@ __device__ void floats(Results* out) {
   R(0x44004000, "ex2.approx.f16x2 %0, %1;", "r"(0x40003C00))
   R(0x40000000, "fma.rn.relu.bf16x2 %0, %1, %2, %2;", "r"(0x3F80C040), "r"(0x3F803F80))
   R(0x00003C00, "set.lt.f16x2.f16x2 %0, %1, %2;", "r"(0x44003C00), "r"(0x42004000))
+  R(0xFFFF0000, "set.gt.u32.f16x2 %0, %1, %2;", "r"(0x44003C00), "r"(0x42004000))
   R(-1, "set.neu.u32.f32 %0, %1, %1;", "r"(0x7FFFFFFF))
   R(0, "set.ne.u32.f32 %0, %1, %1;", "r"(0x7FFFFFFF))
   R(9, "slct.s32.f32 %0, 8, 9, %1;", "f"(-1.0F))

@@ -161,7 +161,8 @@ struct Fp8Format {
     const std::uint32_t narrow = size < kOffset + (1U << 23) ? tiny
                                  : normal < most             ? normal
                                                              : most;
-    return size > 0x7F800000 ? 0x7C + kFraction : narrow | (bits >> 24 & 0x80);
+    const std::uint32_t nan = saturates ? 0x7F : 0x7C + kFraction;
+    return size > 0x7F800000 ? nan : narrow | (bits >> 24 & 0x80);
   }
 };
 
