@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 #include <uncuda/kernels/translate.h>
 
+#include <algorithm>
 #include <map>
 #include <random>
 
@@ -146,6 +147,48 @@ TEST_CASE("refusals name the feature and its line") {
             "auto all = this_grid(); block.sync(); asm volatile(\"\" ::: "
             "\"memory\");")
             .empty());
+}
+
+TEST_CASE("what PTX cannot run is named, and the host's assembly is left") {
+  const auto in_asm = [](const std::string& rest) {
+    return refused("\nasm volatile(" + rest + ");");
+  };
+  CHECK(in_asm(R"("add.u32 %0, %0, 1;" : "+r"(x))").empty());
+  CHECK(
+      in_asm(R"("wgmma.fence" ".sync.aligned;")") ==
+      "2 inline PTX wgmma.fence.sync.aligned;");
+  CHECK(
+      in_asm(R"("add.odd.u32 %0, %0, 1;" : "+r"(x))") ==
+      "2 inline PTX add.odd.u32;");
+  CHECK(in_asm(R"("add.u32 %0, %0;" : "+r"(x))") == "2 inline PTX add.u32;");
+  CHECK(in_asm(R"("mov.u32 %0, %%pm0;" : "=r"(x))") == "2 inline PTX %pm0;");
+  CHECK(in_asm(R"("mov.u32 %0, %1;" : "=r"(x))") == "2 inline PTX %1;");
+  CHECK(has(in_asm(R"("st.u32 %0, 1;" :: "m"(x))"), "the constraint m"));
+  for (const char* source :
+       {R"(asm("lock; xaddl %0, %1;" : "+r"(a), "+m"(b));)",
+        R"(asm("b.ne 1f; add.4s v0, v1, v2;");)",
+        R"(asm volatile("" : "+r"(a) :: "memory");)",
+        R"(int f() __asm__("f@GLIBC_2.2");)"}) {
+    CHECK(translated(source) == source);
+  }
+}
+
+TEST_CASE("damaged PTX is spelled or refused, and keeps its lines") {
+  const std::string sound =
+      "{ .reg .pred p; .reg .b32 r<2>; A%=: @!p bra A%=; /* b */ "
+      "shfl.sync.up.b32 r0|p, %0, 1e-3, 0f00, -1; ld.v2.u32 {r0, _}, [%1 + 4]; "
+      "red.L2::cache_hint.add.f16x2 [%1], r1, %1; set.eq.u32.f16x2 r0, r1, r1; "
+      "mma.sync.m8n8k4.row.col.f64.f64.f64.f64 {r0}, {r0}, {r0}, {%tid.x}; }";
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    std::string text = sound;
+    text.erase(random() % text.size(), random() % 12);
+    text.insert(
+        random() % text.size(), sound, random() % sound.size(), random() % 12);
+    const std::string result =
+        translated("asm(R\"(\n" + text + ")\" : \"+r\"(a)\n: \"l\"(b));");
+    CHECK(std::ranges::count(result, '\n') == 2);
+  }
 }
 
 TEST_CASE("damaged source is passed on to the compiler") {

@@ -18,6 +18,9 @@ __attribute__((const)) float narrow_towards(Rounding rounding, double value);
 // `known` is a shared variable of the caller's own library.
 __attribute__((pure)) bool is_shared(const void* address, const void* known);
 
+// Of the card.
+__attribute__((const)) unsigned multiprocessor_count();
+
 // A block's 16 barriers for some of its threads. Arriving gives the barrier's
 // phase, which changes once `expected` have arrived.
 unsigned arrive_at_barrier(

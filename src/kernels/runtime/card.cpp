@@ -1,6 +1,8 @@
 // What the card says of itself.
 #include "kernels/runtime/card.h"
 
+#include <uncuda/kernels/instructions.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -249,6 +251,11 @@ std::size_t attribute_of(const cudaDeviceProp& it, int attribute) {
 }
 
 }  // namespace
+
+unsigned multiprocessor_count() {
+  static const int kCount = properties_of(0).multiProcessorCount;
+  return kCount;
+}
 
 int described_devices() {
   cudaDeviceProp unused{};

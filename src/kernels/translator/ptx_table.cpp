@@ -212,6 +212,8 @@ std::string_view special_register(std::string_view name) {
       {"laneid", "::uncuda::kernels::lane_id()"},
       {"warpid", "(@rank() / 32)"},
       {"nwarpid", "64U"},
+      {"smid", "@multiprocessor()"},
+      {"nsmid", "::uncuda::kernels::multiprocessor_count()"},
       {"WARP_SZ", "32U"},
       {"lanemask_eq", "(1U << @rank() % 32)"},
       {"lanemask_lt", "(~(~0U << @rank() % 32))"},

@@ -19,6 +19,8 @@ __global__ void lanes(int* failed, int*) {
   asm("mov.u32 %0, %%laneid; mov.u32 %1, %warpid;" : "=r"(lane), "=r"(warp));
   asm("mov.u32 %0, %%lanemask_lt; mov.u32 %1, %%ctaid.x;" : "=r"(below), "=r"(block));
   CHECK(lane == own && warp == rank / 32 && __popc(below) == own && block == blockIdx.x);
+  asm("mov.u32 %0, %%smid; mov.u32 %1, %%nsmid; activemask.b32 %2;" : "=r"(block), "=r"(warp), "=r"(below));
+  CHECK(block < warp && below >> own & 1);
 
   // A scan over segments of 8 lanes.
   unsigned sum = 1;

@@ -74,6 +74,12 @@ inline unsigned rank() {
   return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
 
+// Blocks are dealt out in turn.
+inline unsigned multiprocessor() {
+  return ((U64{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x) %
+         kernels::multiprocessor_count();
+}
+
 // A register that outlasts its `asm` statement.
 template <typename Bits, U64 kName>
 Bits& lasting() {
