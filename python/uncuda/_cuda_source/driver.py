@@ -13,7 +13,7 @@ from uncuda._base.files import write_atomically
 from uncuda._build import compilers
 from uncuda.exceptions import BuildError, ValidationError
 
-from . import compiler, dependencies, replies, translation, with_host_compiler
+from . import compiler, dependencies, extension, replies, translation, with_host_compiler
 from .arguments import Arguments, parse
 from .source import Compiled, Setting, is_cuda_file
 
@@ -77,6 +77,9 @@ def _compile(arguments: Arguments, source: str, output: str) -> Compiled:
             setting.keep = os.path.join(options.get("-keep-dir", ""), Path(source).stem)
         given = arguments.source(source, language == "cu")
         compiled = compiler.compile_source(given, output, setting)
+        uses_torch = any(path.endswith("/c10/core/Device.h") for path in compiled.dependencies)
+        if given.is_cuda and uses_torch and sys.platform == "linux":
+            extension.connect(given, output)
     sys.stderr.write(compiled.warnings + (compiled.details if "-v" in options else ""))
     if writes_rule:
         rule = dependencies.rule(options, output, compiled.dependencies)

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 from uncuda import _kernels
@@ -60,6 +61,12 @@ def _deliver(built: Path, target: Path) -> None:
     if not target.is_file() or stamps.digest(target) != stamps.digest(built):
         write_atomically(target, built.read_bytes())
         target.chmod(built.stat().st_mode)
+
+
+def _connection(beside: Source) -> Source:
+    folders = translation.library_folders(beside.flags)
+    flags = ["-std=c++20", *(f"-isystem{os.fsdecode(folder)}" for folder in folders)]
+    return Source(str(_CONNECTION), flags, is_translated=False)
 
 
 class Builder:
@@ -128,9 +135,7 @@ class Builder:
             self._choices = compiler.choices()
         is_small = len(sources) <= _MOST_PRECOMPILED
         if sys.platform == "linux" and any(source.is_translated for source in sources):
-            folders = translation.library_folders(sources[0].flags)
-            flags = ["-std=c++20", *(f"-isystem{os.fsdecode(folder)}" for folder in folders)]
-            sources = [*sources, Source(str(_CONNECTION), flags, is_translated=False)]
+            sources = [*sources, _connection(sources[0])]
         # CUDA sources first, since that is where refusals are.
         order = sorted(sources, key=lambda source: not source.is_cuda)
         jobs = [
@@ -157,6 +162,15 @@ class Builder:
         entry = cache.Entry("extension", recipe, self._cache)
         _deliver(entry.obtain(make, rebuild=not target.exists()), target)
         disown(target)
+
+
+def connect(source: Source, compiled: str) -> None:
+    """Add to an object what `Builder` adds to a library, since another tool is to link it."""
+    with tempfile.TemporaryDirectory(prefix="uncuda-") as work:
+        objects = Builder(work, verbose=False).compile([_connection(source)])
+        joined = Path(work, "joined.o")
+        compiler.run(["-r", "-nostdlib", compiled, *objects, "-o", str(joined)])
+        _deliver(joined, Path(compiled))
 
 
 def disown(library: str | Path) -> None:

@@ -38,6 +38,16 @@ _NVCC = f"""#!/bin/sh
 case $PYTHONPATH in *pip-build-env-*) unset PYTHONPATH PYTHONNOUSERSITE ;; esac
 exec {shlex.quote(sys.executable)} -c '{_MAIN}' "$@"
 """
+# CMake puts it before the C++ compiler. An extension's C++ files need torch's names translated too.
+_LAUNCHER = """#!/bin/sh
+case "$*" in */torch/include*" -fPIC"*" -c "*.cpp | */torch/include*" -fPIC"*" -c "*.c[cx]*)
+  while [ "${2#-}" = "$2" ]; do shift; done
+  export CXX="$1"
+  shift
+  exec "${0%/*}/nvcc" -forward-unknown-opts "$@" ;;
+esac
+exec "$@"
+"""
 _DEVICE_QUERY = """#!/bin/sh
 set -f -- ${{{}:-0 {} {}}}
 echo "$2$3"
@@ -48,6 +58,7 @@ def _files() -> dict[str, str]:
     """A library is a linker script. The engine has no soname, so programs get its whole path."""
     script = f'INPUT("{paths.LIBRARIES}/libuncuda_kernels.so")\n'
     files = {"bin/nvcc": _NVCC, "bin/__nvcc_device_query": _DEVICE_QUERY}
+    files["bin/uncuda-launcher"] = _LAUNCHER
     for name in LIBRARIES:
         for file in (f"lib{name}.so", f"lib{name}_static.a"):
             files[f"lib64/{file}"] = files[f"implicit/lib/{file}"] = script
@@ -98,4 +109,5 @@ def variables(environment: Mapping[str, str]) -> dict[str, str]:
     for name, part in {"PATH": "bin", **_IMPLICIT}.items():
         earlier = environment.get(name, os.defpath if name == "PATH" else "")
         found[name] = os.pathsep.join(filter(None, (str(folder / part), earlier)))
-    return found
+    launchers = str(folder / "bin/uncuda-launcher"), environment.get("CMAKE_CXX_COMPILER_LAUNCHER")
+    return found | {"CMAKE_CXX_COMPILER_LAUNCHER": ";".join(filter(None, launchers))}

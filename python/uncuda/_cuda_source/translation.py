@@ -68,7 +68,9 @@ def library_folders(flags: list[str]) -> list[bytes]:
         for folder in include_folders(flags)
         if any(Path(folder, sign).exists() for sign in signs)
     ]
-    return [os.fsencode(folder) for folder in (str(INCLUDE), *theirs)]
+    # GCC may resolve the links in a system header's path.
+    folders = dict.fromkeys((str(INCLUDE), *theirs, *map(os.path.realpath, theirs)))
+    return list(map(os.fsencode, folders))
 
 
 def _undeclared_names(errors: str) -> Iterator[tuple[bytes, int, str, str]]:
