@@ -36,6 +36,8 @@
 
 #define __grid_constant__
 #define __launch_bounds__(...)
+// What would tell clusters from plain blocks is refused.
+#define __cluster_dims__(...)
 #define __maxnreg__(count)
 #define __forceinline__ __inline__
 #define __inline_hint__

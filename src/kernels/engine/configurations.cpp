@@ -2,6 +2,7 @@
 // Both compilers do so, and each can launch the other's kernels.
 #include <uncuda/kernels/engine.h>
 #include <uncuda/kernels/enqueue.h>
+#include <uncuda/kernels/runtime_state.h>
 
 #include <cstring>
 #include <vector>
@@ -60,8 +61,11 @@ void launch_configured(
         {name, run, run_traced, arguments, arguments, closure_bytes, false},
         top.grid, top.block, top.shared_bytes);
   };
-  if (!is_capture_open()) {
+  if (!is_capture_open() && !is_in_kernel()) {
     start_with(closure);
+    return;
+  }
+  if (check_configuration(top.grid, top.block, top.shared_bytes) != 0) {
     return;
   }
   // As CUDA does, it copies the arguments as bytes.

@@ -247,12 +247,8 @@ int start_with(
     const Launch& launch, dim3 grid, dim3 block, std::size_t shared_bytes,
     void (*on_fault)(const Fault&, const char*)) {
   const bool is_cooperative = std::exchange(starts_cooperatively(), false);
-  if (!fits(grid, kMaxGrid) || !fits(block, kMaxBlock) ||
-      block.x * block.y * block.z > kMaxBlockThreads) {
-    return last_error() = kInvalidConfiguration;
-  }
-  if (shared_bytes > kMaxSharedBytes) {
-    return last_error() = kInvalidValue;
+  if (const int error = check_configuration(grid, block, shared_bytes)) {
+    return error;
   }
   if (const int earlier = pending_fault(); earlier != 0) {
     return earlier;
@@ -293,6 +289,14 @@ int start_with(
 int& last_error() {
   thread_local int error = 0;
   return is_in_kernel() ? Children::current()->last_error() : error;
+}
+
+int check_configuration(dim3 grid, dim3 block, std::size_t shared_bytes) {
+  if (!fits(grid, kMaxGrid) || !fits(block, kMaxBlock) ||
+      block.x * block.y * block.z > kMaxBlockThreads) {
+    return last_error() = kInvalidConfiguration;
+  }
+  return shared_bytes > kMaxSharedBytes ? last_error() = kInvalidValue : 0;
 }
 
 bool& starts_cooperatively() {

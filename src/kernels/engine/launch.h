@@ -23,6 +23,9 @@ struct Launch {
   bool waits_for_other_blocks = false;
 };
 
+// The cudaError_t of such a launch, which it also leaves in `last_error`.
+int check_configuration(dim3 grid, dim3 block, std::size_t shared_bytes);
+
 // If set, this thread's next `start` is a cooperative launch, and clears it.
 bool& starts_cooperatively();
 

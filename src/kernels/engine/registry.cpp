@@ -92,7 +92,7 @@ int launch_compiled(
   return start(
       {call.kernel->name, run_blocks<false>,
        keeps_indices ? nullptr : run_blocks<true>, &call, call.arguments.data(),
-       sizes.argument_bytes},
+       sizes.argument_bytes, true, sizes.waits_for_other_blocks != 0},
       grid, block, shared_bytes);
 }
 

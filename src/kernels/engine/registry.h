@@ -9,6 +9,8 @@
 
 namespace uncuda::kernels {
 
+extern "C" void uncuda_register_kernel(
+    const void* stub, const CompiledKernel* kernel);
 // By the address of its host stub. Null if clang has not compiled it.
 const CompiledKernel* find_kernel(const void* stub);
 // As `start`.

@@ -64,7 +64,10 @@ bool names_index(Value instruction) {
 
 bool needs_indices(Value instruction) {
   Value function = callee(instruction);
-  return names_index(instruction) ||
+  // Each thread has a last error of its own.
+  const std::string_view name = callee_name(instruction);
+  return names_index(instruction) || name.starts_with("uncuda_cuda") ||
+         name.starts_with("_ZNK6uncuda7kernels5Child") ||
          (function != nullptr && has_attribute(function, "noreturn"));
 }
 

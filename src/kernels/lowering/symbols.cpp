@@ -82,6 +82,7 @@ bool is_in_host_library(std::string_view symbol) {
   // Which needs the maths library, which needs the C library.
   static void* const standard = dlopen("libstdc++.so.6", RTLD_LAZY);
   return symbol.starts_with("uncuda_") || symbol.starts_with("_ZN6uncuda") ||
+         symbol.starts_with("_ZNK6uncuda") ||
          dlsym(standard, std::string(symbol).c_str()) != nullptr;
 }
 

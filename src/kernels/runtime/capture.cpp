@@ -10,6 +10,7 @@
 
 #include "kernels/engine/registry.h"
 #include "kernels/runtime/calls.h"
+#include "kernels/runtime/cooperation.h"
 #include "kernels/runtime/streams.h"
 
 namespace uncuda::kernels {
@@ -167,6 +168,8 @@ void join(
 void submit(cudaStream_t stream, const cudaGraphNodeParams& parameters) {
   if (is_captured(stream)) {
     record(stream, work_of(parameters));
+  } else if (is_in_kernel()) {
+    defer(stream, work_of(parameters));
   } else {
     run(Work{parameters});
   }
@@ -179,6 +182,8 @@ int enqueue(const void* stream, std::function<void()> work) {
     whole.opaque = std::move(work);
     if (is_captured(handle)) {
       record(handle, std::move(whole));
+    } else if (is_in_kernel()) {
+      defer(handle, std::move(whole));
     } else {
       run(whole);
     }

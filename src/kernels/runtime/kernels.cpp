@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/engine/launch.h"
 #include "kernels/engine/registry.h"
 #include "kernels/runtime/calls.h"
 #include "kernels/runtime/card.h"
+#include "kernels/runtime/cooperation.h"
 #include "kernels/runtime/streams.h"
 
 namespace uncuda::kernels {
@@ -124,10 +126,13 @@ std::shared_ptr<void> keep_arguments(cudaKernelNodeParamsV2& launch) {
   return kept;
 }
 
-void run(
-    const cudaKernelNodeParamsV2& launch, const Attributes& /*attributes*/) {
+void run(const cudaKernelNodeParamsV2& launch, const Attributes& attributes) {
+  if (is_cooperative(attributes)) {
+    need_room_for(launch);
+  }
   if (const CompiledKernel* compiled = find_kernel(launch.func)) {
     given(launch.kernelParams, compiled->sizes.parameters);
+    starts_cooperatively() = is_cooperative(attributes);
     need_success(launch_compiled(
         *compiled, launch.gridDim, launch.blockDim, launch.kernelParams,
         launch.sharedMemBytes));
@@ -135,6 +140,7 @@ void run(
   }
   const Typed& kernel = noted(launch.func);
   given(launch.kernelParams, kernel.parameters.size());
+  starts_cooperatively() = is_cooperative(attributes);
   uncuda_push_configuration(
       launch.gridDim, launch.blockDim, launch.sharedMemBytes, nullptr);
   kernel.call(launch.func, launch.kernelParams);
@@ -244,16 +250,24 @@ cudaError_t cudaFuncGetParamInfo(
   });
 }
 
-// A processor runs one block at a time.
+// By the card's limits. Registers and static shared memory count for nothing.
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     int* blocks, const void* /*kernel*/, int threads, size_t shared_bytes,
     unsigned /*flags*/) {
   return attempt([&] {
     need(threads > 0);
-    given(blocks) =
-        threads <= int{kMaxBlockThreads} && shared_bytes <= most_shared_bytes()
-            ? 1
-            : 0;
+    cudaDeviceProp card;
+    need_success(cudaGetDeviceProperties(&card, device_hooks().current()));
+    const size_t lanes = (size_t{1} + ((threads - 1) / warpSize)) * warpSize;
+    const size_t most = std::min<size_t>(
+        {static_cast<size_t>(card.maxBlocksPerMultiProcessor),
+         card.maxThreadsPerMultiProcessor / lanes,
+         card.sharedMemPerMultiprocessor /
+             std::max<size_t>(
+                 shared_bytes + card.reservedSharedMemPerBlock, 1)});
+    const bool can_run =
+        threads <= int{kMaxBlockThreads} && shared_bytes <= most_shared_bytes();
+    given(blocks) = can_run ? std::max(static_cast<int>(most), 1) : 0;
   });
 }
 

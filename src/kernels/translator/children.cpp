@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "kernels/translator/deferred.h"
 #include "kernels/translator/launches.h"
 #include "kernels/translator/outline.h"
 
@@ -75,8 +76,8 @@ void copy_if_among(
   tokens.edit(first).insert(0, copy + tokens.marker(first));
 }
 
-}  // namespace
-
+// Whether the innermost function around this token, among those that say where
+// they run, is for the device alone.
 bool is_in_device_code(const Tokens& tokens, Index at) {
   while (at != 0) {
     const bool is_enclosing =
@@ -99,6 +100,44 @@ bool is_in_device_code(const Tokens& tokens, Index at) {
     }
   }
   return false;
+}
+
+// Null if the name can be used here.
+const char* advice_on(const Tokens& tokens, Index at) {
+  const Token& name = tokens[at];
+  if (name.text.starts_with("__cluster")
+          ? name != "__cluster_dims__" && tokens[at + 1] == "("
+          : name == "this_cluster" && tokens[at + 1] == "(" &&
+                tokens[at + 2] == ")") {
+    return "there are no clusters, so share through global memory, or use the "
+           "path for cards before capability 9.0";
+  }
+  if (name.is_any(
+          {"cudaGetParameterBuffer", "cudaGetParameterBufferV2",
+           "cudaLaunchDevice", "cudaLaunchDeviceV2"})) {
+    return "launch with <<<...>>>";
+  }
+  if (name.is_any({"cudaDeviceSynchronize", "cudaThreadSynchronize"}) &&
+      is_in_device_code(tokens, at)) {
+    return "CUDA 12 has removed it from device code, so launch what follows "
+           "it in cudaStreamTailLaunch";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<Refusal> find_missing_cooperation(const Tokens& tokens) {
+  std::vector<Refusal> refusals;
+  for (Index at = 0; at < tokens.size(); ++at) {
+    const Token& token = tokens[at];
+    if (token.is_name() && !token.is_in_system_header) {
+      if (const char* advice = advice_on(tokens, at)) {
+        refusals.push_back(refusal_at(token, std::string(token.text), advice));
+      }
+    }
+  }
+  return refusals;
 }
 
 void rewrite_child_launches(Tokens& tokens) {

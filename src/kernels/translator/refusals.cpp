@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/translator/children.h"
 #include "kernels/translator/deferred.h"
 
 namespace uncuda::kernels {
@@ -128,6 +129,8 @@ std::vector<Refusal> find_refusals(const Tokens& tokens) {
       finder.look_at(at);
     }
   }
+  std::ranges::move(
+      find_missing_cooperation(tokens), std::back_inserter(finder.refusals));
   return finder.refusals;
 }
 

@@ -13,8 +13,15 @@
 #define UNCUDA_OR(value)
 #endif
 
+// Kernels may make many of the calls too.
+#ifdef __CUDA__
+#define UNCUDA_ANYWHERE __attribute__((host, device))
+#else
+#define UNCUDA_ANYWHERE
+#endif
+
 // The engine has them under other symbols, so that they are not mistaken for
 // those of a real libcudart in the same process.
 #define UNCUDA_CALL_FOR(Result, name, ...) \
-  UNCUDA_C Result name(__VA_ARGS__) __asm__("uncuda_" #name)
+  UNCUDA_C UNCUDA_ANYWHERE Result name(__VA_ARGS__) __asm__("uncuda_" #name)
 #define UNCUDA_CALL(name, ...) UNCUDA_CALL_FOR(cudaError_t, name, __VA_ARGS__)

@@ -1,6 +1,7 @@
 // Calls that take a kernel.
 #pragma once
 
+#include "devices.h"
 #include "errors.h"
 #include "launch_types.h"
 
@@ -203,8 +204,11 @@ cudaError_t cudaOccupancyMaxPotentialBlockSizeVariableSMemWithFlags(
          fits == 0) {
     *threads = (*threads - 1) / warpSize * warpSize;
   }
-  *blocks = fits * static_cast<int>(uncuda::kernels::processor_count());
-  return cudaSuccess;
+  const cudaError_t error = cudaDeviceGetAttribute(
+      blocks, cudaDevAttrMultiProcessorCount,
+      uncuda::kernels::device_hooks().current());
+  *blocks *= fits;
+  return error;
 }
 template <typename Kernel, typename SharedBytes>
 cudaError_t cudaOccupancyMaxPotentialBlockSizeVariableSMem(

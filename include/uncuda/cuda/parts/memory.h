@@ -46,7 +46,7 @@ UNCUDA_CALL(
 
 #ifdef __cplusplus
 template <typename T>
-cudaError_t cudaMalloc(T** memory, size_t bytes) {
+UNCUDA_ANYWHERE cudaError_t cudaMalloc(T** memory, size_t bytes) {
   return cudaMalloc((void**)(void*)memory, bytes);
 }
 template <typename T>

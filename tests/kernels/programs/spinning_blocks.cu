@@ -1,0 +1,49 @@
+// Blocks that spin until later blocks have done something.
+// ways: loops fibers
+#include "expect.cuh"
+
+__device__ void wait_for_grid(unsigned* arrivals, unsigned goal) {
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    __threadfence();
+    atomicAdd(arrivals, 1);
+    while (atomicAdd(arrivals, 0) < goal) {
+    }
+  }
+  __syncthreads();
+}
+
+__global__ void sum_twice(unsigned* arrivals, int* sums) {
+  for (unsigned turn = 0; turn < 2; ++turn) {
+    atomicAdd(&sums[turn], turn == 0 ? 1 : sums[0]);
+    wait_for_grid(arrivals, (turn + 1) * gridDim.x);
+  }
+}
+
+// Each waits for the next, and the last may fail.
+__global__ void from_the_last(volatile int* counts, int* last) {
+  int count = 0;
+  if (blockIdx.x == gridDim.x - 1) {
+    count = *last;
+  } else {
+    while ((count = counts[blockIdx.x + 1]) == 0) {
+    }
+  }
+  counts[blockIdx.x] = count + 1;
+}
+
+int main() {
+  int* sums = managed<int>(2);
+  sum_twice<<<40, 32>>>(managed<unsigned>(), sums);
+  EXPECT_OK(cudaDeviceSynchronize());
+  EXPECT(sums[0] == 1280 && sums[1] == 1280 * 1280);
+
+  from_the_last<<<20, 1>>>(managed<int>(20), nullptr);
+  EXPECT(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+  cudaGetLastError();
+  int* counts = managed<int>(20);
+  from_the_last<<<20, 1>>>(counts, managed<int>());
+  EXPECT_OK(cudaDeviceSynchronize());
+  EXPECT(counts[0] == 20);
+  return passed();
+}
