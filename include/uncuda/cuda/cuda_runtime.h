@@ -29,6 +29,14 @@ UNCUDA_END_BOTH_SIDES
 #endif
 #endif
 
+#include "channel_descriptor.h"
 #include "cuda_runtime_api.h"
 #include "driver_functions.h"
 #include "library_types.h"
+
+#ifdef __CUDACC__
+UNCUDA_BEGIN_BOTH_SIDES
+#include "surface_indirect_functions.h"
+#include "texture_indirect_functions.h"
+UNCUDA_END_BOTH_SIDES
+#endif

@@ -6,6 +6,7 @@
 
 #include "driver_types.h"
 #include "parts/cooperation.h"
+#include "parts/arrays.h"
 #include "parts/copies.h"
 #include "parts/devices.h"
 #include "parts/errors.h"
@@ -15,3 +16,4 @@
 #include "parts/memory.h"
 #include "parts/pools.h"
 #include "parts/streams.h"
+#include "parts/textures.h"

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 
+#include "parts/array_types.h"
 #include "parts/device_types.h"
 #include "parts/error_codes.h"
 #include "parts/flags.h"

@@ -20,7 +20,7 @@ void need_device(int device) {
   need(device >= 0 && device < device_hooks().count(), cudaErrorInvalidDevice);
 }
 
-void unsupported(const char* feature, const char* advice) {
+void tell_unsupported(const char* feature, const char* advice) {
   struct Told : std::set<std::string> {};
   if (const auto lock = lock_runtime();
       lasting<Told>().insert(feature).second) {
@@ -28,6 +28,10 @@ void unsupported(const char* feature, const char* advice) {
         stderr, "uncuda: %s cannot run on the virtual GPU; %s\n", feature,
         advice);
   }
+}
+
+void unsupported(const char* feature, const char* advice) {
+  tell_unsupported(feature, advice);
   throw Failure{cudaErrorNotSupported};
 }
 

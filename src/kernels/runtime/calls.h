@@ -17,6 +17,8 @@ void need(bool holds, cudaError_t otherwise = cudaErrorInvalidValue);
 // For the result of another call.
 void need_success(int error);
 void need_device(int device);
+// On stderr, once for each feature.
+void tell_unsupported(const char* feature, const char* advice);
 // Says so on stderr too, since a program may not look at the result.
 [[noreturn]] void unsupported(const char* feature, const char* advice);
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "kernels/runtime/arrays.h"
 #include "kernels/runtime/calls.h"
 #include "kernels/runtime/streams.h"
 
@@ -46,11 +47,11 @@ cudaMemcpy3DParms plain_copy(
           {bytes, 1, 1}, kind};
 }
 
-cudaMemcpy3DParms checked(const cudaMemcpy3DParms& copy) {
+cudaMemcpy3DParms checked(const cudaMemcpy3DParms& original) {
+  const cudaMemcpy3DParms copy = without_arrays(original);
   unsigned kind = 0;
   std::memcpy(&kind, &copy.kind, sizeof kind);
   need(kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
-  need(copy.srcArray == nullptr && copy.dstArray == nullptr);
   if (!is_empty(copy.extent)) {
     check_side(copy.srcPtr, copy.srcPos, copy.extent);
     check_side(copy.dstPtr, copy.dstPos, copy.extent);

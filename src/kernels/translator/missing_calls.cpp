@@ -12,7 +12,8 @@ namespace {
 struct CallFamily {
   const char* name;
   const char* advice;
-  // How their names start, after `prefix`. No small letter follows.
+  // How their names start, after `prefix`. No small letter follows. A question
+  // mark first stands for any letter.
   std::vector<std::string_view> starts;
   std::string_view prefix = "cuda";
 };
@@ -126,6 +127,51 @@ const std::vector<CallFamily> kCallFamilies{
     {"converting a double for the device",
      "remove the call, which CUDA 13 has dropped",
      {"SetDoubleFor"}},
+    {"a texture or surface reference",
+     "use cudaCreateTextureObject or cudaCreateSurfaceObject, since CUDA 12 "
+     "has "
+     "dropped references",
+     {"BindTexture", "UnbindTexture", "BindSurface", "GetTextureReference",
+      "GetTextureAlignmentOffset", "GetSurfaceReference"}},
+    {"a sparse or planar array",
+     "use a plain array for each plane",
+     {"ArrayGetPlane", "ArraySparse", "ArrayGetSparse",
+      "MipmappedArrayGetSparse", "ArrayMemoryRequirements",
+      "ArrayGetMemoryRequirements", "MipmappedArrayGetMemoryRequirements",
+      "CreateChannelDescNV12"}},
+    {"a banded or packed matrix",
+     "store it in full, and call gemv, symv, trmv, trsv or syr",
+     {"?gbmv", "?sbmv", "?hbmv", "?tbmv", "?tbsv", "?spmv", "?hpmv", "?tpmv",
+      "?tpsv", "?spr", "?hpr", "?tpttr", "?trttp"},
+     "cublas"},
+    {"a variant of a product",
+     "call cublasGemmBatchedEx for each group, or syrk or herk",
+     {"?gemmGrouped", "GemmGrouped", "LtGrouped", "Uint8gemmBias", "?syrkEx",
+      "?syrk3mEx", "?herkEx", "?herk3mEx"},
+     "cublas"},
+    {"a QR factorisation or the making of a rotation",
+     "use LAPACK or torch.linalg",
+     {"?geqrf", "?gels", "?rotg", "?rotm", "?rotmg", "Rotg", "Rotm", "Rotmg"},
+     "cublas"},
+    {"tuning cuBLASLt",
+     "take the one algorithm that cublasLtMatmulAlgoGetHeuristic gives",
+     {"LtMatmulAlgoGetIds", "LtMatmulAlgoInit", "LtMatmulAlgoCap",
+      "LtMatmulAlgoConfig", "LtMatmulAlgoGetHeuristicFor",
+      "LtMatmulAlgoCheckFor", "LtHeuristicsCache", "LtDisableCpu"},
+     "cublas"},
+    {"cuBLAS's logging and emulation",
+     "remove the call, which changes no result here",
+     {"Logger", "?etLogger", "LtLogger", "Xerbla", "LtEmulation",
+      "?etEmulationSpecial", "?etFixedPoint"},
+     "cublas"},
+    {"cuRAND's MTGP32",
+     "use curandStatePhilox4_32_10_t",
+     {"MakeMTGP32"},
+     "curand"},
+    {"an undocumented distribution of cuRAND",
+     "use curandGeneratePoisson, or count uniform numbers",
+     {"GenerateBinomial", "GeneratePoissonMethod"},
+     "curand"},
 };
 
 const CallFamily* family_of(std::string_view name) {
@@ -133,7 +179,9 @@ const CallFamily* family_of(std::string_view name) {
     const auto is_its = [&](std::string_view start) {
       const std::string_view rest = name.substr(family.prefix.size());
       const char next = rest.size() > start.size() ? rest[start.size()] : '_';
-      return rest.starts_with(start) && (next < 'a' || next > 'z');
+      const std::size_t free = start.starts_with('?') && !rest.empty() ? 1 : 0;
+      return rest.substr(free).starts_with(start.substr(free)) &&
+             (next < 'a' || next > 'z');
     };
     if (name.starts_with(family.prefix) &&
         std::ranges::any_of(family.starts, is_its)) {
@@ -197,9 +245,11 @@ MissingCalls replace_missing_calls(Tokens& tokens) {
         within != definitions.end() && may_be_unused(tokens, *within, at);
     if (can_wait && at >= replaced_until) {
       replaced_until = tokens.after(at + 1);
-      const std::string result = family.prefix == "cu"
-                                     ? "CUDA_ERROR_NOT_SUPPORTED"
-                                     : "cudaErrorNotSupported";
+      const std::string result =
+          family.prefix == "cu"       ? "CUDA_ERROR_NOT_SUPPORTED"
+          : family.prefix == "cublas" ? "CUBLAS_STATUS_NOT_SUPPORTED"
+          : family.prefix == "curand" ? "CURAND_STATUS_TYPE_ERROR"
+                                      : "cudaErrorNotSupported";
       const std::string call = "__extension__({ " +
                                refusal_if_emitted(refusal) + "; " + result +
                                "; })";
