@@ -5,8 +5,8 @@
 #define __CUDA_RUNTIME_API_H__
 
 #include "driver_types.h"
-#include "parts/cooperation.h"
 #include "parts/arrays.h"
+#include "parts/cooperation.h"
 #include "parts/copies.h"
 #include "parts/devices.h"
 #include "parts/errors.h"

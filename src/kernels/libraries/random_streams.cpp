@@ -39,7 +39,7 @@ auto uniforms(State* state) {
 template <typename T, typename State>
 auto normals(State* state) {
   if constexpr (kIsSobol<State>) {
-    return std::array{static_cast<T>(curand_normal_double(state))};
+    return std::array{normal_of_point<T>(curand(state))};
   } else if constexpr (std::is_same_v<State, Philox> && sizeof(T) == 8) {
     return std::bit_cast<std::array<T, 4>>(curand_normal4_double(state));
   } else if constexpr (std::is_same_v<State, Philox>) {

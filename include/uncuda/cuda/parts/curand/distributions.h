@@ -63,15 +63,18 @@ inline float2 normal_pair(unsigned first, unsigned second) {
 
 // By the quantile, since pairs would spoil a sequence's even spread. The upper
 // half mirrors the lower, where small shares are exact.
-template <typename Word>
-double normal_of_point(Word point) {
+template <typename Real, typename Word>
+Real normal_of_point(Word point) {
+  if constexpr (sizeof(Word) > sizeof(Real)) {
+    return normal_of_point<Real>(static_cast<unsigned>(point >> 32));
+  }
   constexpr int kDropped = sizeof(Word) == 8 ? 11 : 0;
   constexpr double kStep = sizeof(Word) == 8 ? 0x1p-53 : 0x1p-32;
   const bool is_upper = point >> (8 * sizeof(Word) - 1) != 0;
   const Word steps = static_cast<Word>(is_upper ? ~point : point) >> kDropped;
   const double below =
       normal_quantile((static_cast<double>(steps) + 0.5) * kStep);
-  return is_upper ? -below : below;
+  return static_cast<Real>(is_upper ? -below : below);
 }
 
 enum Spare { kNoSpare, kSpareNormal, kSpareLogNormal };
@@ -174,7 +177,7 @@ inline double4 curand_normal4_double(curandStatePhilox4_32_10* state) {
   Real curand_normal##suffix(State* state) {                                \
     using namespace uncuda::kernels::random;                                \
     if constexpr (kIsSobol<State>) {                                        \
-      return static_cast<Real>(normal_of_point(curand(state)));             \
+      return normal_of_point<Real>(curand(state));                          \
     } else {                                                                \
       return one_of_pair(                                                   \
           state->boxmuller_flag##suffix, state->boxmuller_extra##suffix,    \
