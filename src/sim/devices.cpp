@@ -19,6 +19,8 @@ using c10::Stream;
 
 // CUDA hands out streams from a pool of this size, in turn.
 constexpr c10::StreamId kStreamPoolSize = 32;
+// A number is also the stream's handle, and CUDA gives 1 and 2 other meanings.
+constexpr c10::StreamId kFirstPooledStream = 3;
 
 std::atomic<DeviceIndex> configured_count{0};
 std::atomic<bool> devices_on{false};
@@ -69,7 +71,7 @@ struct DeviceGuard final : c10::impl::DeviceGuardImplInterface {
     return make_stream(device, 0);
   }
   Stream getNewStream(Device device, int /*priority*/) const override {
-    return make_stream(device, streams_made++ % kStreamPoolSize + 1);
+    return make_stream(device, streams_made++ % kStreamPoolSize + kFirstPooledStream);
   }
   Stream getStreamFromGlobalPool(Device device, bool /*high*/) const override {
     return getNewStream(device, 0);

@@ -14,6 +14,14 @@ struct DeviceHooks {
 };
 DeviceHooks& device_hooks();
 
+// Set under torch, whose allocator has the same cards to draw on.
+struct CardHooks {
+  // A negative change gives memory back. False if it does not fit.
+  bool (*charge)(int device, const void* memory, std::ptrdiff_t change);
+  std::size_t (*free_bytes)(int device);
+};
+CardHooks& card_hooks();
+
 // If set, it is shown each kernel's arguments, and may have the launch left
 // out.
 using LaunchFilter = bool (*)(const void* arguments, std::size_t bytes);

@@ -10,6 +10,8 @@
 #include <cstring>
 #include <string>
 
+#include "stable_calls.h"
+
 namespace {
 
 // Takes the error that nobody has checked for. Null if there is none.
@@ -24,26 +26,37 @@ const char* take_unchecked_error() {
   return text.c_str();
 }
 
-// The virtual GPU's library is in uncuda's cache, as sim-KEY.so.
-int connect_if_sim(dl_phdr_info* loaded, std::size_t /*size*/, void* /*data*/) {
-  void* library = std::strstr(loaded->dlpi_name, "/sim-") != nullptr
-                      ? dlopen(loaded->dlpi_name, RTLD_LAZY | RTLD_NOLOAD)
-                      : nullptr;
-  void* watch =
-      library != nullptr ? dlsym(library, "uncuda_sim_watch_errors") : nullptr;
-  if (watch != nullptr) {
-    reinterpret_cast<const char* (*)(const char* (*)())>(watch)(
-        take_unchecked_error);
-    reinterpret_cast<const char* (*)(uncuda::kernels::LaunchFilter*)>(
-        dlsym(library, "uncuda_sim_filter_launches"))(
-        &uncuda::kernels::launch_filter());
-  }
-  return watch != nullptr ? 1 : 0;
+// The virtual GPU's library, which is in uncuda's cache as sim-KEY.so.
+void* sim = nullptr;
+
+int find_sim(dl_phdr_info* loaded, std::size_t /*size*/, void* /*data*/) {
+  sim = std::strstr(loaded->dlpi_name, "/sim-") != nullptr
+            ? dlopen(loaded->dlpi_name, RTLD_LAZY | RTLD_NOLOAD)
+            : nullptr;
+  return sim != nullptr && dlsym(sim, "uncuda_sim_watch_errors") != nullptr;
 }
 
-const c10::impl::DeviceGuardImplInterface& devices() {
-  return *c10::impl::getDeviceGuardImpl(c10::kPrivateUse1);
+// False if it gives an error.
+template <typename... Arguments>
+bool call_sim(const char* name, Arguments... arguments) {
+  using Function = const char* (*)(Arguments...);
+  return reinterpret_cast<Function>(dlsym(sim, name))(arguments...) == nullptr;
 }
+
+// So that cudaMalloc takes from the card that torch does.
+constexpr uncuda::kernels::CardHooks kTorchCards{
+    [](int device, const void* memory, std::ptrdiff_t change) {
+      return call_sim(
+          "uncuda_sim_charge_outside", device, memory, std::int64_t{change});
+    },
+    [](int device) -> std::size_t {
+      std::size_t numbers[2] = {};
+      call_sim("uncuda_sim_card_use", std::int64_t{device}, +numbers);
+      const auto [used, capacity] = numbers;
+      return capacity - std::min(capacity, used);
+    }};
+
+using uncuda::stable::devices;
 
 // So that cudaGetDevice and cudaSetDevice agree with torch.
 constexpr uncuda::kernels::DeviceHooks kTorchDevices{
@@ -56,7 +69,10 @@ constexpr uncuda::kernels::DeviceHooks kTorchDevices{
 
 struct Connection {
   Connection() {
-    if (dl_iterate_phdr(connect_if_sim, nullptr) != 0) {
+    if (dl_iterate_phdr(find_sim, nullptr) != 0) {
+      call_sim("uncuda_sim_watch_errors", take_unchecked_error);
+      call_sim("uncuda_sim_filter_launches", &uncuda::kernels::launch_filter());
+      uncuda::kernels::card_hooks() = kTorchCards;
       uncuda::kernels::device_hooks() = kTorchDevices;
     } else {
       Dl_info self{};

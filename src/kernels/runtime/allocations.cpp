@@ -38,20 +38,31 @@ Allocation* remember(const Allocation& it) {
 
 }  // namespace
 
+CardHooks& card_hooks() {
+  static CardHooks hooks{};
+  return hooks;
+}
+
 Allocation* add_allocation(std::size_t bytes, Origin origin, int device) {
   std::size_t& used = lasting<Allocations>().used_on_card[device];
   const std::size_t counted = is_on_card(origin) ? rounded(bytes) : 0;
+  const bool is_charged = counted != 0 && card_hooks().charge != nullptr;
   void* padded = nullptr;
   if (bytes > total_memory() ||
-      (counted != 0 && used + counted > card_bytes()) ||
+      (counted != 0 && !is_charged && used + counted > card_bytes()) ||
       posix_memalign(
           &padded, kRounding, kMarginBefore + rounded(bytes) + kMarginAfter) !=
           0) {
     return nullptr;
   }
+  char* const start = static_cast<char*>(padded) + kMarginBefore;
+  if (is_charged &&
+      !card_hooks().charge(device, start, static_cast<std::ptrdiff_t>(counted))) {
+    std::free(padded);
+    return nullptr;
+  }
   used += counted;
-  return remember(
-      {static_cast<char*>(padded) + kMarginBefore, bytes, origin, device});
+  return remember({start, bytes, origin, device, is_charged});
 }
 
 Allocation* add_registration(void* start, std::size_t bytes) {
@@ -84,6 +95,11 @@ void remove_allocation(const Allocation& allocation) {
   if (is_on_card(allocation.origin)) {
     all.used_on_card[allocation.device] -= rounded(allocation.bytes);
   }
+  if (allocation.is_charged) {
+    card_hooks().charge(
+        allocation.device, start,
+        -static_cast<std::ptrdiff_t>(rounded(allocation.bytes)));
+  }
   const bool is_ours = allocation.origin != Origin::kRegistered;
   all.by_start.erase(start);
   if (is_ours) {
@@ -104,6 +120,9 @@ void release_device(int device) {
 // Allocations come from the host, which may have less to give than the card.
 // It is asked once, so that the answer moves only with the program's own use.
 std::size_t free_on(int device) {
+  if (card_hooks().free_bytes != nullptr) {
+    return card_hooks().free_bytes(device);
+  }
   const std::size_t used = lasting<Allocations>().used_on_card[device];
   static const std::size_t on_host = free_memory() + used;
   const std::size_t most = std::min(card_bytes(), on_host);

@@ -26,6 +26,8 @@ struct Allocation {
   std::size_t bytes;
   Origin origin;
   int device;
+  // Through `card_hooks`.
+  bool is_charged = false;
   unsigned flags = 0;
   // That of its pool, if it has one.
   Usage* usage = nullptr;

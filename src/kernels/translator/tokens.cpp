@@ -48,6 +48,13 @@ Index start_of_template_arguments(const Tokens& tokens, Index close) {
 
 }  // namespace
 
+bool is_torchs_cuda_header(std::string_view file) {
+  return std::ranges::any_of(
+      Words{"/c10/cuda/", "/ATen/cuda/", "/ATen/native/cuda/",
+            "/torch/csrc/stable/tensor", "/torch/csrc/stable/device"},
+      [&](std::string_view part) { return file.find(part) != kNowhere; });
+}
+
 class Lexer {
  public:
   Lexer(Tokens& result, std::span<const std::string> library_folders)
@@ -137,7 +144,7 @@ class Lexer {
         return file_.starts_with(folder + "/");
       };
       if (std::ranges::any_of(library_folders_, holds_it)) {
-        known->second = kLibrary;
+        known->second = is_torchs_cuda_header(file_) ? kCudaLibrary : kLibrary;
       } else if (words.find(" 3", close) != kNowhere) {
         known->second = mentions_cuda() ? kCudaLibrary : kLibrary;
       }

@@ -41,6 +41,10 @@ struct Token {
   }
 };
 
+// Whether it is one of those headers of torch's that mean the virtual GPU where
+// they say CUDA, as the user's own files do.
+bool is_torchs_cuda_header(std::string_view file);
+
 class Tokens {
  public:
   Tokens(std::string_view source, std::span<const std::string> library_folders);

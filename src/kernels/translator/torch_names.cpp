@@ -77,6 +77,8 @@ class Renamer {
     } else if (name == "cuda" && is_method && close == at + 2) {
       tokens_.edit(at) = "to";
       tokens_.edit(at + 1) += kOurType;
+    } else if (name == "aoti_torch_device_type_cuda") {
+      tokens_.edit(at) = "aoti_torch_device_type_privateuse1";
     } else if (name == "hasCUDA") {
       const Index start = tokens_.start_of_callee(at + 1);
       if (tokens_[start].is_any({"at", "torch", "globalContext"})) {

@@ -8,6 +8,7 @@
 #include "kernels/translator/missing_calls.h"
 #include "kernels/translator/refusals.h"
 #include "kernels/translator/torch_names.h"
+#include "kernels/translator/torch_refusals.h"
 #include "kernels/translator/wrapping.h"
 
 namespace uncuda::kernels {
@@ -19,6 +20,7 @@ Translation translate(
   std::ranges::move(
       replace_missing_calls(tokens).certain,
       std::back_inserter(result.refusals));
+  std::ranges::move(find_torch_refusals(tokens), std::back_inserter(result.refusals));
   rewrite_ptx(tokens);
   if (!options.device_type.empty()) {
     rewrite_torch_names(tokens, options.device_type);
@@ -39,6 +41,7 @@ std::vector<Refusal> scan(std::string_view source, const std::string& file) {
   MissingCalls calls = replace_missing_calls(tokens);
   std::ranges::move(calls.certain, std::back_inserter(refusals));
   std::ranges::move(calls.if_used, std::back_inserter(refusals));
+  std::ranges::move(find_torch_refusals(tokens), std::back_inserter(refusals));
   std::ranges::move(rewrite_ptx(tokens), std::back_inserter(refusals));
   for (Refusal& refusal : refusals) {
     refusal.file = file;

@@ -136,7 +136,7 @@ def test_load_inline_means_the_virtual_gpu(tmp_path):
     left = [write(tmp_path / name, "nvcc's") for name in ("cuda.cuda.o", "main.o", "inline.so")]
     ninja = write(tmp_path / "bin" / "ninja", "#!/bin/sh\nexit 127")
     ninja.chmod(0o755)
-    command = ("run", "--gpus", 2, SOURCES / "inline.py", tmp_path)
+    command = ("run", "--gpus", 2, "--gpu-memory", "256MiB", SOURCES / "inline.py", tmp_path)
     path = f"{ninja.parent}{os.pathsep}{os.environ['PATH']}"
     first = support.uncuda(*command, PATH=path)
     assert succeeded(first) == "passed"

@@ -2,16 +2,23 @@
 #include <ATen/autocast_mode.h>
 #include <ATen/cuda/CUDAContext.h>
 #include <ATen/cuda/CUDAEvent.h>
+#include <ATen/cuda/CUDAGeneratorImpl.h>
 #include <ATen/cuda/Exceptions.h>
+#include <ATen/cuda/cub.h>
 #include <ATen/cuda/detail/KernelUtils.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAMathCompat.h>
+#include <curand_kernel.h>
+#include <torch/csrc/stable/accelerator.h>
+#include <torch/csrc/stable/tensor.h>
 
 #include <ATen/cuda/Atomic.cuh>
+#include <ATen/cuda/CUDAGraphsUtils.cuh>
 #include <ATen/cuda/DeviceUtils.cuh>
 #include <ATen/cuda/detail/IndexUtils.cuh>
 #include <ATen/native/cuda/KernelUtils.cuh>
+#include <ATen/native/cuda/Loops.cuh>
 #include <THC/THCAtomics.cuh>
 
 template <typename T, int N>
@@ -86,11 +93,85 @@ std::vector<int64_t> card(int device) {
 }
 
 int64_t stream_id() {
+  const at::cuda::CUDAStream stream = at::cuda::getCurrentCUDAStream();
   at::cuda::CUDAEvent event;
-  event.record();
-  event.synchronize();
-  c10::cuda::CUDACachingAllocator::raw_delete(
-      c10::cuda::CUDACachingAllocator::raw_alloc(8));
+  {
+    const at::cuda::CUDAStreamGuard guard(at::cuda::getStreamFromPool(true, 1));
+    TORCH_CHECK(c10::cuda::current_device() == 1);
+    TORCH_CHECK(guard.current_stream() == at::cuda::getCurrentCUDAStream());
+    event.record();
+  }
+  event.block(stream);
+  AT_CUDA_CHECK(cudaEventSynchronize(event));
+  TORCH_CHECK(event.device()->is_cuda() && event.device_index() == 1);
   TORCH_CHECK(at::cuda::getCurrentDeviceProperties()->warpSize == 32);
+  void* handle = nullptr;
+  TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(0, &handle));
+  TORCH_CHECK(handle == stream.stream());
+  TORCH_CHECK(handle == torch::stable::accelerator::getCurrentStream(0).nativeHandle());
   return at::cuda::getCurrentCUDAStream().id();
+}
+
+bool is_cuda_in_stable_abi(torch::Tensor x) {
+  const torch::stable::Tensor stable(
+      reinterpret_cast<AtenTensorHandle>(new at::Tensor(x)));
+  TORCH_CHECK(stable.is_cuda() == stable.device().is_cuda());
+  return stable.is_cuda();
+}
+
+__global__ void draw_kernel(float* x, at::PhiloxCudaState philox) {
+  const auto [seed, offset] = at::cuda::philox::unpack(philox);
+  curandStatePhilox4_32_10_t state;
+  curand_init(seed, threadIdx.x, offset, &state);
+  x[threadIdx.x] = curand_uniform(&state);
+}
+
+torch::Tensor draw(std::optional<at::Generator> given) {
+  auto* generator = at::get_generator_or_default<at::CUDAGeneratorImpl>(
+      given, at::cuda::detail::getDefaultCUDAGenerator());
+  auto x = torch::empty({8}, torch::kCUDA);
+  const std::lock_guard<std::mutex> lock(generator->mutex_);
+  draw_kernel<<<1, 8>>>(x.data_ptr<float>(), generator->philox_cuda_state(5));
+  return x;
+}
+
+torch::Tensor hypotenuse(torch::Tensor a, torch::Tensor b) {
+  at::Tensor result;
+  auto iterator = at::TensorIterator::binary_op(result, a, b);
+  at::native::gpu_kernel(
+      iterator, [] GPU_LAMBDA(float a, float b) { return sqrtf(a * a + b * b); });
+  return iterator.output();
+}
+
+torch::Tensor descending_order(torch::Tensor keys) {
+  auto places = torch::arange(keys.numel(), keys.options().dtype(at::kLong));
+  auto sorted = torch::empty_like(keys), order = torch::empty_like(places);
+  at::cuda::cub::radix_sort_pairs(
+      keys.data_ptr<float>(), sorted.data_ptr<float>(), places.data_ptr<int64_t>(),
+      order.data_ptr<int64_t>(), keys.numel(), true);
+  return order;
+}
+
+// Gives the error, the address, and what cudaMemGetInfo then says is free.
+std::vector<int64_t> take(int64_t bytes, bool from_torch) {
+  void* memory = nullptr;
+  if (from_torch) {
+    memory = c10::cuda::CUDACachingAllocator::get()->raw_allocate(bytes);
+  } else {
+    cudaMalloc(&memory, bytes);
+  }
+  size_t free = 0, total = 0;
+  const cudaError_t error = cudaGetLastError();
+  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  return {error, reinterpret_cast<int64_t>(memory), static_cast<int64_t>(free)};
+}
+
+void give_back(int64_t address, bool to_torch) {
+  void* memory = reinterpret_cast<void*>(address);
+  if (to_torch) {
+    c10::cuda::CUDACachingAllocator::raw_delete(memory);
+    c10::cuda::CUDACachingAllocator::emptyCache();
+  } else {
+    C10_CUDA_CHECK(cudaFree(memory));
+  }
 }

@@ -1,5 +1,7 @@
 """Builds inline.cu in the folder that is given, and tries it on two GPUs."""
 
+import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,6 +19,12 @@ void count_unchecked(torch::Tensor x, int threads);
 void count_nowhere();
 int64_t stream_id();
 std::vector<int64_t> card(int device);
+bool is_cuda_in_stable_abi(torch::Tensor x);
+torch::Tensor draw(std::optional<at::Generator> given);
+torch::Tensor hypotenuse(torch::Tensor a, torch::Tensor b);
+torch::Tensor descending_order(torch::Tensor keys);
+std::vector<int64_t> take(int64_t bytes, bool from_torch);
+void give_back(int64_t address, bool to_torch);
 
 torch::Tensor checked_sums(torch::Tensor x) {
   TORCH_CHECK(x.type().is_cuda() && torch::cuda::is_available(), "x must be a CUDA tensor");
@@ -28,7 +36,7 @@ module = load_inline(
     "inline",
     BINDINGS,
     Path(__file__).with_suffix(".cu").read_text(),
-    functions=["checked_sums", "count_unchecked", "count_nowhere", "stream_id", "card"],
+    functions=re.findall(r"^\S+ (\w+)\(", BINDINGS, re.MULTILINE),
     extra_cflags=[LESS_GARBAGE_COLLECTION],
     extra_cuda_cflags=["-O2", "--use_fast_math", "-Xcompiler", LESS_GARBAGE_COLLECTION],
     build_directory=sys.argv[1],
@@ -56,6 +64,41 @@ stream = torch.cuda.Stream()
 with torch.cuda.stream(stream):
     assert module.stream_id() == stream.stream_id != 0
 
+assert module.is_cuda_in_stable_abi(x) and not module.is_cuda_in_stable_abi(x.cpu())
+
+torch.manual_seed(3)
+first, state = module.draw(None), torch.cuda.get_rng_state()
+assert state.view(torch.int64).tolist() == [3, 8] and first.unique().numel() == 8
+with torch.random.fork_rng([0]):
+    second = module.draw(None)
+assert torch.equal(module.draw(None), second) and not torch.equal(first, second)
+assert torch.equal(module.draw(torch.Generator("cuda").manual_seed(3)), first)
+with pytest.raises(RuntimeError, match="device type for generator"):
+    module.draw(torch.Generator())
+
+a, b = torch.randn(2, 40, 50, device="cuda")
+for other in (b, b[:, :1]):
+    torch.testing.assert_close(module.hypotenuse(a, other), torch.hypot(a, other))
+keys = a.flatten().round()
+assert torch.equal(module.descending_order(keys), keys.argsort(descending=True, stable=True))
+
+MIB = 2**20
+torch.cuda.empty_cache()
+(free, total), allocated = torch.cuda.mem_get_info(), torch.cuda.memory_allocated()
+error, address, left = module.take(64 * MIB, False)
+assert (error, left) == (0, free - 64 * MIB) and torch.cuda.mem_get_info() == (left, total)
+assert torch.cuda.memory_allocated() == allocated
+query = ["nvidia-smi", "-i", "0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+assert int(subprocess.check_output(query)) == (total - left) // MIB
+assert module.take(left + 1, False)[0] == 2
+with pytest.raises(torch.OutOfMemoryError):
+    torch.empty(left + 1, dtype=torch.uint8, device="cuda")
+module.give_back(address, False)
+_, address, _ = module.take(64 * MIB, True)
+assert torch.cuda.memory_allocated() == allocated + 64 * MIB
+module.give_back(address, True)
+assert torch.cuda.mem_get_info() == (free, total)
+
 x = torch.zeros(3, device="cuda")
 module.count_unchecked(x, 2000)
 with pytest.raises(RuntimeError, match="invalid configuration"):
@@ -81,7 +124,7 @@ with pytest.raises(NotImplementedError, match="outside any"):
     graph.replay()
 
 uncuda.deactivate()
-with uncuda.activate(no_compute=True):
+with uncuda.activate(no_compute=True, gpu_memory="8GiB"):
     x, other = torch.zeros(100, device="cuda"), torch.zeros(100, device="cuda")
     # Computed, this would fail its assertion.
     module.count_unchecked(x, 1)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <c10/core/Allocator.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 
 #include <vector>
@@ -38,8 +38,14 @@ inline int warp_size() {
   return warpSize;
 }
 
+inline bool canDeviceAccessPeer(c10::DeviceIndex device, c10::DeviceIndex peer) {
+  int can = 0;
+  C10_CUDA_CHECK(cudaDeviceCanAccessPeer(&can, c10::cuda::virtual_device(device).index(), peer));
+  return can != 0;
+}
+
 inline c10::Allocator* getCUDADeviceAllocator() {
-  return c10::GetAllocator(c10::kPrivateUse1);
+  return c10::cuda::CUDACachingAllocator::get();
 }
 
 }  // namespace virtual_context

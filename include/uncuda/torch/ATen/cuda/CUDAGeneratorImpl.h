@@ -9,7 +9,6 @@
 #include <utility>
 
 namespace at {
-inline namespace virtual_generator {
 
 // A view of one of the virtual GPU's generators, whose state is a seed and an
 // offset, as CUDA's is. It must have no data of its own.
@@ -43,8 +42,6 @@ struct CUDAGeneratorImpl : c10::GeneratorImpl {
     return {seed, offset};
   }
 };
-
-}  // namespace virtual_generator
 
 namespace cuda::detail {
 inline namespace virtual_generator {

@@ -2,6 +2,7 @@
 
 #include <c10/core/Device.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/core/impl/GPUTrace.h>
 #include <c10/cuda/CUDAException.h>
 
 // The inner namespace keeps these apart from those of a CUDA build of torch.

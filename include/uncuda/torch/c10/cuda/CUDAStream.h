@@ -7,9 +7,14 @@
 namespace c10::cuda {
 inline namespace virtual_gpu {
 
+inline constexpr int max_compile_time_stream_priorities = 4;
+
 // Work runs as it is issued, so a stream is only a name.
 class CUDAStream {
  public:
+  enum Unchecked { UNCHECKED };
+
+  explicit CUDAStream(Unchecked /*tag*/, Stream stream) : stream_(stream) {}
   explicit CUDAStream(Stream stream) : stream_(stream) {
     TORCH_CHECK(stream.device_type() == kPrivateUse1, "Expected a CUDA stream");
   }
@@ -51,6 +56,27 @@ class CUDAStream {
   Stream unwrap() const {
     return stream_;
   }
+  StreamData3 pack3() const {
+    return stream_.pack3();
+  }
+  static CUDAStream unpack3(StreamId id, DeviceIndex index, DeviceType type) {
+    return CUDAStream(Stream::unpack3(id, index, type));
+  }
+
+  bool is_capturing() const {
+    cudaStreamCaptureStatus status{};
+    C10_CUDA_CHECK(cudaStreamIsCapturing(stream(), &status));
+    return status != cudaStreamCaptureStatusNone;
+  }
+  // It is 0 for torch's own streams, whatever was asked for.
+  int priority() const {
+    int priority = 0;
+    C10_CUDA_CHECK(cudaStreamGetPriority(stream(), &priority));
+    return priority;
+  }
+  static std::tuple<int, int> priority_range() {
+    return {0, 1 - max_compile_time_stream_priorities};
+  }
 
  private:
   Stream stream_;
@@ -86,3 +112,6 @@ inline std::ostream& operator<<(std::ostream& out, const CUDAStream& stream) {
 
 }  // namespace virtual_gpu
 }  // namespace c10::cuda
+
+template <>
+struct std::hash<c10::cuda::CUDAStream> : std::hash<c10::Stream> {};

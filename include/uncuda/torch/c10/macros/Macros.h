@@ -7,6 +7,11 @@
 #ifdef __CUDACC__
 #include <uncuda/kernels/runtime_state.h>
 
+// nvcc's own. Loops.cuh asserts it, and any lambda will do here.
+#ifndef __nv_is_extended_host_device_lambda_closure_type
+#define __nv_is_extended_host_device_lambda_closure_type(type) true
+#endif
+
 #undef CUDA_KERNEL_ASSERT
 #undef CUDA_KERNEL_ASSERT_MSG
 #undef CUDA_KERNEL_ASSERT_PRINTF

@@ -6,7 +6,6 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-from uncuda._base.paths import INCLUDE
 from uncuda._cuda_source.raw_module import RawModule
 from uncuda._sim import install as sim
 from uncuda.exceptions import BuildError, ValidationError
@@ -24,7 +23,7 @@ class CompileException(Exception):
 @functools.cache
 def _compile(source: str, options: tuple[str, ...], name_expressions: tuple[str, ...]) -> Module:
     try:
-        compiled = RawModule(source, (*options, f"-I{INCLUDE}/uncuda/cupy"), name_expressions)
+        compiled = RawModule(source, options, name_expressions)
     except (BuildError, ValidationError) as error:
         raise CompileException(str(error)) from None
     sim.load(quiet=True).library.call("filter_launches", compiled.launch_filter)

@@ -1,5 +1,4 @@
-// The stable ABI names CUDA in strings and functions, which the translator
-// does not see.
+// The stable ABI names CUDA in a string, which the translator does not see.
 #pragma once
 #pragma GCC system_header
 
@@ -13,15 +12,12 @@ inline const char* dispatch_key(const char* name) {
   return std::strcmp(name, "CUDA") == 0 ? "PrivateUse1" : name;
 }
 
-// Work runs as it is issued, so the default stream serves for all.
-inline AOTITorchError current_stream(int32_t /*device*/, void** stream) {
-  *stream = nullptr;
-  return AOTI_TORCH_SUCCESS;
-}
-
 }  // namespace uncuda::stable
 
 #define aoti_torch_library_init_impl(space, key, ...) \
   aoti_torch_library_init_impl(                       \
       space, ::uncuda::stable::dispatch_key(key), __VA_ARGS__)
-#define aoti_torch_get_current_cuda_stream ::uncuda::stable::current_stream
+
+// torch declares it only under USE_CUDA. stable_calls.h defines it.
+extern "C" AOTITorchError aoti_torch_get_current_cuda_stream(
+    int32_t device, void** stream);
