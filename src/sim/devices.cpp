@@ -71,7 +71,8 @@ struct DeviceGuard final : c10::impl::DeviceGuardImplInterface {
     return make_stream(device, 0);
   }
   Stream getNewStream(Device device, int /*priority*/) const override {
-    return make_stream(device, streams_made++ % kStreamPoolSize + kFirstPooledStream);
+    return make_stream(
+        device, streams_made++ % kStreamPoolSize + kFirstPooledStream);
   }
   Stream getStreamFromGlobalPool(Device device, bool /*high*/) const override {
     return getNewStream(device, 0);

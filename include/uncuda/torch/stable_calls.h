@@ -45,32 +45,41 @@ inline c10::Stream stream_of(void* handle, std::int32_t index) {
 // Weak, since each object of an extension may have them.
 #define UNCUDA_CALL extern "C" __attribute__((weak, visibility("hidden")))
 
-UNCUDA_CALL std::int32_t aoti_torch_get_current_cuda_stream(std::int32_t index, void** stream) {
-  return attempt([&] { *stream = handle_of(devices().getStream(device(index))); });
+UNCUDA_CALL std::int32_t aoti_torch_get_current_cuda_stream(
+    std::int32_t index, void** stream) {
+  return attempt(
+      [&] { *stream = handle_of(devices().getStream(device(index))); });
 }
 
-UNCUDA_CALL std::int32_t torch_set_current_cuda_stream(void* stream, std::int32_t index) {
+UNCUDA_CALL std::int32_t torch_set_current_cuda_stream(
+    void* stream, std::int32_t index) {
   return attempt([&] { devices().exchangeStream(stream_of(stream, index)); });
 }
 
-UNCUDA_CALL std::int32_t torch_get_cuda_stream_from_pool(bool /*is_urgent*/, std::int32_t index, void** stream) {
-  return attempt([&] { *stream = handle_of(devices().getNewStream(device(index))); });
+UNCUDA_CALL std::int32_t torch_get_cuda_stream_from_pool(
+    bool /*is_urgent*/, std::int32_t index, void** stream) {
+  return attempt(
+      [&] { *stream = handle_of(devices().getNewStream(device(index))); });
 }
 
-UNCUDA_CALL std::int32_t torch_cuda_stream_synchronize(void* stream, std::int32_t index) {
+UNCUDA_CALL std::int32_t torch_cuda_stream_synchronize(
+    void* stream, std::int32_t index) {
   return attempt([&] { stream_of(stream, index).synchronize(); });
 }
 
-UNCUDA_CALL std::int32_t torch_stream_native_handle(c10::Stream* stream, void** handle) {
+UNCUDA_CALL std::int32_t torch_stream_native_handle(
+    c10::Stream* stream, void** handle) {
   *handle = handle_of(*stream);
   return 0;
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_create_cuda_guard(std::int32_t index, c10::DeviceGuard** guard) {
+UNCUDA_CALL std::int32_t aoti_torch_create_cuda_guard(
+    std::int32_t index, c10::DeviceGuard** guard) {
   return attempt([&] { *guard = new c10::DeviceGuard(device(index)); });
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_cuda_guard_set_index(c10::DeviceGuard* guard, std::int32_t index) {
+UNCUDA_CALL std::int32_t aoti_torch_cuda_guard_set_index(
+    c10::DeviceGuard* guard, std::int32_t index) {
   return attempt([&] { guard->reset_device(device(index)); });
 }
 
@@ -79,11 +88,14 @@ UNCUDA_CALL std::int32_t aoti_torch_delete_cuda_guard(c10::DeviceGuard* guard) {
   return 0;
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_create_cuda_stream_guard(void* stream, std::int32_t index, c10::StreamGuard** guard) {
-  return attempt([&] { *guard = new c10::StreamGuard(stream_of(stream, index)); });
+UNCUDA_CALL std::int32_t aoti_torch_create_cuda_stream_guard(
+    void* stream, std::int32_t index, c10::StreamGuard** guard) {
+  return attempt(
+      [&] { *guard = new c10::StreamGuard(stream_of(stream, index)); });
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_delete_cuda_stream_guard(c10::StreamGuard* guard) {
+UNCUDA_CALL std::int32_t aoti_torch_delete_cuda_stream_guard(
+    c10::StreamGuard* guard) {
   delete guard;
   return 0;
 }
@@ -95,7 +107,8 @@ UNCUDA_CALL std::int32_t torch_c10_cuda_check_msg(
   if (const auto error = static_cast<cudaError_t>(code); error != cudaSuccess) {
     (void)cudaGetLastError();
     const std::string text = c10::str(
-        "CUDA error: ", cudaGetErrorString(error), kernels::error_details(error));
+        "CUDA error: ", cudaGetErrorString(error),
+        kernels::error_details(error));
     *message = strdup(text.c_str());
   }
   return 0;

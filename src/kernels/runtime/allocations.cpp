@@ -56,8 +56,8 @@ Allocation* add_allocation(std::size_t bytes, Origin origin, int device) {
     return nullptr;
   }
   char* const start = static_cast<char*>(padded) + kMarginBefore;
-  if (is_charged &&
-      !card_hooks().charge(device, start, static_cast<std::ptrdiff_t>(counted))) {
+  if (is_charged && !card_hooks().charge(
+                        device, start, static_cast<std::ptrdiff_t>(counted))) {
     std::free(padded);
     return nullptr;
   }

@@ -50,8 +50,9 @@ Index start_of_template_arguments(const Tokens& tokens, Index close) {
 
 bool is_torchs_cuda_header(std::string_view file) {
   return std::ranges::any_of(
-      Words{"/c10/cuda/", "/ATen/cuda/", "/ATen/native/cuda/",
-            "/torch/csrc/stable/tensor", "/torch/csrc/stable/device"},
+      Words{
+          "/c10/cuda/", "/ATen/cuda/", "/ATen/native/cuda/",
+          "/torch/csrc/stable/tensor", "/torch/csrc/stable/device"},
       [&](std::string_view part) { return file.find(part) != kNowhere; });
 }
 

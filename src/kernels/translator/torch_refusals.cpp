@@ -25,7 +25,8 @@ const std::vector<MissingPart> kMissingParts{
      {"ATen/cuda/MemPool.h", "c10/cuda/CUDAAllocatorConfig.h",
       "torch/csrc/cuda/CUDAPluggableAllocator.h"}},
     {"allocate a tensor on the device instead",
-     "empty_cuda empty_strided_cuda aoti_torch_cuda_caching_allocator_raw_alloc "
+     "empty_cuda empty_strided_cuda "
+     "aoti_torch_cuda_caching_allocator_raw_alloc "
      "aoti_torch_cuda_caching_allocator_raw_delete"},
     {"use cudaMallocHost, or a tensor's pin_memory()",
      "getCachingHostAllocator getPinnedMemoryAllocator HostAlloc "
@@ -106,12 +107,14 @@ std::string with_its_scopes(const Tokens& tokens, Index at) {
 // Only a name that says it is torch's, since a program may have its own.
 bool is_torchs_name(const std::string& name) {
   return std::ranges::any_of(
-      Words{"at::", "c10::", "AT_", "C10_", "TORCH_", "REGISTER_", "aoti_",
-            "torch_"},
+      Words{
+          "at::", "c10::", "AT_", "C10_", "TORCH_", "REGISTER_", "aoti_",
+          "torch_"},
       [&](std::string_view start) { return name.starts_with(start); });
 }
 
-const char* advice_on_name(const Tokens& tokens, Index at, const std::string& name) {
+const char* advice_on_name(
+    const Tokens& tokens, Index at, const std::string& name) {
   const std::string_view last = tokens[at].text;
   if (tokens[at - 1] == "::" && tokens[at - 2] == "CUDACachingAllocator") {
     return is_listed(last, kOfTheAllocator) ? nullptr : kMissingParts[0].advice;

@@ -20,7 +20,8 @@ Translation translate(
   std::ranges::move(
       replace_missing_calls(tokens).certain,
       std::back_inserter(result.refusals));
-  std::ranges::move(find_torch_refusals(tokens), std::back_inserter(result.refusals));
+  std::ranges::move(
+      find_torch_refusals(tokens), std::back_inserter(result.refusals));
   rewrite_ptx(tokens);
   if (!options.device_type.empty()) {
     rewrite_torch_names(tokens, options.device_type);

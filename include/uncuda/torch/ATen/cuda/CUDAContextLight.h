@@ -38,9 +38,11 @@ inline int warp_size() {
   return warpSize;
 }
 
-inline bool canDeviceAccessPeer(c10::DeviceIndex device, c10::DeviceIndex peer) {
+inline bool canDeviceAccessPeer(
+    c10::DeviceIndex device, c10::DeviceIndex peer) {
   int can = 0;
-  C10_CUDA_CHECK(cudaDeviceCanAccessPeer(&can, c10::cuda::virtual_device(device).index(), peer));
+  C10_CUDA_CHECK(cudaDeviceCanAccessPeer(
+      &can, c10::cuda::virtual_device(device).index(), peer));
   return can != 0;
 }
 

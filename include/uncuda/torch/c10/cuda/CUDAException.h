@@ -29,9 +29,8 @@ inline void c10_cuda_check_implementation(
   if (const auto error = static_cast<cudaError_t>(code); error != cudaSuccess) {
     (void)cudaGetLastError();
     throw Error(
-        {function, file, line},
-        str("CUDA error: ", cudaGetErrorString(error),
-            ::uncuda::kernels::error_details(error)));
+        {function, file, line}, str("CUDA error: ", cudaGetErrorString(error),
+                                    ::uncuda::kernels::error_details(error)));
   }
 }
 
@@ -39,10 +38,11 @@ inline void c10_cuda_check_implementation(
 }  // namespace cuda
 }  // namespace c10
 
-#define C10_CUDA_CHECK(EXPR) \
-  do { \
-    const cudaError_t uncuda_error = EXPR; \
-    ::c10::cuda::c10_cuda_check_implementation(uncuda_error, __FILE__, __func__, __LINE__, true); \
+#define C10_CUDA_CHECK(EXPR)                               \
+  do {                                                     \
+    const cudaError_t uncuda_error = EXPR;                 \
+    ::c10::cuda::c10_cuda_check_implementation(            \
+        uncuda_error, __FILE__, __func__, __LINE__, true); \
   } while (0)
 
 #define C10_CUDA_CHECK_WARN(EXPR)                                     \
@@ -61,7 +61,7 @@ inline void c10_cuda_check_implementation(
 
 // The last two arguments are for TORCH_DSA_KERNEL_ARGS.
 #define TORCH_DSA_KERNEL_LAUNCH(kernel, blocks, threads, bytes, stream, ...) \
-  do { \
-    kernel<<<blocks, threads, bytes, stream>>>(__VA_ARGS__, nullptr, 0); \
-    C10_CUDA_KERNEL_LAUNCH_CHECK(); \
+  do {                                                                       \
+    kernel<<<blocks, threads, bytes, stream>>>(__VA_ARGS__, nullptr, 0);     \
+    C10_CUDA_KERNEL_LAUNCH_CHECK();                                          \
   } while (0)

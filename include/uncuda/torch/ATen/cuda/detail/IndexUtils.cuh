@@ -9,7 +9,8 @@
 #include <vector>
 
 // Elements are apart if each stride goes beyond all that smaller ones reach.
-inline bool at::cuda::detail::maybeOverlappingIndices(const TensorBase& tensor) {
+inline bool at::cuda::detail::maybeOverlappingIndices(
+    const TensorBase& tensor) {
   std::vector<std::pair<int64_t, int64_t>> axes;
   for (int64_t axis = 0; axis < tensor.dim(); ++axis) {
     axes.emplace_back(tensor.stride(axis), tensor.size(axis));
@@ -17,7 +18,8 @@ inline bool at::cuda::detail::maybeOverlappingIndices(const TensorBase& tensor) 
   std::sort(axes.begin(), axes.end());
   int64_t reach = 0;
   for (const auto& [stride, size] : axes) {
-    if (size > 1 && stride <= std::exchange(reach, reach + stride * (size - 1))) {
+    if (size > 1 &&
+        stride <= std::exchange(reach, reach + stride * (size - 1))) {
       return true;
     }
   }
