@@ -1,5 +1,6 @@
 #include "kernels/lowering/meaning.h"
 
+#include <bit>
 #include <cmath>
 
 #include "kernels/lowering/builder.h"
@@ -102,6 +103,16 @@ void drop_promises(Value owner, unsigned parameters, const Remove& remove) {
   }
 }
 
+// Programs read and write local arrays as `float4`, which on a GPU are
+// registers.
+void align_for_vectors(Value variable) {
+  constexpr unsigned kWidest = 16;
+  const auto bytes = ABISizeOfType(
+      GetModuleDataLayout(module_of(variable)), GetAllocatedType(variable));
+  const auto widest = std::bit_floor(std::min<Wide>(bytes, kWidest));
+  SetAlignment(variable, std::max<unsigned>(GetAlignment(variable), widest));
+}
+
 }  // namespace
 
 void give_gpu_meaning(Module module) {
@@ -120,6 +131,8 @@ void give_gpu_meaning(Module module) {
             RemoveCallSiteEnumAttribute);
       } else if (opcode(instruction) == kLoad) {
         set_metadata(instruction, "noundef", nullptr);
+      } else if (opcode(instruction) == kAlloca) {
+        align_for_vectors(instruction);
       }
     }
   }
