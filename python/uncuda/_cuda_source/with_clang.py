@@ -19,7 +19,7 @@ from uncuda._build import compilers
 from uncuda._build.clang import Clang, system_headers
 from uncuda.exceptions import BuildError
 
-from . import precompiled, translation
+from . import precompiled, shared_objects, translation
 from .source import Compiled, Setting, Source, split_preprocessing, with_standard
 
 LOWER = LIBRARIES / "uncuda-lower"
@@ -133,8 +133,12 @@ def _front_end(
             text, using = precompiled.shorten(clang, command, prelude, text, libraries)
             command += using
         file = Path(work, os.path.basename(source.path))
+        command += ["-c", str(file), *output]
         file.write_bytes(prelude + text)
-        result = compilers.execute([*command, "-c", str(file), *output], setting.folder)
+        result = compilers.execute(command, setting.folder)
+        if shared_objects.REJECTION.encode() in result.stderr:
+            file.write_bytes(prelude + shared_objects.in_unions(text))
+            result = compilers.execute(command, setting.folder)
     return Compiled(translated.warnings + translation.messages(result), translated.files)
 
 
