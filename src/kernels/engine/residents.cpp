@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdio>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -213,6 +214,20 @@ void fault_if(const char* message) {
   }
 }
 
+// Another thread of the host may yet set the flag, so the launch goes on.
+void tell_if_long(std::chrono::steady_clock::duration spinning) {
+  static std::atomic_flag has_told;
+  if (spinning > std::chrono::seconds(5) && !has_told.test_and_set()) {
+    std::fputs(
+        "uncuda: a kernel has long been waiting for a flag. A launch ends "
+        "before "
+        "its call returns, so if the same thread of the host, or a later "
+        "launch, "
+        "is to set the flag, it never will; do that from another thread\n",
+        stderr);
+  }
+}
+
 Residents& cooperating_grid() {
   if (!is_in_cooperative_launch()) {
     fault(
@@ -236,13 +251,12 @@ void note_spinning() {
     return;
   }
   fault_if(residence.grid->has_failed() ? kAbandoned : nullptr);
-  if (residence.is_replaced) {
-    std::this_thread::yield();
-    return;
-  }
   const auto now = std::chrono::steady_clock::now();
   residence.spins_since = residence.spins_since.value_or(now);
-  if (now - *residence.spins_since > kPatience) {
+  if (residence.is_replaced) {
+    tell_if_long(now - *residence.spins_since);
+    std::this_thread::yield();
+  } else if (now - *residence.spins_since > kPatience) {
     fault_if(residence.grid->step_aside());
   }
 }
