@@ -241,6 +241,19 @@ inline long long clock64() {
   return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
+#ifdef __CUDA__
+UNCUDA_END_BOTH_SIDES
+static __device__ inline long clock() noexcept {
+  return clock64();
+}
+UNCUDA_BEGIN_BOTH_SIDES
+#else
+// The translator puts it in place of `clock` in device code.
+inline long uncuda_clock() {
+  return uncuda::kernels::is_in_kernel() ? clock64() : clock();
+}
+#endif
+
 inline void __nanosleep(unsigned nanoseconds) {
   const long long end =
       clock64() + (nanoseconds < 1000000 ? nanoseconds : 1000000);

@@ -47,6 +47,8 @@ _DEVICE = [
 ]
 # Given a file of device code, clang emits the calls that name the kernels and variables.
 _HOST = ["--cuda-host-only", "-Xclang", "-fcuda-include-gpubinary", "-Xclang", os.devnull]
+# Programs get away with signed overflow under GCC where they would not under clang.
+_HOST.append("-fwrapv")
 # The translator has looked for these words. clang's own `__syncthreads` is a GPU's instruction.
 _PRELUDE = b"""#define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))

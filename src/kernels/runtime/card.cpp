@@ -97,7 +97,6 @@ cudaDeviceProp properties_of(int device) {
   it.memoryBusWidth = 128;
   it.l2CacheSize = 1 << 20;
   it.memPitch = 0x7FFFFFFF;
-  it.accessPolicyMaxWindowSize = 1 << 27;
   it.singleToDoublePrecisionPerfRatio = 2;
   it.deviceNumaId = it.hostNumaId = -1;
   it.canMapHostMemory = it.unifiedAddressing = it.managedMemory =
@@ -110,7 +109,6 @@ cudaDeviceProp properties_of(int device) {
   it.pciBusID = device + 1;
   set_texture_limits(it);
   read_description(it, device);
-  it.persistingL2CacheMaxSize = it.l2CacheSize / 2;
   it.reservedSharedMemPerBlock =
       it.sharedMemPerMultiprocessor - it.sharedMemPerBlockOptin;
   // As `nominal_uuid` in uncuda/_tables/properties.py.

@@ -12,183 +12,131 @@ namespace {
 struct CallFamily {
   const char* name;
   const char* advice;
-  // How their names start, after `prefix`. No small letter follows. A question
-  // mark first stands for any letter.
-  std::vector<std::string_view> starts;
+  // How their names start after `prefix`, between spaces. No small letter
+  // follows. A question mark first stands for any letter.
+  std::string_view starts;
   std::string_view prefix = "cuda";
 };
 
 const std::vector<CallFamily> kCallFamilies{
     {"the driver API",
      "use the runtime's calls, and launch kernels with <<<...>>>",
-     {"Array",
-      "Checkpoint",
-      "Coredump",
-      "Ctx",
-      "DestroyExternal",
-      "Dev",
-      "Device",
-      "Driver",
-      "EGL",
-      "Event",
-      "External",
-      "Flush",
-      "Func",
-      "GL",
-      "GetError",
-      "GetExportTable",
-      "GetProcAddress",
-      "Graph",
-      "Graphics",
-      "GreenCtx",
-      "ImportExternal",
-      "Init",
-      "Ipc",
-      "Kernel",
-      "Launch",
-      "Library",
-      "Link",
-      "LogicalEndpoint",
-      "Logs",
-      "Mem",
-      "Memcpy",
-      "Memset",
-      "Mipmapped",
-      "Module",
-      "Multicast",
-      "Occupancy",
-      "Param",
-      "Pointer",
-      "Profiler",
-      "SignalExternal",
-      "Stream",
-      "Surf",
-      "TensorMap",
-      "Tex",
-      "ThreadExchange",
-      "UserObject",
-      "WaitExternal"},
+     "Array Checkpoint Coredump Ctx DestroyExternal Dev Device Driver EGL "
+     "Event External Fabric Flush Func GL GetError GetExportTable "
+     "GetProcAddress Graph Graphics GreenCtx ImportExternal Init Ipc Kernel "
+     "Launch Library Link LogicalEndpoint Logs Mem Memcpy Memset Mipmapped "
+     "Module Multicast Occupancy Param Pointer Profiler SignalExternal "
+     "Stream Surf TensorMap Tex ThreadExchange UserObject WaitExternal",
      "cu"},
     {"the driver API",
      "use the runtime's calls, and launch kernels with <<<...>>>",
-     {"GetDriverEntryPoint", "DriverEntryPoint", "EnableDefault",
-      "EnableLegacyStream", "EnablePerThreadDefaultStream", "GetExportTable",
-      "GetFuncBySymbol"}},
+     "GetDriverEntryPoint DriverEntryPoint EnableDefault EnableLegacyStream "
+     "EnablePerThreadDefaultStream GetExportTable GetFuncBySymbol"},
     {"loading compiled kernels",
      "build them from source, and pass the kernel itself",
-     {"Library", "library", "Jit", "PreferPtx", "PreferBinary", "GetKernel",
-      "KernelSetAttribute"}},
+     "Library library Jit PreferPtx PreferBinary GetKernel "
+     "KernelSetAttribute"},
     {"sharing with another process",
      "use threads, or copy through the host's shared memory",
-     {"Ipc", "MemPoolExport", "MemPoolImport", "MemPoolPtrExport", "MemFabric",
-      "Fabric"}},
-    {"sharing with a graphics or other API",
-     "copy the data with cudaMemcpy",
-     {"Graphics", "GL", "EGL", "VDPAU", "External", "ImportExternal",
-      "DestroyExternal", "SignalExternal", "WaitExternal", "GraphAddExternal",
-      "GraphExternal", "GraphExecExternal", "NvSci", "DeviceGetNvSci",
-      "DeviceFlushGPUDirect"}},
-    {"partitioning a device",
-     "use plain streams",
-     {"GreenCtx", "ExecutionCtx", "DevSm", "DevResource", "DevWorkqueue",
-      "DeviceGetDevResource", "DeviceGetExecutionCtx", "StreamGetDevResource",
-      "GraphConditionalHandleCreate_v2"}},
-    {"a launch on several devices at once",
-     "launch on each in turn",
-     {"LaunchCooperativeKernelMultiDevice", "CooperativeLaunchMultiDevice",
-      "LaunchParams"}},
+     "Ipc MemPoolExport MemPoolImport MemPoolPtrExport MemFabric Fabric"},
+    {"sharing with a graphics or other API", "copy the data with cudaMemcpy",
+     "Graphics GL EGL VDPAU External ImportExternal DestroyExternal "
+     "SignalExternal WaitExternal GraphAddExternal GraphExternal "
+     "GraphExecExternal NvSci DeviceGetNvSci DeviceFlushGPUDirect"},
+    {"partitioning a device", "use plain streams",
+     "GreenCtx ExecutionCtx DevSm DevResource DevWorkqueue "
+     "DeviceGetDevResource DeviceGetExecutionCtx StreamGetDevResource "
+     "GraphConditionalHandleCreate_v2"},
+    {"a launch on several devices at once", "launch on each in turn",
+     "LaunchCooperativeKernelMultiDevice CooperativeLaunchMultiDevice "
+     "LaunchParams"},
     {"the occupancy of clusters",
      "use the path for cards without cudaDevAttrClusterLaunch",
-     {"OccupancyMaxActiveClusters", "OccupancyMaxPotentialClusterSize"}},
-    {"using a graph from a kernel",
-     "launch and update it from the host",
-     {"GetCurrentGraphExec", "StreamGraph", "GraphKernelNodeField",
-      "GraphKernelNodeUpdate", "GraphKernelNodeUpdates",
-      "GraphKernelNodeSetParam", "GraphKernelNodeSetEnabled",
-      "GraphKernelNodeSetGridDim"}},
+     "OccupancyMaxActiveClusters OccupancyMaxPotentialClusterSize"},
+    {"using a graph from a kernel", "launch and update it from the host",
+     "GetCurrentGraphExec StreamGraph GraphKernelNodeField "
+     "GraphKernelNodeUpdate GraphKernelNodeUpdates GraphKernelNodeSetParam "
+     "GraphKernelNodeSetEnabled GraphKernelNodeSetGridDim"},
     {"capturing into a graph again",
      "capture a new one, and call cudaGraphExecUpdate",
-     {"StreamBeginRecapture", "GraphRecapture"}},
+     "StreamBeginRecapture GraphRecapture"},
     {"a batch of copies or hints",
      "call cudaMemcpyAsync, cudaMemcpy3DAsync or cudaMemPrefetchAsync for each",
-     {"MemcpyBatch", "Memcpy3DBatch", "MemcpyWithAttributes",
-      "Memcpy3DWithAttributes", "MemPrefetchBatch", "MemDiscard"}},
+     "MemcpyBatch Memcpy3DBatch MemcpyWithAttributes Memcpy3DWithAttributes "
+     "MemPrefetchBatch MemDiscard"},
     {"asking where managed memory is",
      "leave the question out, since all memory is the host's",
-     {"MemRangeGet", "MemGetLocationInfo"}},
+     "MemRangeGet MemGetLocationInfo"},
     {"asking which atomics cross a link",
      "use cudaDeviceGetAttribute or cudaDeviceGetP2PAttribute",
-     {"DeviceGetHostAtomic", "DeviceGetP2PAtomic", "AtomicOperation",
-      "AtomicCapability"}},
-    {"the driver's log and notices",
-     "check the result of each call",
-     {"Logs", "LogLevel", "LogIterator", "DeviceRegisterAsync",
-      "DeviceUnregisterAsync"}},
+     "DeviceGetHostAtomic DeviceGetP2PAtomic AtomicOperation "
+     "AtomicCapability"},
+    {"the driver's log and notices", "check the result of each call",
+     "Logs LogLevel LogIterator DeviceRegisterAsync DeviceUnregisterAsync"},
     {"converting a double for the device",
-     "remove the call, which CUDA 13 has dropped",
-     {"SetDoubleFor"}},
+     "remove the call, which CUDA 13 has dropped", "SetDoubleFor"},
     {"a texture or surface reference",
      "use cudaCreateTextureObject or cudaCreateSurfaceObject, since CUDA 12 "
-     "has "
-     "dropped references",
-     {"BindTexture", "UnbindTexture", "BindSurface", "GetTextureReference",
-      "GetTextureAlignmentOffset", "GetSurfaceReference"}},
-    {"a sparse or planar array",
-     "use a plain array for each plane",
-     {"ArrayGetPlane", "ArraySparse", "ArrayGetSparse",
-      "MipmappedArrayGetSparse", "ArrayMemoryRequirements",
-      "ArrayGetMemoryRequirements", "MipmappedArrayGetMemoryRequirements",
-      "CreateChannelDescNV12"}},
+     "has dropped references",
+     "BindTexture UnbindTexture BindSurface GetTextureReference "
+     "GetTextureAlignmentOffset GetSurfaceReference"},
+    {"a sparse or planar array", "use a plain array for each plane",
+     "ArrayGetPlane ArraySparse ArrayGetSparse MipmappedArrayGetSparse "
+     "ArrayMemoryRequirements ArrayGetMemoryRequirements "
+     "MipmappedArrayGetMemoryRequirements CreateChannelDescNV12"},
     {"a banded or packed matrix",
      "store it in full, and call gemv, symv, trmv, trsv or syr",
-     {"?gbmv", "?sbmv", "?hbmv", "?tbmv", "?tbsv", "?spmv", "?hpmv", "?tpmv",
-      "?tpsv", "?spr", "?hpr", "?tpttr", "?trttp"},
+     "?gbmv ?sbmv ?hbmv ?tbmv ?tbsv ?spmv ?hpmv ?tpmv ?tpsv ?spr ?hpr ?tpttr "
+     "?trttp",
      "cublas"},
     {"a variant of a product",
      "call cublasGemmBatchedEx for each group, or syrk or herk",
-     {"?gemmGrouped", "GemmGrouped", "LtGrouped", "Uint8gemmBias", "?syrkEx",
-      "?syrk3mEx", "?herkEx", "?herk3mEx"},
+     "?gemmGrouped GemmGrouped LtGrouped Uint8gemmBias ?syrkEx ?syrk3mEx "
+     "?herkEx ?herk3mEx",
      "cublas"},
     {"a QR factorisation or the making of a rotation",
      "use LAPACK or torch.linalg",
-     {"?geqrf", "?gels", "?rotg", "?rotm", "?rotmg", "Rotg", "Rotm", "Rotmg"},
-     "cublas"},
+     "?geqrf ?gels ?rotg ?rotm ?rotmg Rotg Rotm Rotmg", "cublas"},
     {"tuning cuBLASLt",
      "take the one algorithm that cublasLtMatmulAlgoGetHeuristic gives",
-     {"LtMatmulAlgoGetIds", "LtMatmulAlgoInit", "LtMatmulAlgoCap",
-      "LtMatmulAlgoConfig", "LtMatmulAlgoGetHeuristicFor",
-      "LtMatmulAlgoCheckFor", "LtHeuristicsCache", "LtDisableCpu"},
+     "LtMatmulAlgoGetIds LtMatmulAlgoInit LtMatmulAlgoCap LtMatmulAlgoConfig "
+     "LtMatmulAlgoGetHeuristicFor LtMatmulAlgoCheckFor LtHeuristicsCache "
+     "LtDisableCpu",
      "cublas"},
     {"cuBLAS's logging and emulation",
      "remove the call, which changes no result here",
-     {"Logger", "?etLogger", "LtLogger", "Xerbla", "LtEmulation",
-      "?etEmulationSpecial", "?etFixedPoint"},
+     "Logger ?etLogger LtLogger Xerbla LtEmulation ?etEmulationSpecial "
+     "?etFixedPoint",
      "cublas"},
-    {"cuRAND's MTGP32",
-     "use curandStatePhilox4_32_10_t",
-     {"MakeMTGP32"},
+    {"cuRAND's MTGP32", "use curandStatePhilox4_32_10_t", "MakeMTGP32",
      "curand"},
     {"an undocumented distribution of cuRAND",
      "use curandGeneratePoisson, or count uniform numbers",
-     {"GenerateBinomial", "GeneratePoissonMethod"},
-     "curand"},
+     "GenerateBinomial GeneratePoissonMethod", "curand"},
 };
 
-const CallFamily* family_of(std::string_view name) {
-  for (const CallFamily& family : kCallFamilies) {
-    const auto is_its = [&](std::string_view start) {
-      const std::string_view rest = name.substr(family.prefix.size());
-      const char next = rest.size() > start.size() ? rest[start.size()] : '_';
-      const std::size_t free = start.starts_with('?') && !rest.empty() ? 1 : 0;
-      return rest.substr(free).starts_with(start.substr(free)) &&
-             (next < 'a' || next > 'z');
-    };
-    if (name.starts_with(family.prefix) &&
-        std::ranges::any_of(family.starts, is_its)) {
-      return &family;
-    }
+bool is_in(const CallFamily& family, std::string_view name) {
+  if (!name.starts_with(family.prefix) || name == family.prefix) {
+    return false;
   }
-  return nullptr;
+  name.remove_prefix(family.prefix.size());
+  for (std::string_view rest = family.starts; !rest.empty();) {
+    const std::string_view start = rest.substr(0, rest.find(' '));
+    const std::size_t free = start.starts_with('?') ? 1 : 0;
+    const char next = name.size() > start.size() ? name[start.size()] : '_';
+    if (name.substr(free).starts_with(start.substr(free)) &&
+        (next < 'a' || next > 'z')) {
+      return true;
+    }
+    rest.remove_prefix(std::min(start.size() + 1, rest.size()));
+  }
+  return false;
+}
+
+const CallFamily* family_of(std::string_view name) {
+  const auto found = std::ranges::find_if(
+      kCallFamilies, [&](const CallFamily& it) { return is_in(it, name); });
+  return found == kCallFamilies.end() ? nullptr : &*found;
 }
 
 // A program may have a function, a pointer or a macro of such a name.

@@ -131,6 +131,18 @@ void wrap(Tokens& tokens, const Definition& kernel, bool may_be_plain) {
   tokens.edit(end) += "(); }); }";
 }
 
+// The C library's would count microseconds, and the device's counts cycles.
+void rewrite_clock(Tokens& tokens, Range body) {
+  for (Index at = body.begin; at < body.end; ++at) {
+    const Token& before = tokens[at - 1];
+    if (tokens[at] == "clock" && tokens[at + 1] == "(" &&
+        tokens[at + 2] == ")" && !before.is_any({".", "->", "::"}) &&
+        (!before.is_name() || before == "return")) {
+      tokens.edit(at) = "::uncuda_clock";
+    }
+  }
+}
+
 // Each file has its own device variables, but for those that it calls `extern`.
 void keep_variables_private(
     Tokens& tokens, const std::vector<Definition>& definitions) {
@@ -179,6 +191,7 @@ void wrap_kernels(
   for (const Definition& it : definitions) {
     rewrite_shared(tokens, it);
     if (it.is_kernel || tokens.contains(it.whole, {"__device__"})) {
+      rewrite_clock(tokens, it.body);
       rewrite_broadcasts(tokens, it.body);
       if (rewrite_lockstep(tokens, it)) {
         in_lockstep.insert(&it);

@@ -34,6 +34,20 @@ __global__ void divide(cuFloatComplex* values) {
   values[0] = cuCdivf(cuCmulf(values[0], values[1]), cuConjf(values[1]));
 }
 
+__global__ void read_clocks(long long* times) {
+  times[0] = clock64();
+  times[1] = clock();
+  times[2] = clock64();
+}
+
+// Its low 32 bits are those of `clock64`.
+void the_clock_counts_cycles() {
+  auto* times = managed<long long>(3);
+  read_clocks<<<1, 1>>>(times);
+  EXPECT_OK(cudaDeviceSynchronize());
+  EXPECT(unsigned(times[1] - times[0]) <= times[2] - times[0]);
+}
+
 void launches_by_address() {
   NVTX3_FUNC_RANGE();
   int* values = managed<int>(2);
@@ -201,6 +215,7 @@ int main() {
   EXPECT_OK(cudaProfilerStart());
   nvtxRangePushA("all");
   settings();
+  the_clock_counts_cycles();
   launches_by_address();
   kinds_of_memory();
   pitched_copies();

@@ -98,7 +98,7 @@ def test_a_kernel_that_waits_for_the_host_says_so(tmp_path):
     if isinstance(reason := clang.search(), str):
         pytest.skip(reason)
     source = write(tmp_path / "waits.cu", WAITS_FOR_THE_HOST)
-    succeeded(support.uncuda("nvcc", source, "-o", tmp_path / "waits"))
+    assert support.uncuda("nvcc", source, "-o", tmp_path / "waits").stderr == ""
     with subprocess.Popen([tmp_path / "waits"], stderr=subprocess.PIPE, text=True) as program:
         try:
             assert select.select([program.stderr], [], [], support.TIME_LIMIT_S)[0]

@@ -18,9 +18,10 @@ __device__ void* memset(void*, int, __SIZE_TYPE__) noexcept;
 __device__ int abs(int) noexcept;
 __device__ long labs(long) noexcept;
 __device__ long long llabs(long long) noexcept;
-__device__ long clock() noexcept;
 __device__ int clock_gettime(int, struct timespec*) noexcept;
 }
+// It counts the device's cycles, and is in device_functions.h.
+static __device__ inline long clock() noexcept;
 __device__ inline long abs(long x) {
   return __builtin_labs(x);
 }
