@@ -11,7 +11,6 @@ from uncuda import _kernels
 from uncuda._base.paths import INCLUDE
 
 THEIRS = ROOT / ".venv/vendor/nvidia/cu13/include"
-OURS = [f"-I{INCLUDE}", f"-I{INCLUDE}/uncuda/cuda"]
 UNUSED_MEMBER = re.compile(r"reserved\d*|pad|unused")
 needs_their_headers = pytest.mark.skipif(not THEIRS.is_dir(), reason="needs NVIDIA's headers")
 

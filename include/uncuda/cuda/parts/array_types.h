@@ -48,6 +48,20 @@ enum cudaChannelFormatKind {
   cudaChannelFormatKindUnsignedBlockCompressed7 = 29,
   cudaChannelFormatKindUnsignedBlockCompressed7SRGB = 30,
   cudaChannelFormatKindUnsignedNormalized1010102 = 31,
+  cudaChannelFormatKindUnsigned8Packed422 = 32,
+  cudaChannelFormatKindUnsigned8Packed444 = 33,
+  cudaChannelFormatKindUnsigned8SemiPlanar420 = 34,
+  cudaChannelFormatKindUnsigned16SemiPlanar420 = 35,
+  cudaChannelFormatKindUnsigned8SemiPlanar422 = 36,
+  cudaChannelFormatKindUnsigned16SemiPlanar422 = 37,
+  cudaChannelFormatKindUnsigned8SemiPlanar444 = 38,
+  cudaChannelFormatKindUnsigned16SemiPlanar444 = 39,
+  cudaChannelFormatKindUnsigned8Planar420 = 40,
+  cudaChannelFormatKindUnsigned16Planar420 = 41,
+  cudaChannelFormatKindUnsigned8Planar422 = 42,
+  cudaChannelFormatKindUnsigned16Planar422 = 43,
+  cudaChannelFormatKindUnsigned8Planar444 = 44,
+  cudaChannelFormatKindUnsigned16Planar444 = 45,
 };
 
 struct cudaChannelFormatDesc {
