@@ -39,8 +39,8 @@ def _flags(source: Source) -> list[str]:
 
 
 def preprocess(source: Source) -> translation.Translation:
-    """With the macros of host code. Raises BuildError."""
-    flags = [*with_standard([*source.flags, *source.host_flags]), "-x", "c++"]
+    """With the macros of device code, as in nvcc. Raises BuildError."""
+    flags = [*with_standard(_flags(source)), "-x", "c++"]
     return translation.translate(
         compilers.find(), flags, source.path, None, is_cuda=source.is_cuda, wrap_kernels=False
     )
