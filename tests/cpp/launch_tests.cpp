@@ -1,10 +1,14 @@
 #include <doctest/doctest.h>
+#include <uncuda/kernels/cooperation.h>
+#include <uncuda/kernels/enqueue.h>
 #include <uncuda/kernels/grid.h>
 
 #include <algorithm>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "kernels/engine/launch.h"
 
 namespace {
 
@@ -72,4 +76,23 @@ TEST_CASE("for what release 0.1.0 compiled, a fault is an exception") {
       "CUDA error: kernel old failed in block [0,0,0]: k.cu:7: Assertion `a < "
       "b` failed");
   CHECK(pending_fault() == 0);
+}
+
+TEST_CASE("blocks meet at the grid's barrier, and their children run last") {
+  constexpr unsigned kBlocks = 24;
+  std::vector<unsigned> cells(kBlocks);
+  unsigned total = 0;
+  const auto pass_on = [&](uint3, uint3 block, dim3, dim3) {
+    for (int turn = 0; turn < 10; ++turn) {
+      const unsigned seen = cells[(block.x + 1) % kBlocks];
+      await_grid_barrier(arrive_at_grid_barrier());
+      cells[block.x] = seen + 1;
+      await_grid_barrier(arrive_at_grid_barrier());
+    }
+    enqueue(nullptr, [&, block] { total += cells[block.x]; });
+  };
+  starts_cooperatively() = true;
+  Configured(kBlocks, 1).after((launch_as_loop("pass_on", pass_on), 0));
+  CHECK(take_error() == 0);
+  CHECK(total == 10 * kBlocks);
 }

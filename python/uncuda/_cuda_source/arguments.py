@@ -67,6 +67,8 @@ class Arguments:
             self.link_flags += [f"-Wl,{word}" for word in shlex.split(value)]
         elif name == "-O":
             self.host_flags.append(f"-O{value}")
+        elif (name, value) == ("-default-stream", "per-thread"):
+            self.compile_flags += ["-D", "CUDA_API_PER_THREAD_DEFAULT_STREAM=1"]
         elif name in ("-dc", "-dw"):
             self.options |= {"-c": "", "-rdc": "true" if name == "-dc" else "false"}
         elif name in ("-std", "-ftemplate-depth"):

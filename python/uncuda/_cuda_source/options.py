@@ -19,7 +19,7 @@ _TRANSLATED = """
     archiver-binary/arbin= archive-options/Xarchive= forward-unknown-to-host-compiler
     forward-unknown-to-host-linker forward-unknown-opts dryrun verbose/v keep keep-dir= save-temps
     relocatable-device-code/rdc= fmad= list-gpu-code/code-ls list-gpu-arch/arch-ls help/h version/V
-    options-file/optf="""
+    default-stream= options-file/optf="""
 # They tune or describe NVIDIA's code, or permit what is permitted here anyway.
 _DROPPED = """
     objdir-as-tempdir/objtemp compiler-bindir/ccbin= allow-unsupported-compiler cudart= cudadevrt=
@@ -33,7 +33,7 @@ _DROPPED = """
     split-compile-extended= fdevice-syntax-only fdevice-time-trace= time= input-drive-prefix/idp=
     dependency-drive-prefix/ddp= drive-prefix/dp= no-align-double no-device-link/nodlink
     gpu-architecture/arch= gpu-code/code= generate-code/gencode= entries/e= maxrregcount=
-    use_fast_math ftz= prec-div= prec-sqrt= extra-device-vectorization default-stream=
+    use_fast_math ftz= prec-div= prec-sqrt= extra-device-vectorization
     disable-warnings/w keep-device-functions source-in-ptx/src-in-ptx restrict Wreorder
     Wdefault-stream-launch Wmissing-launch-bounds Wext-lambda-captures-this
     Wno-deprecated-declarations Wno-deprecated-gpu-targets Werror= resource-usage/res-usage

@@ -1,9 +1,11 @@
 """Make, CMake and scripts find uncuda's nvcc under `uncuda run`, and what they build runs."""
 
+import importlib.util
 import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -98,6 +100,33 @@ def test_cmake_has_the_language_and_finds_the_toolkit(project):
     # The folder remembers the compiler, so this needs no `uncuda run`.
     succeeded(execute("cmake", "--build", project / "build"))
     assert succeeded(execute(project / "build/program")) == "21 0"
+
+
+def test_cmakes_commands_for_a_torch_extension_translate_and_connect_it(tmp_path):
+    device = """\
+        #include <c10/core/Device.h>
+        extern "C" int NAME() { return c10::Device(c10::kCUDA).is_privateuseone(); }
+        """
+    for name in ("host.cpp", "kernels.cu"):
+        write(tmp_path / name, device.replace("NAME", name.partition(".")[0]))
+    torch = Path(importlib.util.find_spec("torch").origin).parent
+    flags = f"-isystem {torch}/include -std=c++20"
+    script = f"""\
+        set -e
+        $CMAKE_CXX_COMPILER_LAUNCHER env c++ {flags} -fPIC -o host.o -c host.cpp
+        $CUDACXX -forward-unknown-to-host-compiler {flags} -x cu -c kernels.cu -o kernels.o
+        c++ -shared host.o kernels.o -lcudart_static {torch}/lib/libc10.so -o module.so
+        """
+    succeeded(run(tmp_path, "sh", "-c", script, CMAKE_CXX_COMPILER_LAUNCHER=""))
+    load = f"""\
+        import ctypes
+        ctypes.CDLL("{torch}/lib/libc10.so")
+        module = ctypes.CDLL("./module.so")
+        print(module.host(), module.kernels())
+        """
+    result = support.python(load, cwd=tmp_path)
+    assert succeeded(result) == "1 1"
+    assert "was built for the virtual GPU, which is not active" in result.stderr
 
 
 def test_nvcc_preprocesses_lists_and_runs(project):

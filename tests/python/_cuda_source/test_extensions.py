@@ -71,6 +71,7 @@ def test_a_program_is_built_with_nvccs_flags(tmp_path):
         (["--fmad=false", "-t4", "--threads", "2", "-arch=native"], "", {"fuses": False}),
         (["-DA=1,B", "-DF(a,b)=a", "-Ix,y"], "-D A=1 -D B -D F(a,b)=a -I x -I y", {}),
         (["--std", "c++20", "-U__CUDA_NO_HALF__"], "-std=c++20 -U __CUDA_NO_HALF__", {}),
+        (["--default-stream=per-thread"], "-D CUDA_API_PER_THREAD_DEFAULT_STREAM=1", {}),
         (["-dc"], "", {"is_relocatable": True}),
         (["--relocatable-device-code", "true"], "", {"is_relocatable": True}),
     ],
@@ -93,6 +94,8 @@ def test_other_flags_are_errors_that_name_them(flag):
     [
         ("#include <cutlass/cutlass.h>", "ék.cu:2: error: CUTLASS cannot run"),
         ("__global__ void f() { __syncthreads(); absent(); }", "ék.cu:2:"),
+        ("__global__ void f() { cudaDeviceSynchronize(); }", "ék.cu:2: error: cudaDeviceSync"),
+        ("__global__ void f() { cg::this_cluster(); }", "ék.cu:2: error: this_cluster cannot"),
         ("#include <absent.h>", "ék.cu:2:"),
         ("#include <theirs.h>", "NVIDIA's header toolkit/theirs.h"),
     ],

@@ -176,9 +176,9 @@ def _cuda_source(use: Use, record: Record) -> Verdict:
     if use.advice:
         advice = f"{use.advice[0].upper()}{use.advice[1:].rstrip('.')}."
         return Verdict(UNSUPPORTED, "It cannot run here, even on the virtual GPU.", advice)
-    if record.backend is Backend.SIM and use.name == "nvcc":
-        advice = "Call bin/nvcc in torch.utils.cpp_extension.CUDA_HOME."
-        return Verdict(UNKNOWN, "uncuda's stand-in for it is not on PATH.", advice)
+    if record.backend is Backend.SIM and use.name.endswith("/nvcc"):
+        advice = "Call it by its name alone, or as $CUDA_HOME/bin/nvcc."
+        return Verdict(UNKNOWN, "That path may not lead to uncuda's stand-in for nvcc.", advice)
     if record.backend is Backend.SIM:
         return Verdict(NEEDS_WRAPPER, "It is compiled for the virtual GPU, and runs on the CPU.")
     return Verdict(
