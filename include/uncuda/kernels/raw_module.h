@@ -17,7 +17,7 @@ struct Symbol {
   // Null for a variable. `shape` has the grid and then the block.
   void (*launch)(
       void* kernel, const dim3* shape, size_t shared_bytes, void* stream,
-      void** arguments);
+      void** arguments, bool is_cooperative);
   // The size of each parameter, and then 0.
   const size_t* sizes;
 };
@@ -48,11 +48,19 @@ void call(
 template <typename... Parameters>
 void launch(
     void* kernel, const dim3* shape, size_t shared_bytes, void* stream,
-    void** arguments) {
+    void** arguments, bool is_cooperative) {
+  const auto typed = reinterpret_cast<void (*)(Parameters...)>(kernel);
+  // The runtime's calls take no kernel that has a reference.
+  if constexpr (!(std::is_reference_v<Parameters> || ...)) {
+    if (is_cooperative) {
+      cudaLaunchCooperativeKernel(
+          typed, shape[0], shape[1], arguments, shared_bytes,
+          static_cast<cudaStream_t>(stream));
+      return;
+    }
+  }
   uncuda_push_configuration(shape[0], shape[1], shared_bytes, stream);
-  call(
-      reinterpret_cast<void (*)(Parameters...)>(kernel), arguments,
-      std::index_sequence_for<Parameters...>());
+  call(typed, arguments, std::index_sequence_for<Parameters...>());
 }
 
 template <typename... Parameters>

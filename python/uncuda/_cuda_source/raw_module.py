@@ -131,8 +131,9 @@ def _build(code: str, options: Sequence[str], name_expressions: Sequence[str]) -
     return entry.path
 
 
+_POINTER = ctypes.c_void_p
 _Launch = ctypes.CFUNCTYPE(
-    None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_void_p
+    None, _POINTER, _POINTER, ctypes.c_size_t, _POINTER, _POINTER, ctypes.c_bool
 )
 
 
@@ -169,7 +170,13 @@ class RawModule:
                 self.variables[symbol.name.decode()] = symbol.address
 
     def launch(
-        self, kernel: Symbol, shape: Sequence[int], shared: int, stream: int, values: list[bytes]
+        self,
+        kernel: Symbol,
+        shape: Sequence[int],
+        shared: int,
+        stream: int,
+        values: list[bytes],
+        is_cooperative: bool,
     ) -> str | None:
         """`shape` is the grid's three sizes and the block's. Returns the error, if there is one.
 
@@ -182,7 +189,8 @@ class RawModule:
         for at, value in enumerate(padded):
             pointers[at] = ctypes.memmove(address, value, len(value))
             address += len(value)
-        kernel.launch(kernel.address, (ctypes.c_uint * 6)(*shape), shared, stream, pointers)
+        sizes = (ctypes.c_uint * 6)(*shape)
+        kernel.launch(kernel.address, sizes, shared, stream, pointers, is_cooperative)
         details = ctypes.c_char_p()
         error = self._library.uncuda_raw_error(ctypes.byref(details))
         return error and (error + (details.value or b"")).decode(errors="replace")

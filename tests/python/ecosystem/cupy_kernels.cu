@@ -1,4 +1,5 @@
 // As NVRTC is given it: there is no host code.
+#include <cooperative_groups.h>
 #include <cuda_fp16.h>
 
 __constant__ float weights[2];
@@ -34,6 +35,12 @@ extern "C" __global__ void weigh(float* x) {
   if (threadIdx.x == 0) {
     ++launches;
   }
+}
+
+extern "C" __global__ void swap_blocks(float* x) {
+  const float other = x[1 - blockIdx.x];
+  cooperative_groups::this_grid().sync();
+  x[blockIdx.x] = other;
 }
 
 extern "C" __global__ void fail() {

@@ -71,6 +71,13 @@ def test_a_modules_variables_are_shared(module):
     assert (x.tolist(), int(launches)) == ([10, 20, 10, 20], 1)
 
 
+def test_a_cooperative_grid_waits(module):
+    module.enable_cooperative_groups = True
+    x = torch.arange(2.0, device="cuda")
+    module.get_function("swap_blocks")((2,), (1,), (x,))
+    assert x.tolist() == [1, 0]
+
+
 def test_mistakes_are_errors(module):
     weigh, launch_error = module.get_function("weigh"), cupy.cuda.driver.CUDADriverError
     for arguments, message in [((), "takes 1"), ([np.ones(2)], "NumPy"), ([torch.ones(1)], "type")]:

@@ -81,7 +81,8 @@ class RawKernel:
         _ = self.kernel
 
     def __call__(self, grid: Any, block: Any, args: Any, **kwargs: Any) -> None:
-        self.kernel(grid, block, args, **kwargs)
+        is_cooperative = self._source.enable_cooperative_groups
+        self.kernel(grid, block, args, enable_cooperative_groups=is_cooperative, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         refuse_member("cupy.RawKernel", name)

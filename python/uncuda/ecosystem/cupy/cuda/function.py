@@ -77,7 +77,8 @@ class Function:
                 values[at] = values[at].ljust(size, b"\0")
         handle = (get_current_stream() if stream is None else stream).ptr
         shape = [*_three(grid), *_three(block)]
-        if error := self._compiled.launch(self._kernel, shape, shared_mem, handle, values):
+        launch = (shape, shared_mem, handle, values, enable_cooperative_groups)
+        if error := self._compiled.launch(self._kernel, *launch):
             raise CUDADriverError(f"{self._name}: {error}")
 
     def linear_launch(
