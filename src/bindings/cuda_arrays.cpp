@@ -40,7 +40,7 @@ PyObject* make_tensor(PyObject* self, PyObject* args, PyObject* kwargs) {
   if (PyTuple_GET_SIZE(args) == 0 ||
       !is_cuda_array(PyTuple_GET_ITEM(args, 0))) {
     const auto original = reinterpret_cast<PyCFunctionWithKeywords>(
-        reinterpret_cast<void*>(maker.original));
+        reinterpret_cast<void (*)()>(maker.original));
     return original(self, args, kwargs);
   }
   return guarded([&] {
@@ -76,7 +76,7 @@ void divert_makers(
       maker.original = std::exchange(
           maker.definition().ml_meth,
           reinterpret_cast<PyCFunction>(
-              reinterpret_cast<void*>(kReplacements.at(at))));
+              reinterpret_cast<void (*)()>(kReplacements.at(at))));
     }
   }
 }

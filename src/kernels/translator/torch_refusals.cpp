@@ -3,6 +3,7 @@
 #include "kernels/translator/torch_refusals.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "kernels/translator/deferred.h"
@@ -53,6 +54,13 @@ const std::vector<MissingPart> kMissingParts{
      "warn_or_error_on_sync GreenContext tunable set_magma_init_fn "
      "c10_cuda_test",
      {"ATen/cuda/CUDAGreenContext.h", "ATen/cuda/tunable/"}},
+    {"leave it out, since no product here needs a workspace",
+     "WorkspaceMapWithMutex clearCublasWorkspacesForStream "
+     "cublas_handle_stream_to_workspace cublaslt_handle_stream_to_workspace "
+     "getChosenWorkspaceSize setChosenWorkspaceSize resetChosenWorkspaceSize "
+     "setCUDABlasLtWorkspaceSize resetCUDABlasLtWorkspaceSize"},
+    {"call cublasGetStatusName", "_cublasGetErrorEnum"},
+    {"call cublasCreate", "torch_get_current_cuda_blas_handle"},
     {"use the runtime API",
      "DriverAPI AT_CUDA_DRIVER_CHECK C10_CUDA_DRIVER_CHECK",
      {"c10/cuda/driver_api.h"}},
@@ -78,11 +86,24 @@ const std::vector<MissingPart> kMissingParts{
      {"torch/csrc/cuda/nccl.h", "torch/csrc/cuda/comm.h"}},
 };
 
-// The allocator has many more names than these, and its other ones are refused.
-constexpr std::string_view kOfTheAllocator =
-    "get CUDAAllocator raw_alloc raw_alloc_with_stream raw_delete recordStream "
-    "emptyCache DeviceStats getDeviceStats resetAccumulatedStats "
-    "resetPeakStats";
+// Of these namespaces, it is shorter to list what there is.
+struct PartialScope {
+  std::string_view scope;
+  std::string_view present;
+  const char* advice;
+};
+
+constexpr std::array kPartialScopes{
+    PartialScope{
+        "::cuda::CUDACachingAllocator::",
+        "get CUDAAllocator raw_alloc raw_alloc_with_stream raw_delete "
+        "recordStream "
+        "emptyCache DeviceStats getDeviceStats resetAccumulatedStats "
+        "resetPeakStats",
+        "use torch.cuda's memory functions from Python"},
+    PartialScope{
+        "::cuda::blas::", "gemm bgemm gemv dot vdot PointerModeGuard",
+        "call cuBLAS itself, or torch's operator"}};
 
 bool is_listed(std::string_view name, std::string_view list) {
   for (std::size_t at = list.find(name); at != std::string_view::npos;
@@ -113,11 +134,11 @@ bool is_torchs_name(const std::string& name) {
       [&](std::string_view start) { return name.starts_with(start); });
 }
 
-const char* advice_on_name(
-    const Tokens& tokens, Index at, const std::string& name) {
-  const std::string_view last = tokens[at].text;
-  if (tokens[at - 1] == "::" && tokens[at - 2] == "CUDACachingAllocator") {
-    return is_listed(last, kOfTheAllocator) ? nullptr : kMissingParts[0].advice;
+const char* advice_on_name(const std::string& name, std::string_view last) {
+  for (const auto& [scope, present, advice] : kPartialScopes) {
+    if (name.ends_with(std::string(scope).append(last))) {
+      return is_listed(last, present) ? nullptr : advice;
+    }
   }
   // A namespace such as at::sparse is not CUDA's.
   const bool is_plain_word = std::ranges::all_of(
@@ -154,7 +175,7 @@ std::vector<Refusal> find_torch_refusals(const Tokens& tokens) {
     const std::string name = with_its_scopes(tokens, at);
     const char* advice =
         is_torchs_name(name) && !is_torchs_cuda_header(token.file)
-            ? advice_on_name(tokens, at, name)
+            ? advice_on_name(name, token.text)
             : nullptr;
     if (advice != nullptr && seen.insert(name).second) {
       refusals.push_back(refusal_at(token, name, advice));

@@ -17,6 +17,10 @@ _DECLARED = r"^(?:[A-Z\d_]+_(?:API|EXPORT)\s|void )[^;{}()]*?(\w+)\([^;{}]*;"
 _INLINE = r"^(?:\w+_API )?(?:inline|[^\n(]*__inline__)\s[^;{}()]*?(\w+)\("
 _EXPORTED_CLASS = r"^(?:class|struct) \w+_API (?!\w+Guard\b)(\w+)"
 _MACRO = r"^#define (\w+)\("
+_IN_NAMESPACES = {
+    "c10/cuda/CUDACachingAllocator.h": "c10::cuda::CUDACachingAllocator",
+    "ATen/cuda/CUDABlas.h": "at::cuda::blas",
+}
 # Others include those without a guard, and cub.cuh needs flags of torch's own build.
 _NOT_ALONE = re.compile(r"Raw\.cuh|ApplyGridUtils|/cub.*\.cuh")
 # Those that extensions borrow. The whole folder cannot be in one file.
@@ -54,8 +58,8 @@ def names_to_supply(header):
 def test_each_name_is_supplied_or_refused():
     supplied = {word for path in OURS.rglob("*.*h") for word in re.findall(r"\w+", text_of(path))}
     wanted = {name for each in usable("c10/cuda", "ATen/cuda") for name in names_to_supply(each)}
-    allocator = names_to_supply("c10/cuda/CUDACachingAllocator.h")
-    wanted -= {name for name in allocator if is_refused(f"c10::cuda::CUDACachingAllocator::{name}")}
+    for header, scope in _IN_NAMESPACES.items():
+        wanted -= {name for name in names_to_supply(header) if is_refused(f"{scope}::{name}")}
     for shim in ("stable", "inductor/aoti_torch"):
         declared = names_to_supply(f"torch/csrc/{shim}/c/shim.h")
         wanted |= {name for name in declared if re.search(r"_cuda_", name)}
