@@ -122,7 +122,8 @@ NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 
 .venv/.vendors: .venv/.builders Makefile
 	$(call install-debian,$(DEBIAN_PACKAGES))
-	$(PIP) --upgrade --no-deps --target .venv/vendor $(NVIDIA_WHEELS:%='nvidia-%==13.*')
+	$(PIP) --upgrade --no-deps --target .venv/vendor $(NVIDIA_WHEELS:%='nvidia-%==13.*') \
+		'nvidia-curand==10.4.*'
 	@# Only unpacked, for HIP's header: installing it would bring more of ROCm.
 	cd .venv/vendor && { apt-get download -qq libamdhip64-dev || { $(SUDO) apt-get update -qq && \
 		apt-get download -qq libamdhip64-dev; }; } && dpkg -x libamdhip64-dev_*.deb hip && rm *.deb

@@ -1,5 +1,6 @@
 #include <ATen/AccumulateType.h>
 #include <ATen/autocast_mode.h>
+#include <ATen/cuda/CUDABlas.h>
 #include <ATen/cuda/CUDAContext.h>
 #include <ATen/cuda/CUDAEvent.h>
 #include <ATen/cuda/CUDAGeneratorImpl.h>
@@ -150,6 +151,26 @@ torch::Tensor descending_order(torch::Tensor keys) {
       keys.data_ptr<float>(), sorted.data_ptr<float>(), places.data_ptr<int64_t>(),
       order.data_ptr<int64_t>(), keys.numel(), true);
   return order;
+}
+
+// By rows. The first column is then computed again, as a product with a vector.
+torch::Tensor product(torch::Tensor a, torch::Tensor b) {
+  const int64_t m = a.size(0), k = a.size(1), n = b.size(1);
+  auto c = torch::empty({m, n}, a.options());
+  AT_DISPATCH_FLOATING_TYPES_AND(at::kBFloat16, a.scalar_type(), "product", [&] {
+    const scalar_t *left = a.data_ptr<scalar_t>(), *right = b.data_ptr<scalar_t>();
+    scalar_t* out = c.data_ptr<scalar_t>();
+    at::cuda::blas::gemm<scalar_t>('n', 'n', n, m, k, 1, right, n, left, k, 0, out, n);
+    at::cuda::blas::gemv<scalar_t>('t', k, m, 2, left, k, right, n, -1, out, n);
+  });
+  return c;
+}
+
+float length_of(torch::Tensor x) {
+  float result = -1;
+  TORCH_CUDABLAS_CHECK(cublasSnrm2(
+      at::cuda::getCurrentCUDABlasHandle(), x.numel(), x.data_ptr<float>(), 1, &result));
+  return result;
 }
 
 // Gives the error, the address, and what cudaMemGetInfo then says is free.

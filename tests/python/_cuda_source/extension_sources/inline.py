@@ -23,6 +23,8 @@ bool is_cuda_in_stable_abi(torch::Tensor x);
 torch::Tensor draw(std::optional<at::Generator> given);
 torch::Tensor hypotenuse(torch::Tensor a, torch::Tensor b);
 torch::Tensor descending_order(torch::Tensor keys);
+torch::Tensor product(torch::Tensor a, torch::Tensor b);
+float length_of(torch::Tensor x);
 std::vector<int64_t> take(int64_t bytes, bool from_torch);
 void give_back(int64_t address, bool to_torch);
 
@@ -99,6 +101,11 @@ assert torch.cuda.memory_allocated() == allocated + 64 * MIB
 module.give_back(address, True)
 assert torch.cuda.mem_get_info() == (free, total)
 
+for dtype in (torch.float32, torch.bfloat16):
+    a, b = (torch.randint(-2, 3, size, device="cuda").to(dtype) for size in ((300, 9), (9, 200)))
+    assert torch.equal(module.product(a, b), a @ b)
+assert module.length_of(torch.tensor([3.0, 4.0], device="cuda")) == 5
+
 x = torch.zeros(3, device="cuda")
 module.count_unchecked(x, 2000)
 with pytest.raises(RuntimeError, match="invalid configuration"):
@@ -130,6 +137,8 @@ with uncuda.activate(no_compute=True, gpu_memory="8GiB"):
     module.count_unchecked(x, 1)
     assert values.is_unknown(x) and not values.is_unknown(other)
     assert values.is_unknown(module.checked_sums(torch.empty(2**15, 2**15, device="cuda")))
+    large = torch.empty(2**14, 2**14, device="cuda")
+    assert values.is_unknown(module.product(large, large)) and module.length_of(large) == 0
 uncuda.activate("sim")
 
 print("passed")

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ATen/cuda/blas_handles.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 
