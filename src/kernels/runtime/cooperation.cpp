@@ -49,7 +49,7 @@ void need_room_for(const cudaKernelNodeParamsV2& launch) {
         "each of the card's %d multiprocessors; `uncuda run --gpu NAME` "
         "chooses another card\n",
         processors * on_each, on_each, processors);
-    throw Failure{cudaErrorCooperativeLaunchTooLarge};
+    need_success(cudaErrorCooperativeLaunchTooLarge);
   }
 }
 
