@@ -14,7 +14,7 @@ from uncuda._base import log, settings
 from uncuda._base.host import host_memory_limit
 from uncuda._base.job import Job
 from uncuda._tables.backends import RECORDS, Backend, Record
-from uncuda.exceptions import ActivationError, BuildError, ValidationError
+from uncuda.exceptions import ActivationError, UncudaError, ValidationError
 
 from .options import add_backend_option, add_virtual_gpu_options, positive_integer
 
@@ -156,7 +156,7 @@ def _toolkit_variables(options: settings.Options, environment: dict[str, str]) -
 
     try:
         return toolkit.variables(environment)
-    except (BuildError, OSError) as error:
+    except (UncudaError, OSError) as error:
         log.warn_once(f"uncuda's nvcc is not on PATH: {error}")
         return {}
 

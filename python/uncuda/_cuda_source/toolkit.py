@@ -102,7 +102,7 @@ def home() -> Path:
 
 
 def variables(environment: Mapping[str, str]) -> dict[str, str]:
-    """Raises BuildError or OSError if the cache cannot hold the folder."""
+    """Raises UncudaError or OSError if the cache cannot hold the folder."""
     folder = home()
     homes = ["CUDA_HOME", "CUDA_PATH", *(name for name in _OTHER_HOMES if name in environment)]
     found = dict.fromkeys(homes, str(folder)) | {"CUDACXX": str(folder / "bin/nvcc")}

@@ -76,7 +76,8 @@ def test_killed_build_leaves_nothing_that_gets_loaded(tmp_path, variables):
             time.sleep(0.05)
         os.killpg(build.pid, signal.SIGKILL)
     assert succeeded(run(USE, **variables)) == "False"
-    assert {path.suffix for path in (tmp_path / "cache").iterdir()} == {".json", ".lock", ".so"}
+    left = (path for path in (tmp_path / "cache").iterdir() if "toolkit-" not in path.name)
+    assert {path.suffix for path in left} == {".json", ".lock", ".so"}
 
 
 def test_libraries_that_were_cut_short_are_built_again(tmp_path, variables, real_libraries):
