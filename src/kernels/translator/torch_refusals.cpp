@@ -60,6 +60,7 @@ const std::vector<MissingPart> kMissingParts{
      "getChosenWorkspaceSize setChosenWorkspaceSize resetChosenWorkspaceSize "
      "setCUDABlasLtWorkspaceSize resetCUDABlasLtWorkspaceSize"},
     {"call cublasGetStatusName", "_cublasGetErrorEnum"},
+    {"call cuBLASLt itself", "", {"ATen/cuda/detail/CublasLtUtils.h"}},
     {"call cublasCreate", "torch_get_current_cuda_blas_handle"},
     {"use the runtime API",
      "DriverAPI AT_CUDA_DRIVER_CHECK C10_CUDA_DRIVER_CHECK",
