@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "device_types.h"
-#include "parts/rounding.h"
+#include "parts/directed.h"
 #include "vector_types.h"
 
 // ---- Integers ----

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "parts/rounding.h"
+#include "parts/directed.h"
 
 // glibc has vector forms, within 4 ulp, but offers them only to -ffast-math.
 #if defined(__GLIBC__) && defined(__x86_64__) && !defined(__clang__)
