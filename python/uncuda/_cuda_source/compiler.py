@@ -52,6 +52,8 @@ def _compile_cuda(source: Source, output: str, setting: Setting) -> Compiled:
     # nvcc and GCC accept some code that clang does not.
     try:
         compiled = with_host_compiler.compile_source(source, output, setting.folder)
+    except translation.ClangIsNeeded:
+        raise rejection from None
     except BuildError:
         # clang's errors are about the code as it was written, if they are about the code at all.
         if re.search(r":\d+: .*error:", str(rejection)):

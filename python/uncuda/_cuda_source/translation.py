@@ -13,7 +13,7 @@ from pathlib import Path
 from uncuda import _kernels
 from uncuda._base.paths import INCLUDE
 from uncuda._base.settings import CARD
-from uncuda._build import cccl, compilers
+from uncuda._build import cccl, clang, compilers
 from uncuda._tables import cuda_release
 from uncuda._tables.gpus import NOMINAL_CAPABILITY
 from uncuda.exceptions import BuildError
@@ -35,6 +35,10 @@ _AS_NVCC = [
     "-D__CUDACC_VER_BUILD__=0",
     *("-include", "cuda_runtime.h"),
 ]
+
+
+class ClangIsNeeded(BuildError):
+    """The host's compiler was given a source that only clang can build."""
 
 
 @dataclass
@@ -143,11 +147,16 @@ def _refuse(refusals: Iterable[tuple[bytes, int, str, str]]) -> None:
         raise BuildError("\n".join(lines))
 
 
-def _refuse_without_cccl(errors: bytes) -> None:
+def _refuse_without_cccl(errors: bytes, lacks_clang: bool) -> None:
     """Only if a header was not found, since a project may bring a copy of its own."""
     text = _COLOURS.sub("", os.fsdecode(errors))
     missing = re.search(r"^(.*:\d+):\d+: fatal error: '?([^':]+)", text, re.MULTILINE)
     if missing and (library := cccl.library_of(missing[2])):
+        if lacks_clang:
+            raise ClangIsNeeded(
+                f"{missing[1]}: error: {library} cannot run on the virtual GPU without clang; "
+                f"{clang.HOW_TO_INSTALL}"
+            )
         raise BuildError(f"{missing[1]}: error: {library} is missing; {cccl.HOW_TO_INSTALL}")
 
 
@@ -165,7 +174,9 @@ def translate(
     ours = [*_OUR_HEADERS, *(_AS_NVCC if is_cuda else [])]
     if is_cuda:
         ours.append(f"-D__CUDA_ARCH_LIST__={architecture()}")
-    if installed := cccl.folder():
+    # CCCL tells host code from device code by compiling it twice.
+    installed = None if is_cuda and wrap_kernels else cccl.folder()
+    if installed:
         # After the folders of a project, which may bring a copy of its own.
         ours += [f"-isystem{INCLUDE}/uncuda/cccl", f"-isystem{installed}"]
     result = compilers.execute([*compiler, "-E", "-dI", *ours, *flags, path], folder)
@@ -176,7 +187,7 @@ def translate(
     )
     _refuse(refusals)
     if not installed:
-        _refuse_without_cccl(result.stderr)
+        _refuse_without_cccl(result.stderr, lacks_clang=is_cuda and wrap_kernels)
     files = files_read(preprocessed, folder)
     if header := _nvidia_header(files):
         raise BuildError(

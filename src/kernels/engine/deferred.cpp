@@ -10,10 +10,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <mutex>
 #include <stdexcept>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 extern "C" char** environ;  // NOLINT(readability-redundant-declaration)
@@ -99,31 +97,15 @@ const CompiledKernel* load(const CompiledKernel& kernel) {
 
 }  // namespace
 
-const CompiledKernel* ready_to_run(const CompiledKernel* kernel) {
-  if (kernel == nullptr || kernel->sizes.form != Form::kDeferred) {
-    return kernel;
-  }
-  // Never destroyed, since programs launch from static destructors.
-  static auto& loaded =
-      *new std::unordered_map<const CompiledKernel*, const CompiledKernel*>;
-  static std::mutex mutex;
-  {
-    const std::scoped_lock lock(mutex);
-    if (const auto found = loaded.find(kernel); found != loaded.end()) {
-      return found->second;
-    }
-  }
+const CompiledKernel* compile_deferred(const CompiledKernel& kernel) {
   try {
-    // Other threads launch meanwhile. The cache lets one of them compile it.
-    const CompiledKernel* ready = load(*kernel);
-    const std::scoped_lock lock(mutex);
-    return loaded[kernel] = ready;
+    return load(kernel);
   } catch (const std::runtime_error& error) {
     std::fprintf(
         stderr,
         "uncuda: %s could not be compiled for its first launch (%s); if "
         "uncuda or clang has moved, build the program again\n",
-        kernel->name, error.what());
+        kernel.name, error.what());
     return nullptr;
   }
 }

@@ -5,8 +5,8 @@
 
 namespace uncuda::kernels {
 
-// The kernel itself, unless its form is `kDeferred`. Such a one is compiled and
-// loaded, once in a process. Null, after a line on stderr, if that fails.
-const CompiledKernel* ready_to_run(const CompiledKernel* kernel);
+// For one whose form is `kDeferred`: has it compiled, unless the cache has it,
+// and loads it. Null, after a line on stderr, if that fails.
+const CompiledKernel* compile_deferred(const CompiledKernel& kernel);
 
 }  // namespace uncuda::kernels

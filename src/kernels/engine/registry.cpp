@@ -74,7 +74,15 @@ void run_blocks(const void* closure, Block first, unsigned count) {
 }  // namespace
 
 const CompiledKernel* find_kernel(const void* stub) {
-  return ready_to_run(Registry::get().find(stub));
+  const CompiledKernel* kernel = Registry::get().find(stub);
+  if (kernel != nullptr && kernel->sizes.form == Form::kDeferred) {
+    // Other threads launch meanwhile. The cache lets one of them compile it.
+    kernel = compile_deferred(*kernel);
+    if (kernel != nullptr) {
+      Registry::get().add(stub, kernel);
+    }
+  }
+  return kernel;
 }
 
 int launch_compiled(
