@@ -162,6 +162,23 @@ void dissolve_structures(Value function) {
   }
 }
 
+// Answers `__isShared` for a shared variable, and for a pointer that the kernel
+// was given. libcu++ asks at each copy and atomic operation.
+void settle_address_spaces(Value function) {
+  for (Value call : instructions(function)) {
+    if (callee_name(call) != "_ZN6uncuda7kernels9is_sharedEPKvS2_") {
+      continue;
+    }
+    Value origin = origin_of(GetOperand(call, 0));
+    const bool is_given =
+        opcode(origin) == kLoad &&
+        origin_of(address_in(origin)) == GetParam(function, 0);
+    if (is_given || is_shared(origin)) {
+      replace(call, number(TypeOf(call), is_given ? 0 : -1));
+    }
+  }
+}
+
 void erase_hints(Value function) {
   for (Value instruction : instructions(function)) {
     for (const char* hint :
@@ -219,6 +236,7 @@ std::vector<Entry> flatten(
   for (const Entry& entry : entries) {
     load_indices_once(entry.function);
     dissolve_structures(entry.function);
+    settle_address_spaces(entry.function);
   }
   const std::string unroll =
       kTidy + ",sccp,loop-simplify,lcssa,loop(loop-unroll-full),";

@@ -31,7 +31,11 @@ def test_cuda_12s_wheel_comes_first(tmp_path, monkeypatch):
 @needs_clang
 @pytest.mark.parametrize(
     ("header", "library"),
-    [("cub/device/device_radix_sort.cuh", "CUB"), ("thrust/sort.h", "Thrust"), ("cuda/atomic", "libcu++")],
+    [
+        ("cub/device/device_radix_sort.cuh", "CUB"),
+        ("thrust/sort.h", "Thrust"),
+        ("cuda/atomic", "libcu++"),
+    ],
 )
 def test_without_the_extra_the_build_and_the_check_say_what_to_install(
     header, library, tmp_path, monkeypatch
@@ -40,7 +44,10 @@ def test_without_the_extra_the_build_and_the_check_say_what_to_install(
     text = f'#include <thrust/complex.h>\n#include <{header}>\n#include "cuda/ops.h"\n'
     with pytest.raises(BuildError) as caught:
         build(tmp_path, text)
-    assert str(caught.value) == f"{tmp_path}/k.cu:2: error: {library} is missing; {cccl.HOW_TO_INSTALL}"
+    assert (
+        str(caught.value)
+        == f"{tmp_path}/k.cu:2: error: {library} is missing; {cccl.HOW_TO_INSTALL}"
+    )
     ((_, line, _, use),) = cuda_sources.in_file("k.cu", text.encode())
     assert line == 2 and library in use.name and use.advice == cccl.HOW_TO_INSTALL
 
@@ -56,7 +63,9 @@ def test_without_clang_they_are_refused(tmp_path):
     write(tmp_path / "k.cu", "#include <cub/cub.cuh>")
     result = support.uncuda("nvcc", "-c", "k.cu", cwd=tmp_path, UNCUDA_CLANG="none")
     assert result.returncode == 1 and result.stderr.count("\n") == 1
-    assert result.stderr.startswith("k.cu:1: error: CUB cannot run on the virtual GPU without clang")
+    assert result.stderr.startswith(
+        "k.cu:1: error: CUB cannot run on the virtual GPU without clang"
+    )
 
 
 @needs_clang

@@ -1,4 +1,5 @@
-// CCCL 3 takes it that CUDA 12.8 has `__nv_fp8_e8m0`, which cuda_fp8.h here lacks.
+// CCCL 3 takes it that CUDA 12.8 has `__nv_fp8_e8m0`, which cuda_fp8.h here
+// lacks.
 #pragma once
 
 #include_next <cuda/std/__cccl/extended_data_types.h>
