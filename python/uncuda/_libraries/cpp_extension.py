@@ -27,6 +27,7 @@ _MODULE = "torch.utils.cpp_extension"
 _WITH_PATH = re.compile(r"(?:-[LI]|-Wl,-rpath,)?(/.*)", re.DOTALL)
 # Without these, the setup.py of each fetches a wheel that was compiled for NVIDIA GPUs.
 _FORCING_A_BUILD = ("CAUSAL_CONV1D_FORCE_BUILD", "MAMBA_FORCE_BUILD")
+_BEFORE_20 = re.compile(r"^((?:--?std=)?(?:c|gnu)\+\+)1[147]$")
 _Function = Callable[..., Any]
 
 
@@ -40,9 +41,18 @@ def _words(*groups: list[str] | None) -> list[str]:
     return shlex.split(" ".join(_for_shell(flag) for group in groups for flag in group or []))
 
 
+def _with_torchs_standard(flags: list[str]) -> list[str]:
+    """From 2.14, torch's headers refuse the C++17 that many a setup.py asks for."""
+    if sys.modules["torch"].__version__ < (2, 14):
+        return flags
+    return [_BEFORE_20.sub(r"\g<1>20", flag) for flag in flags]
+
+
 def _sources(plan: dict[str, Any], translate: bool) -> list[Source]:
-    host_flags = _words(plan["cflags"], plan["post_cflags"])
-    nvcc = arguments.parse(_words(plan["cuda_cflags"], plan["cuda_post_cflags"]))
+    host_flags = _with_torchs_standard(_words(plan["cflags"], plan["post_cflags"]))
+    nvcc = arguments.parse(
+        _with_torchs_standard(_words(plan["cuda_cflags"], plan["cuda_post_cflags"]))
+    )
     return [
         nvcc.source(path, is_cuda=True)
         if is_cuda_file(path)

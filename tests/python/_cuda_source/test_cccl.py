@@ -9,6 +9,7 @@ from support import write
 from uncuda._build import cccl, clang
 from uncuda._cuda_source import compiler
 from uncuda._cuda_source.source import Setting, Source
+from uncuda._libraries import cpp_extension
 from uncuda._source.check import cuda_sources
 from uncuda.exceptions import BuildError
 
@@ -106,3 +107,17 @@ def test_a_shared_variable_may_have_a_constructor(tmp_path):
     built = support.uncuda("nvcc", "k.cu", cwd=tmp_path)
     assert built.returncode == 0 and built.stderr == ""
     assert support.succeeded(support.execute(tmp_path / "a.out")) == "1234 32"
+
+
+@pytest.mark.parametrize(("release", "standard"), [("2.13.0", "c++17"), ("2.14.1+cu130", "c++20")])
+def test_an_extension_gets_the_standard_that_torch_needs(release, standard, monkeypatch):
+    import torch
+
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(release))
+    plan = {
+        "cflags": ["-std=c++17"],
+        "cuda_cflags": ["--std", "c++17"],
+        "sources": ["a.cu", "b.cpp"],
+    }
+    sources = cpp_extension._sources({**plan, "post_cflags": [], "cuda_post_cflags": []}, True)
+    assert [source.flags for source in sources] == [[f"-std={standard}"]] * 2
