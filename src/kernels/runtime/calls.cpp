@@ -30,8 +30,15 @@ void tell_unsupported(const char* feature, const char* advice) {
   }
 }
 
+void tell_once(const std::string& text) {
+  struct Told : std::set<std::string> {};
+  if (const auto lock = lock_runtime(); lasting<Told>().insert(text).second) {
+    std::fprintf(stderr, "uncuda: %s\n", text.c_str());
+  }
+}
+
 void unsupported(const char* feature, const char* advice) {
-  tell_unsupported(feature, advice);
+  tell_once(std::string(feature) + " cannot run on the virtual GPU; " + advice);
   throw Failure{cudaErrorNotSupported};
 }
 

@@ -6,6 +6,7 @@
 
 #include <mutex>
 #include <span>
+#include <string>
 
 namespace uncuda::kernels {
 
@@ -19,6 +20,8 @@ void need_success(int error);
 void need_device(int device);
 // On stderr, once for each feature.
 void tell_unsupported(const char* feature, const char* advice);
+// On stderr, unless the process has said it before.
+void tell_once(const std::string& text);
 // Says so on stderr too, since a program may not look at the result.
 [[noreturn]] void unsupported(const char* feature, const char* advice);
 

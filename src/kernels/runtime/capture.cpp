@@ -1,10 +1,8 @@
 // Recording what streams are given, as a graph.
-#include <dlfcn.h>
 #include <uncuda/kernels/enqueue.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
 #include <set>
 #include <utility>
 
@@ -35,22 +33,17 @@ void invalidate_if(const Test& test, cudaError_t error) {
   }
 }
 
-void warn_of_torch() {
-  static const bool told [[maybe_unused]] =
-      dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr &&
-      std::fputs(
-          "uncuda: cudaStreamBeginCapture records CUDA's calls, but torch's "
-          "operators run at once; use torch.cuda.graph for those\n",
-          stderr) >= 0;
-}
-
 void begin(
     cudaStream_t handle, cudaStreamCaptureMode mode, cudaGraph_t graph,
     const std::vector<cudaGraphNode_t>& after) {
   need(!is_legacy(handle), cudaErrorStreamCaptureUnsupported);
   Stream& stream = stream_of(handle);
   need(!stream.capture, cudaErrorIllegalState);
-  warn_of_torch();
+  if (card_hooks().charge != nullptr) {
+    tell_once(
+        "cudaStreamBeginCapture records CUDA's calls, but torch's operators "
+        "run at once; use torch.cuda.graph for those");
+  }
   join(
       stream,
       std::make_shared<Capture>(Capture{

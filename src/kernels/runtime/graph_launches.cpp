@@ -52,7 +52,6 @@ struct CUgraphExec_st {
   }
 
   void run_conditional(const cudaConditionalNodeParams& it) const {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     const unsigned& value = reinterpret_cast<Condition*>(it.handle)->value;
     if (it.type != cudaGraphCondTypeWhile) {
       const unsigned otherwise = value == 0 ? 1 : 0;

@@ -30,12 +30,9 @@ const Typed& noted(const void* kernel) {
   const auto lock = lock_runtime();
   const auto found = lasting<TypedKernels>().find(kernel);
   if (found == lasting<TypedKernels>().end()) {
-    // Says why, and fails as CUDA does for what is not a kernel.
-    attempt([] {
-      unsupported(
-          "an address that is not known to be a kernel's",
-          "without clang, cast the kernel itself to void*, or install clang");
-    });
+    tell_once(
+        "an address that was launched is not known to be a kernel's; without "
+        "clang, cast the kernel itself to void*");
     throw Failure{cudaErrorInvalidDeviceFunction};
   }
   return found->second;

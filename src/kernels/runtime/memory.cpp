@@ -166,6 +166,13 @@ cudaError_t cudaPointerGetAttributes(
         answer.type = cudaMemoryTypeDevice;
         answer.hostPointer = nullptr;
       }
+    } else if (address != nullptr && card_hooks().charge != nullptr) {
+      tell_once(
+          "cudaPointerGetAttributes cannot tell a tensor's memory from the "
+          "host's, and takes both for the device's; ask the tensor");
+      answer.type = cudaMemoryTypeDevice;
+      answer.device = device_hooks().current();
+      std::swap(answer.devicePointer, answer.hostPointer);
     }
   });
 }

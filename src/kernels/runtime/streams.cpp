@@ -54,7 +54,6 @@ cudaError_t cudaStreamCreateWithPriority(
     cudaStream_t* stream, unsigned flags, int priority) {
   return attempt_locked([&] {
     need(flags <= cudaStreamNonBlocking);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
     given(stream) = reinterpret_cast<cudaStream_t>(
         (std::uintptr_t{1} << 60) + (16 * new_id()));
     Stream& made = stream_of(*stream) = {flags, device_hooks().current()};
