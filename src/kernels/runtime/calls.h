@@ -4,13 +4,16 @@
 #include <uncuda/cuda/parts/errors.h>
 #include <uncuda/cuda/parts/flags.h>
 
+#include <exception>
 #include <mutex>
 #include <span>
 #include <string>
 
 namespace uncuda::kernels {
 
-struct Failure {
+struct Failure : std::exception {
+  explicit Failure(cudaError_t error) : error(error) {}
+
   cudaError_t error;
 };
 

@@ -290,7 +290,7 @@ cudaError_t cudaUserObjectRetain(cudaUserObject_t object, unsigned count) {
 cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned count) {
   return attempt([&] {
     need(count <= given(object).references);
-    if ((object->references -= count) == 0) {
+    if (object->references.fetch_sub(count) == count) {
       object->destroy(object->data);
       delete object;
     }
