@@ -51,6 +51,16 @@ inline __half2_raw __nv_cvt_fp8x2_to_halfraw2(
       __nv_cvt_fp8_to_halfraw(bits, format).x,
       __nv_cvt_fp8_to_halfraw(bits >> 8, format).x};
 }
+inline __nv_bfloat16_raw __nv_cvt_fp8_to_bf16raw(
+    __nv_fp8_storage_t bits, __nv_fp8_interpretation_t format) {
+  return __float2bfloat16(__half2float(__nv_cvt_fp8_to_halfraw(bits, format)));
+}
+inline __nv_bfloat162_raw __nv_cvt_fp8x2_to_bf162raw(
+    __nv_fp8x2_storage_t bits, __nv_fp8_interpretation_t format) {
+  return {
+      __nv_cvt_fp8_to_bf16raw(bits, format).x,
+      __nv_cvt_fp8_to_bf16raw(bits >> 8, format).x};
+}
 
 #define UNCUDA_FP8(name, format, fraction_bits)                              \
   struct __nv_fp8_##name {                                                   \

@@ -234,6 +234,16 @@ inline void sincospif(float x, float* sine, float* cosine) {
   *sine = sinpif(x);
   *cosine = cospif(x);
 }
+inline float __sin2pif(float x) {
+  return sinpi(2.0 * x);
+}
+inline float __cos2pif(float x) {
+  return cospi(2.0 * x);
+}
+inline void __sincos2pif(float x, float* sine, float* cosine) {
+  *sine = __sin2pif(x);
+  *cosine = __cos2pif(x);
+}
 inline float rsqrt(float x) {
   return rsqrtf(x);
 }

@@ -27,6 +27,11 @@ _UNDECLARED = re.compile(
     re.MULTILINE,
 )
 _DRIVERS_NAME = re.compile(r"CU[a-z]|CU_|PFN_cu|CUDA_(ERROR_|MEMCPY|ARRAY|\w+_(DESC|PARAMS))")
+# Programs mention these in branches for other compilers, or define them themselves.
+_MISSING_INTRINSICS = {
+    r"__(shfl(_up|_down|_xor)?|ballot|any|all)": "cards lack it since capability 7.0; use {}_sync",
+    r"__nv_\w*(e8m0|ue5m3)\w*": "keep the scale as a float",
+}
 _OUR_HEADERS = [f"-I{INCLUDE / folder}" for folder in ("uncuda/cuda", "uncuda/torch", "")]
 _AS_NVCC = [
     "-D__CUDACC__",
@@ -84,6 +89,10 @@ def _undeclared_names(errors: str) -> Iterator[tuple[bytes, int, str, str]]:
     seen = set()
     for file, line, before, after in _UNDECLARED.findall(_COLOURS.sub("", errors)):
         name = before or after
+        for pattern, advice in _MISSING_INTRINSICS.items():
+            if re.fullmatch(pattern, name) and name not in seen:
+                seen.add(name)
+                yield os.fsencode(file), int(line), name, advice.format(name)
         call = "cuInit" if _DRIVERS_NAME.match(name) else name
         for _, _, feature, advice in _kernels.scan(f"{call}()".encode(), b""):
             if advice not in seen:

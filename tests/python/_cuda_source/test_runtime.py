@@ -62,6 +62,7 @@ __host__ __device__ int cuMemTwice(int n) { return 2 * n; }
         ("return *text_of(CUDA_SUCCESS);", "4: error: the driver API (cuGetErrorString)"),
         ("cuInit(0);", "8: error: the driver API (cuInit)"),
         ("CUtensorMap map;", "8: error: the driver API (CUtensorMap)"),
+        ("__shfl_down(1, 1);", "8: error: __shfl_down"),
         ("cudaIpcCloseMemHandle(0);", "8: error: sharing with another process (cudaIpc"),
     ],
 )

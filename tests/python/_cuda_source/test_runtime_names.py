@@ -95,3 +95,30 @@ def test_no_call_is_both_declared_and_refused():
     names = re.findall(r"UNCUDA_CALL\(\s*(cuda\w+)", text)
     assert len(names) > 150
     assert list(filter(is_refused, names)) == []
+
+
+INTRINSICS = """crt/device_functions.h crt/device_double_functions.h crt/math_functions.h
+    crt/sm_80_rt.h device_atomic_functions.h sm_20_intrinsics.h sm_30_intrinsics.h
+    sm_32_intrinsics.h sm_60_atomic_functions.h sm_61_intrinsics.h cuda_fp16.h cuda_bf16.h
+    cuda_fp8.h"""
+# These are refused once a compiler misses them.
+NOT_DECLARED = r"__(shfl(_up|_down|_xor)?|ballot|any|all)|\w*(e8m0|ue5m3)\w*"
+
+
+@needs_their_headers
+def test_every_documented_intrinsic_is_declared(tmp_path):
+    theirs = "".join((THEIRS / header).read_text() for header in INTRINSICS.split())
+    declarations = re.findall(r"\\ingroup (?:[^*]|\*(?!/))*\*/([^;]*);", theirs)
+    names = {
+        re.findall(r"(\w+)\s*\([^()]*\)[\w\s]*$", it)[0]
+        for it in declarations
+        if re.search(r"\w\s*\([^()]*\)[\w\s]*$", it) and not re.search(r"[{}]|operator", it)
+    }
+    assert len(names) > 700
+    uses = [
+        f"namespace uses {{ using ::{name}; }}"
+        for name in sorted(names)
+        if not re.fullmatch(NOT_DECLARED, name)
+    ]
+    write(tmp_path / "a.cu", "\n".join(["#include <cuda_fp8.h>", *uses]))
+    succeeded(support.uncuda("nvcc", "-c", "a.cu", cwd=tmp_path))
