@@ -29,6 +29,7 @@ inline cudaChannelFormatDesc format_of(
 
 template <typename T>
 cudaChannelFormatDesc cudaCreateChannelDesc() {
+  // NOLINTNEXTLINE(readability-redundant-typename): C++17 needs it.
   using Channel = typename uncuda::kernels::ChannelOf<T>::Type;
   constexpr size_t kSize = sizeof(Channel);
   if (!std::is_arithmetic_v<Channel> || kSize > 4 || sizeof(T) == 3 * kSize) {

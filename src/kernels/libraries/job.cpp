@@ -26,7 +26,8 @@ bool submit_job(const void* stream, Job job) {
   return pending_fault() == 0 && job.pieces <= kMaxGrid.x &&
          enqueue(stream, [job = std::move(job)] {
            start(
-               {job.name, run_pieces, nullptr, &job, job.pointers.data(),
+               {job.name, run_pieces, nullptr, &job,
+                static_cast<const void*>(job.pointers.data()),
                 job.pointers.size() * sizeof(void*)},
                static_cast<unsigned>(job.pieces), 1, 0);
          }) == 0;

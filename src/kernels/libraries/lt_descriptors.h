@@ -11,7 +11,8 @@ namespace uncuda::kernels::blas {
 template <typename T, typename Descriptor>
 T attribute(const Descriptor* descriptor, int number) {
   T value;
-  std::memcpy(&value, &descriptor->data[number], sizeof value);
+  std::memcpy(
+      static_cast<void*>(&value), &descriptor->data[number], sizeof value);
   return value;
 }
 

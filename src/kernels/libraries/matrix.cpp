@@ -59,7 +59,7 @@ struct Tiny {
     }
     const float size = std::min(std::fabs(value), 0x1p20F);
     const int exponent = std::max(std::ilogb(size), kLeastExponent);
-    const auto code = ((exponent - kLeastExponent) * kOne) +
+    const auto code = (long{exponent - kLeastExponent} * kOne) +
                       std::lrint(std::ldexp(size, kFractionBits - exponent));
     return std::min<long>(code, kLargest) | (std::signbit(value) ? 0x80 : 0);
   }
@@ -114,7 +114,7 @@ void along_column(std::byte* start, Index step, Index count, Visit visit) {
 template <typename T>
 void read_as_stored(const Matrix& matrix, Region region, T* to) {
   with_format(matrix.type, [&]<typename Format>(Format) {
-    using Stored = typename Format::Stored;
+    using Stored = Format::Stored;
     if constexpr (std::is_arithmetic_v<Stored> || !std::is_arithmetic_v<T>) {
       for (Index column = 0; column < region.columns; ++column) {
         along_column<Stored>(
@@ -252,7 +252,7 @@ void Matrix::read(Region region, T* to) const {
 template <typename T>
 void Matrix::write(Region region, const T* from) const {
   with_format(type, [&]<typename Format>(Format) {
-    using Stored = typename Format::Stored;
+    using Stored = Format::Stored;
     for (Index at = 0; at < region.columns; ++at) {
       const Index column = region.column + at;
       Index begin = region.row;

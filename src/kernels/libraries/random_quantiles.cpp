@@ -30,9 +30,10 @@ unsigned poisson_quantile(double share, double lambda) {
   double term = std::exp(
       (count == 0 ? 0 : count * std::log(lambda)) - lambda -
       lgamma_r(count + 1, &sign));
-  for (double sum = term; sum < share && (count < lambda || term > 0x1p-53);
-       sum += term) {
+  double sum = term;
+  while (sum < share && (count < lambda || term > 0x1p-53)) {
     term *= lambda / ++count;
+    sum += term;
   }
   return static_cast<unsigned>(count);
 }

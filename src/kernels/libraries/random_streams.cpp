@@ -120,7 +120,7 @@ class Interleaved : public Source {
     with_draw<State>(request, [&](const auto& draw) {
       using Values = decltype(draw(nullptr));
       constexpr std::size_t kEach = std::tuple_size_v<Values>;
-      auto* out = static_cast<typename Values::value_type*>(request.out);
+      auto* out = static_cast<Values::value_type*>(request.out);
       taken_ %= kEach;
       for (std::size_t left = request.count; left != 0;) {
         const std::size_t count = std::min(left, kEach - taken_);
@@ -163,8 +163,8 @@ class Quasi : public Source {
 
   void fill(const Request& request) override {
     with_draw<Sobol<Word>>(request, [&](const auto& draw) {
-      auto* out = static_cast<typename decltype(draw(nullptr))::value_type*>(
-          request.out);
+      auto* out =
+          static_cast<decltype(draw(nullptr))::value_type*>(request.out);
       for (Sobol<Word>& state : states_) {
         out = std::generate_n(out, request.count / states_.size(), [&] {
           return draw(&state)[0];
@@ -179,7 +179,7 @@ class Quasi : public Source {
 
 }  // namespace
 
-// The numbers of streams are those that cuRAND's manual gives for its
+// With these numbers of streams, the results are those of cuRAND's
 // orderings.
 std::shared_ptr<Source> Source::make(const Settings& settings) {
   const curandRngType_t type = settings.type;

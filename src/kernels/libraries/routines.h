@@ -35,7 +35,10 @@ struct Operand {
   Operand(const void* data, cudaDataType type, Index step = 0, Index batch = 0)
       : data(data), type(type), step(step), batch_step(batch) {}
   Operand(const void* const* batch, cudaDataType type, Index step)
-      : data(batch), type(type), step(step), is_indirect(true) {}
+      : data(static_cast<const void*>(batch)),
+        type(type),
+        step(step),
+        is_indirect(true) {}
   template <typename T>
     requires(!std::is_pointer_v<T>)
   Operand(const T* data, Index step = 0, Index batch = 0)

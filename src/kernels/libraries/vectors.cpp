@@ -23,7 +23,7 @@ bool fits(const Operand& scalar, const Operand& vector) {
 // Calls `visit` for each stretch of the vector, in order if they overlap.
 template <typename Visit>
 Job by_stretches(
-    const char* name, const Matrix& x, const Matrix& y, Visit visit) {
+    const char* name, const Matrix& x, const Matrix& y, const Visit& visit) {
   const bool overlaps = x.row_step == 0 || y.row_step == 0;
   const Index each = overlaps ? std::max<Index>(x.rows, 1) : 16 * kStretch;
   return {name, {x.data, y.data}, (x.rows + each - 1) / each, [=](Index piece) {

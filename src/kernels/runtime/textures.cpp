@@ -65,10 +65,10 @@ Texture over(const cudaResourceDesc& resource) {
           linear.devPtr, linear.desc,
           linear.sizeInBytes / Format(linear.desc).texel_bytes(), 1,
           linear.sizeInBytes);
-    case cudaResourceTypePitch2D:
+    default:
+      need(resource.resType == cudaResourceTypePitch2D);
       return over_memory(start, format, width, height, pitch);
   }
-  throw Failure{cudaErrorInvalidValue};
 }
 
 // A view may choose levels and layers.

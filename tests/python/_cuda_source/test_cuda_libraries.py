@@ -73,6 +73,8 @@ def test_a_refusal_has_its_place_and_a_way_out(line, feature, tmp_path):
 
 
 SOLVES_IN_C = r"""
+    #define D 64
+    #define S 128
     #include <cublas_v2.h>
     #include <curand.h>
     #include <stdio.h>

@@ -36,11 +36,13 @@ UNCUDA_CUBLAS_AS(const char*, cublasGetStatusString, , cublasStatus_t)
   X(MathMode, cublasMath_t)           \
   X(SmCountTarget, int)               \
   X(EmulationStrategy, cublasEmulationStrategy_t)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define UNCUDA_SETTING(name, T)                     \
   UNCUDA_CUBLAS(cublasSet##name, cublasHandle_t, T) \
   UNCUDA_CUBLAS(cublasGet##name, cublasHandle_t, T*)
 UNCUDA_CUBLAS_SETTINGS(UNCUDA_SETTING)
 #undef UNCUDA_SETTING
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define UNCUDA_ROUTINE(name, wide, parameters, ...) \
   UNCUDA_CUBLAS_AS(cublasStatus_t, name, wide, UNCUDA_UNPACK parameters)
@@ -56,7 +58,7 @@ inline cublasComputeType_t uncuda_compute_type(cudaDataType type) {
          : type == CUDA_R_32I                       ? CUBLAS_COMPUTE_32I
          : type == CUDA_R_32F || type == CUDA_C_32F ? CUBLAS_COMPUTE_32F
          : type == CUDA_R_64F || type == CUDA_C_64F ? CUBLAS_COMPUTE_64F
-                                                    : cublasComputeType_t{};
+                                                    : cublasComputeType_t(0);
 }
 #define UNCUDA_BY_DATA_TYPE(name, parameters, ...)                           \
   static inline cublasStatus_t name(                                         \

@@ -2,35 +2,35 @@
 // name, its suffix, its parameters and what it does. functions.h declares them
 // from it, and the engine defines them, in the terms of its `routines.h`.
 //
-// `I` is the type of sizes and `W` the suffix for it. `P` is the letter of the
-// type `T`, whose real part is an `R`.
+// `I` is the type of sizes and `W` the suffix for it. `P` starts the names for
+// the type `T`, whose real part is an `R`.
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define UNCUDA_UNPACK(...) __VA_ARGS__
-#define UNCUDA_BLAS(name, W, parameters, ...)                             \
-  UNCUDA_ROUTINE(                                                         \
-      cublas##name, W, (cublasHandle_t handle, UNCUDA_UNPACK parameters), \
-      Call(handle, "cublas" #name).__VA_ARGS__)
+#define UNCUDA_BLAS(name, W, parameters, ...)                     \
+  UNCUDA_ROUTINE(                                                 \
+      name, W, (cublasHandle_t handle, UNCUDA_UNPACK parameters), \
+      Call(handle, #name).__VA_ARGS__)
 
 // ---- Copies ----
 
-#define UNCUDA_BLAS_COPIES(verb, I, W)                          \
-  UNCUDA_ROUTINE(                                               \
-      cublas##verb##Vector, W,                                  \
-      (I n, I size, const void* x, I incx, void* y, I incy),    \
-      copy_columns(1, n, size, x, incx, y, incy, nullptr))      \
-  UNCUDA_ROUTINE(                                               \
-      cublas##verb##VectorAsync, W,                             \
-      (I n, I size, const void* x, I incx, void* y, I incy,     \
-       cudaStream_t stream),                                    \
-      copy_columns(1, n, size, x, incx, y, incy, stream))       \
-  UNCUDA_ROUTINE(                                               \
-      cublas##verb##Matrix, W,                                  \
-      (I m, I n, I size, const void* a, I lda, void* b, I ldb), \
-      copy_columns(m, n, size, a, lda, b, ldb, nullptr))        \
-  UNCUDA_ROUTINE(                                               \
-      cublas##verb##MatrixAsync, W,                             \
-      (I m, I n, I size, const void* a, I lda, void* b, I ldb,  \
-       cudaStream_t stream),                                    \
+#define UNCUDA_BLAS_COPIES(verb, I, W)                                        \
+  UNCUDA_ROUTINE(                                                             \
+      verb##Vector, W, (I n, I size, const void* x, I incx, void* y, I incy), \
+      copy_columns(1, n, size, x, incx, y, incy, nullptr))                    \
+  UNCUDA_ROUTINE(                                                             \
+      verb##VectorAsync, W,                                                   \
+      (I n, I size, const void* x, I incx, void* y, I incy,                   \
+       cudaStream_t stream),                                                  \
+      copy_columns(1, n, size, x, incx, y, incy, stream))                     \
+  UNCUDA_ROUTINE(                                                             \
+      verb##Matrix, W,                                                        \
+      (I m, I n, I size, const void* a, I lda, void* b, I ldb),               \
+      copy_columns(m, n, size, a, lda, b, ldb, nullptr))                      \
+  UNCUDA_ROUTINE(                                                             \
+      verb##MatrixAsync, W,                                                   \
+      (I m, I n, I size, const void* a, I lda, void* b, I ldb,                \
+       cudaStream_t stream),                                                  \
       copy_columns(m, n, size, a, lda, b, ldb, stream))
 
 // ---- Vectors ----
@@ -67,52 +67,52 @@
 #define UNCUDA_BLAS_Y void *y, cudaDataType y_type
 #define UNCUDA_BLAS_RESULT \
   void *result, cudaDataType type, cudaDataType /*execution*/
-#define UNCUDA_BLAS_VECTORS_OF_ANY_TYPE(I, W)                              \
-  UNCUDA_BLAS(                                                             \
-      ScalEx, W,                                                           \
-      (I n, const void* alpha, cudaDataType type, UNCUDA_BLAS_Y, I incy,   \
-       cudaDataType /*execution*/),                                        \
-      scal(n, {alpha, type}, {y, y_type, incy}))                           \
-  UNCUDA_BLAS(                                                             \
-      AxpyEx, W,                                                           \
-      (I n, const void* alpha, cudaDataType type, UNCUDA_BLAS_X, I incx,   \
-       UNCUDA_BLAS_Y, I incy, cudaDataType /*execution*/),                 \
-      axpy(n, {alpha, type}, {x, x_type, incx}, {y, y_type, incy}))        \
-  UNCUDA_BLAS(                                                             \
-      CopyEx, W, (I n, UNCUDA_BLAS_X, I incx, UNCUDA_BLAS_Y, I incy),      \
-      copy(n, {x, x_type, incx}, {y, y_type, incy}))                       \
-  UNCUDA_BLAS(                                                             \
-      SwapEx, W,                                                           \
-      (I n, void* x, cudaDataType x_type, I incx, UNCUDA_BLAS_Y, I incy),  \
-      swap(n, {x, x_type, incx}, {y, y_type, incy}))                       \
-  UNCUDA_BLAS(                                                             \
-      RotEx, W,                                                            \
-      (I n, void* x, cudaDataType x_type, I incx, UNCUDA_BLAS_Y, I incy,   \
-       const void* c, const void* s, cudaDataType type,                    \
-       cudaDataType /*execution*/),                                        \
-      rot(n, {x, x_type, incx}, {y, y_type, incy}, {c, real_type(type)},   \
-          {s, type}))                                                      \
-  UNCUDA_BLAS(                                                             \
-      DotEx, W,                                                            \
-      (I n, UNCUDA_BLAS_X, I incx, const UNCUDA_BLAS_Y, I incy,            \
-       UNCUDA_BLAS_RESULT),                                                \
-      dot(false, n, {x, x_type, incx}, {y, y_type, incy}, {result, type})) \
-  UNCUDA_BLAS(                                                             \
-      DotcEx, W,                                                           \
-      (I n, UNCUDA_BLAS_X, I incx, const UNCUDA_BLAS_Y, I incy,            \
-       UNCUDA_BLAS_RESULT),                                                \
-      dot(true, n, {x, x_type, incx}, {y, y_type, incy}, {result, type}))  \
-  UNCUDA_BLAS(                                                             \
-      Nrm2Ex, W, (I n, UNCUDA_BLAS_X, I incx, UNCUDA_BLAS_RESULT),         \
-      measure(kNorm, n, {x, x_type, incx}, {result, type}))                \
-  UNCUDA_BLAS(                                                             \
-      AsumEx, W, (I n, UNCUDA_BLAS_X, I incx, UNCUDA_BLAS_RESULT),         \
-      measure(kSum, n, {x, x_type, incx}, {result, type}))                 \
-  UNCUDA_BLAS(                                                             \
-      IamaxEx, W, (I n, UNCUDA_BLAS_X, I incx, I * result),                \
-      measure(kLargest, n, {x, x_type, incx}, result))                     \
-  UNCUDA_BLAS(                                                             \
-      IaminEx, W, (I n, UNCUDA_BLAS_X, I incx, I * result),                \
+#define UNCUDA_BLAS_VECTORS_OF_ANY_TYPE(I, W)                               \
+  UNCUDA_BLAS(                                                              \
+      cublasScalEx, W,                                                      \
+      (I n, const void* alpha, cudaDataType type, UNCUDA_BLAS_Y, I incy,    \
+       cudaDataType /*execution*/),                                         \
+      scal(n, {alpha, type}, {y, y_type, incy}))                            \
+  UNCUDA_BLAS(                                                              \
+      cublasAxpyEx, W,                                                      \
+      (I n, const void* alpha, cudaDataType type, UNCUDA_BLAS_X, I incx,    \
+       UNCUDA_BLAS_Y, I incy, cudaDataType /*execution*/),                  \
+      axpy(n, {alpha, type}, {x, x_type, incx}, {y, y_type, incy}))         \
+  UNCUDA_BLAS(                                                              \
+      cublasCopyEx, W, (I n, UNCUDA_BLAS_X, I incx, UNCUDA_BLAS_Y, I incy), \
+      copy(n, {x, x_type, incx}, {y, y_type, incy}))                        \
+  UNCUDA_BLAS(                                                              \
+      cublasSwapEx, W,                                                      \
+      (I n, void* x, cudaDataType x_type, I incx, UNCUDA_BLAS_Y, I incy),   \
+      swap(n, {x, x_type, incx}, {y, y_type, incy}))                        \
+  UNCUDA_BLAS(                                                              \
+      cublasRotEx, W,                                                       \
+      (I n, void* x, cudaDataType x_type, I incx, UNCUDA_BLAS_Y, I incy,    \
+       const void* c, const void* s, cudaDataType type,                     \
+       cudaDataType /*execution*/),                                         \
+      rot(n, {x, x_type, incx}, {y, y_type, incy}, {c, real_type(type)},    \
+          {s, type}))                                                       \
+  UNCUDA_BLAS(                                                              \
+      cublasDotEx, W,                                                       \
+      (I n, UNCUDA_BLAS_X, I incx, const UNCUDA_BLAS_Y, I incy,             \
+       UNCUDA_BLAS_RESULT),                                                 \
+      dot(false, n, {x, x_type, incx}, {y, y_type, incy}, {result, type}))  \
+  UNCUDA_BLAS(                                                              \
+      cublasDotcEx, W,                                                      \
+      (I n, UNCUDA_BLAS_X, I incx, const UNCUDA_BLAS_Y, I incy,             \
+       UNCUDA_BLAS_RESULT),                                                 \
+      dot(true, n, {x, x_type, incx}, {y, y_type, incy}, {result, type}))   \
+  UNCUDA_BLAS(                                                              \
+      cublasNrm2Ex, W, (I n, UNCUDA_BLAS_X, I incx, UNCUDA_BLAS_RESULT),    \
+      measure(kNorm, n, {x, x_type, incx}, {result, type}))                 \
+  UNCUDA_BLAS(                                                              \
+      cublasAsumEx, W, (I n, UNCUDA_BLAS_X, I incx, UNCUDA_BLAS_RESULT),    \
+      measure(kSum, n, {x, x_type, incx}, {result, type}))                  \
+  UNCUDA_BLAS(                                                              \
+      cublasIamaxEx, W, (I n, UNCUDA_BLAS_X, I incx, I * result),           \
+      measure(kLargest, n, {x, x_type, incx}, result))                      \
+  UNCUDA_BLAS(                                                              \
+      cublasIaminEx, W, (I n, UNCUDA_BLAS_X, I incx, I * result),           \
       measure(kSmallest, n, {x, x_type, incx}, result))
 
 // ---- General products ----
@@ -175,7 +175,7 @@
 #define UNCUDA_BLAS_BETA {beta, scale_type(compute, c_type)}
 #define UNCUDA_BLAS_PRODUCTS_OF_ANY_TYPE(I, W)                                \
   UNCUDA_BLAS(                                                                \
-      GemmEx, W,                                                              \
+      cublasGemmEx, W,                                                        \
       (UNCUDA_BLAS_GEMM_SIZES(I), const void* alpha, const void* a,           \
        cudaDataType a_type, I lda, const void* b, cudaDataType b_type, I ldb, \
        const void* beta, void* c, cudaDataType c_type, I ldc,                 \
@@ -184,7 +184,7 @@
           {a, a_type, lda}, {b, b_type, ldb}, UNCUDA_BLAS_BETA,               \
           {c, c_type, ldc}, 1))                                               \
   UNCUDA_BLAS(                                                                \
-      GemmBatchedEx, W,                                                       \
+      cublasGemmBatchedEx, W,                                                 \
       (UNCUDA_BLAS_GEMM_SIZES(I), const void* alpha, const void* const* a,    \
        cudaDataType a_type, I lda, const void* const* b, cudaDataType b_type, \
        I ldb, const void* beta, void* const* c, cudaDataType c_type, I ldc,   \
@@ -193,7 +193,7 @@
           {a, a_type, lda}, {b, b_type, ldb}, UNCUDA_BLAS_BETA,               \
           {c, c_type, ldc}, count))                                           \
   UNCUDA_BLAS(                                                                \
-      GemmStridedBatchedEx, W,                                                \
+      cublasGemmStridedBatchedEx, W,                                          \
       (UNCUDA_BLAS_GEMM_SIZES(I), const void* alpha, const void* a,           \
        cudaDataType a_type, I lda, long long a_step, const void* b,           \
        cudaDataType b_type, I ldb, long long b_step, const void* beta,        \
@@ -367,28 +367,32 @@
   UNCUDA_BLAS_GEMM(P##gemm3m, T, I, W)                            \
   UNCUDA_BLAS_MIRRORED(P##he, kHermitian, T, R, I, W)
 
-#define UNCUDA_BLAS_WITH_SIZES(I, W)                                       \
-  UNCUDA_BLAS_COPIES(Set, I, W)                                            \
-  UNCUDA_BLAS_COPIES(Get, I, W)                                            \
-  UNCUDA_BLAS_FOR_REALS(S, Is, float, I, W)                                \
-  UNCUDA_BLAS_FOR_REALS(D, Id, double, I, W)                               \
-  UNCUDA_BLAS_FOR_COMPLEX(C, Cs, Sc, Ic, cuComplex, float, I, W)           \
-  UNCUDA_BLAS_FOR_COMPLEX(Z, Zd, Dz, Iz, cuDoubleComplex, double, I, W)    \
-  UNCUDA_BLAS_VECTORS_OF_ANY_TYPE(I, W)                                    \
-  UNCUDA_BLAS_PRODUCTS_OF_ANY_TYPE(I, W)                                   \
-  UNCUDA_BLAS_GEMM(Hgemm, struct __half, I, W)                             \
-  UNCUDA_BLAS_GEMM_EX(SgemmEx, float, I, W)                                \
-  UNCUDA_BLAS_GEMM_EX(CgemmEx, cuComplex, I, W)                            \
-  UNCUDA_BLAS_GEMM_EX(Cgemm3mEx, cuComplex, I, W)                          \
-  UNCUDA_BLAS_GEMV_BATCHES(HSH, struct __half, struct __half, float, I, W) \
-  UNCUDA_BLAS_GEMV_BATCHES(HSS, struct __half, float, float, I, W)         \
-  UNCUDA_BLAS_GEMV_BATCHES(                                                \
-      TST, struct __nv_bfloat16, struct __nv_bfloat16, float, I, W)        \
-  UNCUDA_BLAS_GEMV_BATCHES(TSS, struct __nv_bfloat16, float, float, I, W)
+#define UNCUDA_BLAS_WITH_SIZES(I, W)                                        \
+  UNCUDA_BLAS_COPIES(cublasSet, I, W)                                       \
+  UNCUDA_BLAS_COPIES(cublasGet, I, W)                                       \
+  UNCUDA_BLAS_FOR_REALS(cublasS, cublasIs, float, I, W)                     \
+  UNCUDA_BLAS_FOR_REALS(cublasD, cublasId, double, I, W)                    \
+  UNCUDA_BLAS_FOR_COMPLEX(                                                  \
+      cublasC, cublasCs, cublasSc, cublasIc, cuComplex, float, I, W)        \
+  UNCUDA_BLAS_FOR_COMPLEX(                                                  \
+      cublasZ, cublasZd, cublasDz, cublasIz, cuDoubleComplex, double, I, W) \
+  UNCUDA_BLAS_VECTORS_OF_ANY_TYPE(I, W)                                     \
+  UNCUDA_BLAS_PRODUCTS_OF_ANY_TYPE(I, W)                                    \
+  UNCUDA_BLAS_GEMM(cublasHgemm, struct __half, I, W)                        \
+  UNCUDA_BLAS_GEMM_EX(cublasSgemmEx, float, I, W)                           \
+  UNCUDA_BLAS_GEMM_EX(cublasCgemmEx, cuComplex, I, W)                       \
+  UNCUDA_BLAS_GEMM_EX(cublasCgemm3mEx, cuComplex, I, W)                     \
+  UNCUDA_BLAS_GEMV_BATCHES(                                                 \
+      cublasHSH, struct __half, struct __half, float, I, W)                 \
+  UNCUDA_BLAS_GEMV_BATCHES(cublasHSS, struct __half, float, float, I, W)    \
+  UNCUDA_BLAS_GEMV_BATCHES(                                                 \
+      cublasTST, struct __nv_bfloat16, struct __nv_bfloat16, float, I, W)   \
+  UNCUDA_BLAS_GEMV_BATCHES(cublasTSS, struct __nv_bfloat16, float, float, I, W)
 
 UNCUDA_BLAS_WITH_SIZES(int, )
 UNCUDA_BLAS_WITH_SIZES(int64_t, _64)
-UNCUDA_BLAS_FACTORS(S, float)
-UNCUDA_BLAS_FACTORS(D, double)
-UNCUDA_BLAS_FACTORS(C, cuComplex)
-UNCUDA_BLAS_FACTORS(Z, cuDoubleComplex)
+UNCUDA_BLAS_FACTORS(cublasS, float)
+UNCUDA_BLAS_FACTORS(cublasD, double)
+UNCUDA_BLAS_FACTORS(cublasC, cuComplex)
+UNCUDA_BLAS_FACTORS(cublasZ, cuDoubleComplex)
+// NOLINTEND(bugprone-macro-parentheses)

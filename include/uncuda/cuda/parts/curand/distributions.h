@@ -92,7 +92,7 @@ Real one_of_pair(int& held, Real& spare, Spare kind, const MakePair& make) {
 }
 
 inline unsigned poisson_of_normal(double normal, double lambda) {
-  return static_cast<unsigned>(sqrt(lambda) * normal + lambda + 0.5);
+  return static_cast<unsigned>(floor(sqrt(lambda) * normal + lambda + 0.5));
 }
 
 }  // namespace uncuda::kernels::random
