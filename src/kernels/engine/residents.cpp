@@ -79,7 +79,9 @@ struct Residence {
   Residents* grid = nullptr;
   // It has waited, and so no longer counts as using a processor.
   bool is_replaced = false;
+  // It starts afresh when another block ends, since the grid is then not stuck.
   std::optional<std::chrono::steady_clock::time_point> spins_since;
+  std::uint64_t ended_before = 0;
 };
 thread_local Residence residence;
 
@@ -98,12 +100,13 @@ class Residents : public std::enable_shared_from_this<Residents> {
   bool has_failed() const {
     return has_failed_;
   }
+  std::uint64_t ended() const {
+    return ended_;
+  }
 
   std::optional<Fault> run_all() {
     std::unique_lock lock(mutex_);
-    while (working_ < std::min<std::uint64_t>(processors_, blocks_) &&
-           add_thread()) {
-    }
+    use_all_processors();
     work(lock);
     has_ended_.wait(lock, [this] {
       return ended_ == started_ && (started_ == blocks_ || has_failed_);
@@ -111,7 +114,8 @@ class Residents : public std::enable_shared_from_this<Residents> {
     return std::move(fault_);
   }
 
-  // Has another thread take the place of the caller, whose block waits.
+  // Has another thread take the place of the caller, whose block waits. If that
+  // is not at the grid's barrier, a block that still works may be all it needs.
   const char* step_aside() {
     // More than any GPU holds, where such a grid would never end either.
     constexpr std::uint64_t kMostSpinning = 5000;
@@ -121,9 +125,13 @@ class Residents : public std::enable_shared_from_this<Residents> {
     }
     --working_;
     const bool is_needed =
-        started_ < blocks_ && working_ < processors_ &&
-        (is_cooperative_ || started_ - ended_ < kMostSpinning);
-    return is_needed && !add_thread()
+        started_ < blocks_ &&
+        (is_cooperative_ ||
+         (working_ == 0 && started_ - ended_ < kMostSpinning));
+    if (is_needed) {
+      use_all_processors();
+    }
+    return is_needed && working_ == 0
                ? "the system has too few threads for the blocks that wait for "
                  "each other; launch fewer blocks"
                : nullptr;
@@ -156,6 +164,12 @@ class Residents : public std::enable_shared_from_this<Residents> {
  private:
   bool is_stuck() const {
     return waiting_ + ended_ >= blocks_;
+  }
+
+  void use_all_processors() {
+    while (working_ < std::min<std::uint64_t>(processors_, blocks_) &&
+           add_thread()) {
+    }
   }
 
   bool add_thread() {
@@ -200,7 +214,8 @@ class Residents : public std::enable_shared_from_this<Residents> {
   std::condition_variable can_go_on_, has_ended_;
   // Threads that have not stepped aside, with the one that launched.
   unsigned working_ = 1;
-  std::uint64_t started_ = 0, ended_ = 0;
+  std::uint64_t started_ = 0;
+  std::atomic<std::uint64_t> ended_ = 0;
   // Blocks at the barrier, which has been passed `phase_` times.
   std::uint64_t arrived_ = 0, waiting_ = 0;
   unsigned phase_ = 0;
@@ -220,10 +235,9 @@ void tell_if_long(std::chrono::steady_clock::duration spinning) {
   if (spinning > std::chrono::seconds(5) && !has_told.test_and_set()) {
     std::fputs(
         "uncuda: a kernel has long been waiting for a flag. A launch ends "
-        "before "
-        "its call returns, so if the same thread of the host, or a later "
-        "launch, "
-        "is to set the flag, it never will; do that from another thread\n",
+        "before its call returns, so if the same thread of the host, or a "
+        "later launch, is to set the flag, it never will; do that from "
+        "another thread\n",
         stderr);
   }
 }
@@ -252,7 +266,11 @@ void note_spinning() {
   }
   fault_if(residence.grid->has_failed() ? kAbandoned : nullptr);
   const auto now = std::chrono::steady_clock::now();
-  residence.spins_since = residence.spins_since.value_or(now);
+  if (const std::uint64_t ended = residence.grid->ended();
+      !residence.spins_since || ended != residence.ended_before) {
+    residence.spins_since = now;
+    residence.ended_before = ended;
+  }
   if (residence.is_replaced) {
     tell_if_long(now - *residence.spins_since);
     std::this_thread::yield();

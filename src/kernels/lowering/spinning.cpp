@@ -88,6 +88,29 @@ bool watches_flag(const Loop& loop, const Values& code) {
   return ends_by(from_flag) && !ends_by(counted);
 }
 
+// It stores a new value that is not zero. The holder of such a lock is running.
+bool takes_lock(Value instruction) {
+  if (!swaps(instruction)) {
+    return false;
+  }
+  const Values given = operands(instruction);
+  const Value stored = given.back();
+  return stored != ConstNull(TypeOf(stored)) &&
+         (opcode(instruction) == kAtomicRMW || stored != given[1]);
+}
+
+// PTX's addresses are sums of integers, among them that of a shared variable.
+bool leads_to_shared(Value value, int steps = 4) {
+  value = origin_of(value);
+  return mentions(value, is_shared) ||
+         (steps != 0 && IsAInstruction(value) != nullptr &&
+          (opcode(value) == kIntToPtr || opcode(value) == kPtrToInt ||
+           opcode(value) == kAdd) &&
+          std::ranges::any_of(operands(value), [steps](Value it) {
+            return leads_to_shared(it, steps - 1);
+          }));
+}
+
 }  // namespace
 
 bool spins_on_lock(Value function) {
@@ -99,14 +122,16 @@ bool may_wait_for_other_blocks(Value function) {
   const auto reads_global = [](Value it) {
     const bool reads = opcode(it) == kLoad || opcode(it) == kAtomicRMW ||
                        opcode(it) == kAtomicCmpXchg;
-    return reads && has_effect(it) && !is_shared(origin_of(GetOperand(it, 0)));
+    return reads && has_effect(it) && !leads_to_shared(GetOperand(it, 0));
   };
   if (std::ranges::none_of(instructions(function), reads_global)) {
     return false;
   }
   const Flow flow(function);
   return std::ranges::any_of(flow.loops, [&](const Loop& loop) {
-    return spins(loop) && std::ranges::any_of(code_of(loop), reads_global);
+    const Values code = code_of(loop);
+    return spins(loop) && std::ranges::any_of(code, reads_global) &&
+           std::ranges::none_of(code, takes_lock);
   });
 }
 

@@ -13,7 +13,8 @@ bool spins(const Loop& loop);
 // thread gives the lock back before the next one tries it.
 bool spins_on_lock(Value function);
 
-// Whether it has a loop of either kind that reads other than shared memory.
+// Whether it has a loop that may wait for a block that has not started: one
+// that spins on other than shared memory, and not just to take a lock.
 bool may_wait_for_other_blocks(Value function);
 
 }  // namespace uncuda::lowering

@@ -1,5 +1,7 @@
 // Blocks that spin until later blocks have done something.
 // ways: loops fibers
+#include <thread>
+
 #include "expect.cuh"
 
 __device__ void wait_for_grid(unsigned* arrivals, unsigned goal) {
@@ -32,7 +34,25 @@ __global__ void from_the_last(volatile int* counts, int* last) {
   counts[blockIdx.x] = count + 1;
 }
 
+// A lock's holder is running, so its waiters need no further blocks to start.
+__global__ void under_lock(int* lock, int* inside, int* most_inside, volatile int* total) {
+  atomicMax(most_inside, atomicAdd(inside, 1) + 1);
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  __nanosleep(1'000'000);
+  *total = *total + 1;
+  __threadfence();
+  atomicExch(lock, 0);
+  atomicSub(inside, 1);
+}
+
 int main() {
+  const int processors = std::thread::hardware_concurrency(), blocks = 2 * processors + 40;
+  int* cells = managed<int>(4);
+  under_lock<<<blocks, 1>>>(cells, cells + 1, cells + 2, cells + 3);
+  EXPECT_OK(cudaDeviceSynchronize());
+  EXPECT(cells[3] == blocks && cells[2] <= processors);
+
   int* sums = managed<int>(2);
   sum_twice<<<40, 32>>>(managed<unsigned>(), sums);
   EXPECT_OK(cudaDeviceSynchronize());
