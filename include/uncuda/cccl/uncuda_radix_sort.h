@@ -170,8 +170,13 @@ cudaError_t sort(
       reinterpret_cast<Value*>(start + values_at)};
   const int bits =
       std::max(std::min<int>(end_bit, 8 * sizeof(Key)) - begin_bit, 0);
-  const int passes =
-      std::max((bits + range.most_bits() - 1) / range.most_bits(), 1);
+  int passes = std::max((bits + range.most_bits() - 1) / range.most_bits(), 1);
+  // CUB does not promise to sort in place, but often does. The first pass must
+  // then go to the spare arrays.
+  if (given.keys == other.keys ||
+      (given.values == other.values && given.values != nullptr)) {
+    passes += passes % 2;
+  }
   Pass<kDescends, Key, Value> pass{given, given, 0, 0};
   for (int done = 0; done < passes; ++done) {
     pass.from = pass.to;

@@ -114,6 +114,12 @@ void sorts(int count) {
   RUN(cub::DeviceRadixSort::SortKeys, small, out, count);
   std::sort(small, small + count);
   EXPECT(std::equal(small, small + count, out));
+
+  // In place, which programs get away with.
+  RUN(cub::DeviceRadixSort::SortKeysDescending, small, small, count, 0, 7);
+  EXPECT(std::is_sorted(small, small + count, [](int a, int b) { return (a & 127) > (b & 127); }));
+  std::sort(small, small + count);
+  EXPECT(std::equal(small, small + count, out));
 }
 
 void scans_and_sums() {
