@@ -149,6 +149,14 @@ TEST_CASE("refusals name the feature and its line") {
             .empty());
 }
 
+TEST_CASE("a program's own function may have a name like the driver's") {
+  CHECK(refused("void f() { cuInit(0); }") == "1 the driver API (cuInit);");
+  CHECK(refused(
+            "__global__ void __launch_bounds__(64) cuKernelAdd(int* x) {}\n"
+            "Pool& cuMemPool(); void f() { cuMemPool(); }")
+            .empty());
+}
+
 TEST_CASE("what PTX cannot run is named, and the host's assembly is left") {
   const auto in_asm = [](const std::string& rest) {
     return refused("\nasm volatile(" + rest + ");");

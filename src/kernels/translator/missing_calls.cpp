@@ -142,7 +142,7 @@ const CallFamily* family_of(std::string_view name) {
 // A program may have a function, a pointer or a macro of such a name.
 bool is_declared_at(const Tokens& tokens, Index at) {
   const Token& before = tokens[at - 1];
-  return before.is_any({"*", ">"}) ||
+  return before.is_any({"*", "&", ">", ">>"}) ||
          (before.is_name() && !before.is_any({"return", "else", "do"}));
 }
 
@@ -168,7 +168,10 @@ MissingCalls replace_missing_calls(Tokens& tokens) {
     const bool is_member =
         tokens[at - 1].is_any({".", "->"}) ||
         (tokens[at - 1] == "::" && is_declared_at(tokens, at - 1));
-    if (is_declared_at(tokens, at)) {
+    // An attribute may stand before the name of a function that is defined.
+    const bool has_body =
+        tokens[at + 1] == "(" && tokens[tokens.after(at + 1)] == "{";
+    if (has_body || is_declared_at(tokens, at)) {
       own.insert(tokens[at].text);
     } else if (tokens[at + 1] == "(" && !is_member) {
       calls.push_back(at);
