@@ -10,7 +10,9 @@ namespace uncuda::lowering {
 namespace {
 
 constexpr std::size_t kMargin = 2048;
-constexpr std::size_t kLine = 64;
+// A row of a GPU's banks. Kernels that flip the low bits of an address count on
+// their tiles starting at one.
+constexpr std::size_t kLine = 128;
 
 void add_functions_using(Value value, std::set<Value>& found) {
   for (Value user : users(value)) {
