@@ -101,13 +101,14 @@ void store_matrix_sync(
 }
 
 template <
-    int kM, int kN, int kK, typename D, typename T, typename LayoutA,
-    typename LayoutB, typename C>
+    int kM, int kN, int kK, typename Result, typename T, typename LayoutA,
+    typename LayoutB, typename Addend>
 void mma_sync(
-    fragment<accumulator, kM, kN, kK, D>& d,
+    fragment<accumulator, kM, kN, kK, Result>& d,
     const fragment<matrix_a, kM, kN, kK, T, LayoutA>& a,
     const fragment<matrix_b, kM, kN, kK, T, LayoutB>& b,
-    const fragment<accumulator, kM, kN, kK, C>& c, bool saturates = false) {
+    const fragment<accumulator, kM, kN, kK, Addend>& c,
+    bool saturates = false) {
   const auto product =
       fragment<matrix_a, kM, kN, kK, T, LayoutA>::Tiling::product(
           [&a](unsigned at) { return a.value_of(at); },
@@ -116,10 +117,10 @@ void mma_sync(
     auto sum =
         uncuda::ptx::accumulated(c.value_of(at), product.all[at], saturates);
     if constexpr (std::is_same_v<decltype(sum), float>) {
-      const float most = std::is_same_v<D, __half> ? 65504 : __FLT_MAX__;
+      const float most = std::is_same_v<Result, __half> ? 65504 : __FLT_MAX__;
       sum = !saturates ? sum : sum != sum ? 0 : fminf(fmaxf(sum, -most), most);
     }
-    if constexpr (std::is_same_v<D, __half>) {
+    if constexpr (std::is_same_v<Result, __half>) {
       d.x[at] = __float2half(sum);
     } else {
       d.x[at] = sum;

@@ -147,6 +147,12 @@ class Program {
         name == std::to_string(number_in(name))) {
       return "uncuda_" + std::string(name);
     }
+    // A program may have a register `laneid`, which is not `%laneid`.
+    const auto dot = std::min(name.find('.'), name.size());
+    const std::string_view special = special_register(name.substr(0, dot));
+    if (!special.empty() && (name != word || name == "WARP_SZ")) {
+      return std::string(special).append(name.substr(dot));
+    }
     for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
       if (const auto it = scope->names.find(name); it != scope->names.end()) {
         return it->second;
@@ -157,12 +163,7 @@ class Program {
       return "@lasting<" + it->second + ", " +
              std::to_string(std::hash<std::string_view>()(name)) + "ULL>()";
     }
-    const auto dot = std::min(name.find('.'), name.size());
-    const std::string_view special = special_register(name.substr(0, dot));
-    if (special.empty()) {
-      throw Unsupported{'%' + std::string(name)};
-    }
-    return std::string(special).append(name.substr(dot));
+    throw Unsupported{'%' + std::string(name)};
   }
 
   // PTX's operators are C's.

@@ -1,5 +1,6 @@
 // Inline PTX for lanes, memory and barriers. Each kernel counts what goes wrong.
 // ways: loops fibers no-clang
+// flags: -DA=1 -DB=2 -DC=3 -DD=4 -DF16
 #include <cuda_pipeline.h>
 
 #include "expect.cuh"
@@ -16,7 +17,8 @@ __device__ unsigned shared_address(const void* pointer) {
 __global__ void lanes(int* failed, int*) {
   const unsigned rank = threadIdx.x, own = rank % 32;
   unsigned lane, warp, below, block, other, is_valid;
-  asm("mov.u32 %0, %%laneid; mov.u32 %1, %warpid;" : "=r"(lane), "=r"(warp));
+  asm("{ .reg .u32 laneid; mov.u32 laneid, %%laneid; mov.u32 %0, laneid; mov.u32 %1, %warpid; }"
+      : "=r"(lane), "=r"(warp));
   asm("mov.u32 %0, %%lanemask_lt; mov.u32 %1, %%ctaid.x;" : "=r"(below), "=r"(block));
   CHECK(lane == own && warp == rank / 32 && __popc(below) == own && block == blockIdx.x);
   asm("mov.u32 %0, %%smid; mov.u32 %1, %%nsmid; activemask.b32 %2;" : "=r"(block), "=r"(warp), "=r"(below));

@@ -102,10 +102,10 @@ UNCUDA_TEST(normal, std::isnormal(a) || a == 0)
 UNCUDA_TEST(subnormal, std::fpclassify(a) == FP_SUBNORMAL)
 #undef UNCUDA_TEST
 
-template <typename D>
+template <typename Result>
 auto truth(bool holds) {
-  if constexpr (std::is_integral_v<D>) {
-    return holds ? D(-1) : D(0);
+  if constexpr (std::is_integral_v<Result>) {
+    return holds ? Result(-1) : Result(0);
   } else {
     return holds ? 1.0F : 0.0F;
   }
@@ -143,27 +143,27 @@ auto encoded(float value) {
 }
 
 // What any instruction does with its result.
-template <typename D, Modes kModes, typename Value>
+template <typename Result, Modes kModes, typename Value>
 auto finish(Value value) {
   if constexpr ((kModes & is::relu_) != 0) {
     value = value < 0 ? 0 : value;
   }
-  if constexpr (std::is_integral_v<D>) {
-    return kModes & is::sat_ ? clamped<D>(value) : D(value);
+  if constexpr (std::is_integral_v<Result>) {
+    return kModes & is::sat_ ? clamped<Result>(value) : Result(value);
   } else {
     if constexpr ((kModes & is::sat_) != 0) {
       value = value > 0 ? (value < 1 ? value : 1) : 0;
     }
-    if constexpr (std::is_class_v<D>) {
-      return encoded<D, kModes>(value);
+    if constexpr (std::is_class_v<Result>) {
+      return encoded<Result, kModes>(value);
     } else {
-      return flushed<D, kModes>(D(value));
+      return flushed<Result, kModes>(Result(value));
     }
   }
 }
 
 // For `finish`, which does the last rounding to a narrow format.
-template <typename D, typename T, Modes kModes, typename Value>
+template <typename Result, typename T, Modes kModes, typename Value>
 auto convert(Value value) {
   if constexpr (std::is_floating_point_v<Value>) {
     value = kModes & is::rni_   ? std::nearbyint(value)
@@ -172,25 +172,26 @@ auto convert(Value value) {
             : kModes & is::rpi_ ? std::ceil(value)
                                 : value;
   }
-  if constexpr (std::is_integral_v<D> && std::is_integral_v<Value>) {
+  if constexpr (std::is_integral_v<Result> && std::is_integral_v<Value>) {
     return value;
-  } else if constexpr (std::is_integral_v<D>) {
-    return kernels::to_integer<D>(value);
-  } else if constexpr (std::is_class_v<D> && std::is_same_v<Value, float>) {
+  } else if constexpr (std::is_integral_v<Result>) {
+    return kernels::to_integer<Result>(value);
+  } else if constexpr (
+      std::is_class_v<Result> && std::is_same_v<Value, float>) {
     return value;
-  } else if constexpr (std::is_class_v<D>) {
+  } else if constexpr (std::is_class_v<Result>) {
     return kernels::to_odd_float(kernels::to_odd_double(value));
   } else {
-    return kernels::convert_towards<D>(kRounding<kModes>, value);
+    return kernels::convert_towards<Result>(kRounding<kModes>, value);
   }
 }
 
 // Two results side by side, and `rest` above them.
-template <typename D, Modes kModes, typename Value>
+template <typename Result, Modes kModes, typename Value>
 U32 join(Value low, Value high, U64 rest = 0) {
-  return at_bit(0, finish<D, kModes>(low)) |
-         at_bit(bits_of<D>(), finish<D, kModes>(high)) |
-         rest << 2 * bits_of<D>();
+  return at_bit(0, finish<Result, kModes>(low)) |
+         at_bit(bits_of<Result>(), finish<Result, kModes>(high)) |
+         rest << 2 * bits_of<Result>();
 }
 
 }  // namespace uncuda::ptx

@@ -141,27 +141,27 @@ template <typename T, int kParts>
 int part_of(U32 word, int at) {
   return extract<T>(word, 32 / kParts * at, 32 / kParts);
 }
-template <typename A, typename B, int kParts>
+template <typename Left, typename Right, int kParts>
 U32 dot(U32 a, U32 bytes) {
   U32 sum = 0;
   for (int at = 0; at < kParts; ++at) {
-    sum += part_of<A, kParts>(a, at) * part_of<B, 4>(bytes, at);
+    sum += part_of<Left, kParts>(a, at) * part_of<Right, 4>(bytes, at);
   }
   return sum;
 }
 
 // With `add`, the sum of the results and `sum`. Otherwise the results.
 template <
-    typename D, typename A, typename B, int kParts, Modes kModes,
+    typename Result, typename Left, typename Right, int kParts, Modes kModes,
     typename Operation>
 U32 for_each_part(U32 a, U32 b, U32 sum, Operation operation) {
   using Bits = std::conditional_t<kParts == 4, U8, U16>;
-  using Part =
-      std::conditional_t<std::is_signed_v<D>, std::make_signed_t<Bits>, Bits>;
+  using Part = std::conditional_t<
+      std::is_signed_v<Result>, std::make_signed_t<Bits>, Bits>;
   U32 results = 0;
   for (int at = 0; at < kParts; ++at) {
     const int result =
-        operation(part_of<A, kParts>(a, at), part_of<B, kParts>(b, at));
+        operation(part_of<Left, kParts>(a, at), part_of<Right, kParts>(b, at));
     sum += result;
     results |= at_bit(
         32 / kParts * at,
@@ -170,11 +170,11 @@ U32 for_each_part(U32 a, U32 b, U32 sum, Operation operation) {
   return kModes & is::add_ ? sum : results;
 }
 
-#define UNCUDA_PARTS(name, parts, result)                     \
-  template <typename D, typename A, typename B, Modes kModes> \
-  U32 name##parts(U32 x, U32 y, U32 sum = 0) {                \
-    return for_each_part<D, A, B, parts, kModes>(             \
-        x, y, sum, [](int a, int b) { return result; });      \
+#define UNCUDA_PARTS(name, parts, result)                                 \
+  template <typename Result, typename Left, typename Right, Modes kModes> \
+  U32 name##parts(U32 x, U32 y, U32 sum = 0) {                            \
+    return for_each_part<Result, Left, Right, parts, kModes>(             \
+        x, y, sum, [](int a, int b) { return result; });                  \
   }
 #define UNCUDA_VIDEO(name, result) \
   UNCUDA_PARTS(name, 2, result)    \

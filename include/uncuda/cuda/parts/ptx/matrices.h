@@ -74,8 +74,8 @@ struct Tiling {
   }
 
   // `a(at)` and `b(at)` give the lane's elements. Returns its part of A * B.
-  template <typename A, typename B>
-  static auto product(const A& a, const B& b) {
+  template <typename Left, typename Right>
+  static auto product(const Left& a, const Right& b) {
     using Real = decltype(+a(0));
     UNCUDA_SHARED Tiles<Real> by_warp[kernels::kMaxBlockThreads / 32];
     Tiles<Real>& tiles = by_warp[rank() / 32];
@@ -115,27 +115,29 @@ Real accumulated(Real sum, Real product, bool saturates) {
 }
 
 template <
-    typename D, typename A, typename B, typename C, Modes kModes, typename Word,
-    size_t kWordsOfA, size_t kWordsOfB, size_t kWordsOfC>
+    typename Result, typename Left, typename Right, typename Addend,
+    Modes kModes, typename Word, size_t kWordsOfA, size_t kWordsOfB,
+    size_t kWordsOfC>
 auto multiply_matrices(
     const Vector<Word, kWordsOfA>& a, const Vector<Word, kWordsOfB>& b,
     const Vector<Word, kWordsOfC>& c) {
-  constexpr unsigned kPacked = bits_of<Word>() / bits_of<A>();
+  constexpr unsigned kPacked = bits_of<Word>() / bits_of<Left>();
   using Shape =
       Tiling<8 * kWordsOfA / kWordsOfB, 8, 4 * kWordsOfB * kPacked, kPacked>;
   static_assert(
-      Shape::kInC * bits_of<C>() == kWordsOfC * bits_of<Word>(),
+      Shape::kInC * bits_of<Addend>() == kWordsOfC * bits_of<Word>(),
       "the wrong size of vector");
   const auto product = Shape::product(
-      [&a](unsigned at) { return element_of<A>(a, at); },
-      [&b](unsigned at) { return element_of<B>(b, at); });
-  constexpr unsigned kInWord = bits_of<Word>() / bits_of<D>();
+      [&a](unsigned at) { return element_of<Left>(a, at); },
+      [&b](unsigned at) { return element_of<Right>(b, at); });
+  constexpr unsigned kInWord = bits_of<Word>() / bits_of<Result>();
   Vector<Word, Shape::kInC / kInWord> d{};
   for (unsigned at = 0; at < Shape::kInC; ++at) {
     const auto sum = accumulated(
-        element_of<C>(c, at), product.all[at], (kModes & is::satfinite_) != 0);
+        element_of<Addend>(c, at), product.all[at],
+        (kModes & is::satfinite_) != 0);
     d.all[at / kInWord] |=
-        at_bit(at % kInWord * bits_of<D>(), finish<D, 0>(sum));
+        at_bit(at % kInWord * bits_of<Result>(), finish<Result, 0>(sum));
   }
   return d;
 }

@@ -21,7 +21,7 @@ using S8 = signed char;
 using S64 = long long;
 
 // A narrow type is a format, whose values are computed as floats or integers.
-using F16 = kernels::HalfFormat;
+using Half = kernels::HalfFormat;
 using Bf16 = kernels::Bfloat16Format;
 using E4m3 = kernels::Fp8Format<3>;
 using E5m2 = kernels::Fp8Format<2>;
@@ -95,7 +95,7 @@ Real flushed(Real value) {
     return value;
   } else {
     constexpr Real kLeast =
-        std::is_same_v<T, F16> ? 0x1p-14F : std::numeric_limits<Real>::min();
+        std::is_same_v<T, Half> ? 0x1p-14F : std::numeric_limits<Real>::min();
     return std::fabs(value) < kLeast ? value * 0 : value;
   }
 }
