@@ -106,6 +106,17 @@ def _known(clang: Clang, flags: list[str]) -> tuple[list[str], str]:
     return [flag for flag in flags if flag not in unknown], "".join(notes)
 
 
+def _mended(text: bytes, errors: bytes) -> bytes:
+    """Respells what clang has just rejected, where nvcc would not have."""
+    if shared_objects.REJECTION.encode() in errors:
+        text = shared_objects.in_unions(text)
+    # As in `constexpr int n = reference.kStatic`, which needs no object.
+    for name in set(re.findall(rb"constexpr variable '(\w+)' must be initialized", errors)):
+        of_member = rb"(?<!static )constexpr(?= [^;=(){}]*\b%b *=[^;]*\w\.[A-Za-z_])" % name
+        text = re.sub(of_member, b"const", text)
+    return text
+
+
 def _front_end(
     clang: Clang,
     source: Source,
@@ -138,8 +149,8 @@ def _front_end(
         command += ["-c", str(file), *output]
         file.write_bytes(prelude + text)
         result = compilers.execute(command, setting.folder)
-        if shared_objects.REJECTION.encode() in result.stderr:
-            file.write_bytes(prelude + shared_objects.in_unions(text))
+        if (mended := _mended(text, result.stderr)) != text:
+            file.write_bytes(prelude + mended)
             result = compilers.execute(command, setting.folder)
     return Compiled(translated.warnings + translation.messages(result), translated.files)
 

@@ -1,4 +1,5 @@
 // needs: cccl
+// flags: -DNDEBUG
 // Thrust's vectors, policies and algorithms, and libcu++'s atomics, barriers and pipelines.
 #include <cooperative_groups.h>
 #include <thrust/complex.h>

@@ -109,6 +109,18 @@ def test_a_shared_variable_may_have_a_constructor(tmp_path):
     assert support.succeeded(support.execute(tmp_path / "a.out")) == "1234 32"
 
 
+@needs_clang
+def test_a_constant_may_be_read_through_a_reference(tmp_path):
+    text = """
+        struct Lens { static constexpr int kScale = 4; };
+        __device__ float inverse(const Lens& lens) {
+          constexpr float result = 1.f / lens.kScale;
+          return result;
+        }
+        """
+    assert build(tmp_path, text).notice == ""
+
+
 @pytest.mark.parametrize(("release", "standard"), [("2.13.0", "c++17"), ("2.14.1+cu130", "c++20")])
 def test_an_extension_gets_the_standard_that_torch_needs(release, standard, monkeypatch):
     import torch
