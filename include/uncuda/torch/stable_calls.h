@@ -43,64 +43,66 @@ inline c10::Stream stream_of(void* handle, std::int32_t index) {
 }
 
 // Weak, since each object of an extension may have them.
-#define UNCUDA_CALL extern "C" __attribute__((weak, visibility("hidden")))
+#define UNCUDA_STABLE_CALL \
+  extern "C" __attribute__((weak, visibility("hidden")))
 
-UNCUDA_CALL std::int32_t aoti_torch_get_current_cuda_stream(
+UNCUDA_STABLE_CALL std::int32_t aoti_torch_get_current_cuda_stream(
     std::int32_t index, void** stream) {
   return attempt(
       [&] { *stream = handle_of(devices().getStream(device(index))); });
 }
 
-UNCUDA_CALL std::int32_t torch_set_current_cuda_stream(
+UNCUDA_STABLE_CALL std::int32_t torch_set_current_cuda_stream(
     void* stream, std::int32_t index) {
   return attempt([&] { devices().exchangeStream(stream_of(stream, index)); });
 }
 
-UNCUDA_CALL std::int32_t torch_get_cuda_stream_from_pool(
+UNCUDA_STABLE_CALL std::int32_t torch_get_cuda_stream_from_pool(
     bool /*is_urgent*/, std::int32_t index, void** stream) {
   return attempt(
       [&] { *stream = handle_of(devices().getNewStream(device(index))); });
 }
 
-UNCUDA_CALL std::int32_t torch_cuda_stream_synchronize(
+UNCUDA_STABLE_CALL std::int32_t torch_cuda_stream_synchronize(
     void* stream, std::int32_t index) {
   return attempt([&] { stream_of(stream, index).synchronize(); });
 }
 
-UNCUDA_CALL std::int32_t torch_stream_native_handle(
+UNCUDA_STABLE_CALL std::int32_t torch_stream_native_handle(
     c10::Stream* stream, void** handle) {
   *handle = handle_of(*stream);
   return 0;
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_create_cuda_guard(
+UNCUDA_STABLE_CALL std::int32_t aoti_torch_create_cuda_guard(
     std::int32_t index, c10::DeviceGuard** guard) {
   return attempt([&] { *guard = new c10::DeviceGuard(device(index)); });
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_cuda_guard_set_index(
+UNCUDA_STABLE_CALL std::int32_t aoti_torch_cuda_guard_set_index(
     c10::DeviceGuard* guard, std::int32_t index) {
   return attempt([&] { guard->reset_device(device(index)); });
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_delete_cuda_guard(c10::DeviceGuard* guard) {
+UNCUDA_STABLE_CALL std::int32_t aoti_torch_delete_cuda_guard(
+    c10::DeviceGuard* guard) {
   delete guard;
   return 0;
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_create_cuda_stream_guard(
+UNCUDA_STABLE_CALL std::int32_t aoti_torch_create_cuda_stream_guard(
     void* stream, std::int32_t index, c10::StreamGuard** guard) {
   return attempt(
       [&] { *guard = new c10::StreamGuard(stream_of(stream, index)); });
 }
 
-UNCUDA_CALL std::int32_t aoti_torch_delete_cuda_stream_guard(
+UNCUDA_STABLE_CALL std::int32_t aoti_torch_delete_cuda_stream_guard(
     c10::StreamGuard* guard) {
   delete guard;
   return 0;
 }
 
-UNCUDA_CALL std::int32_t torch_c10_cuda_check_msg(
+UNCUDA_STABLE_CALL std::int32_t torch_c10_cuda_check_msg(
     std::int32_t code, const char* /*file*/, const char* /*function*/,
     std::uint32_t /*line*/, bool /*with_assertions*/, char** message) {
   *message = nullptr;
@@ -114,7 +116,7 @@ UNCUDA_CALL std::int32_t torch_c10_cuda_check_msg(
   return 0;
 }
 
-UNCUDA_CALL void torch_c10_cuda_free_error_msg(char* message) {
+UNCUDA_STABLE_CALL void torch_c10_cuda_free_error_msg(char* message) {
   std::free(message);
 }
 
