@@ -175,6 +175,8 @@ TEST_CASE("what PTX cannot run is named, and the host's assembly is left") {
   for (const char* source :
        {R"(asm("lock; xaddl %0, %1;" : "+r"(a), "+m"(b));)",
         R"(asm("b.ne 1f; add.4s v0, v1, v2;");)",
+        R"(asm("test %0, %0; jz .Lend; .Lend:" :: "r"(a));)",
+        R"(asm volatile("/* keep */" :: "g"(a) : "memory");)",
         R"(asm volatile("" : "+r"(a) :: "memory");)",
         R"(int f() __asm__("f@GLIBC_2.2");)"}) {
     CHECK(translated(source) == source);

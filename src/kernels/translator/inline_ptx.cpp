@@ -21,6 +21,9 @@ struct AsmOperand {
   char letter() const {
     return constraint.empty() ? ' ' : constraint.back();
   }
+  bool suits_ptx() const {
+    return std::string_view("hrlfdqn").find(letter()) != std::string::npos;
+  }
 };
 
 struct AsmStatement {
@@ -82,7 +85,8 @@ std::optional<AsmStatement> asm_at(const Tokens& tokens, Index start) {
   return statement;
 }
 
-// The host's opcodes have no dots, but for Arm's `b.ne` and `add.4s`.
+// The host's opcodes have no dots, but for Arm's `b.ne` and `add.4s`. The
+// label of x86's `jne .Lagain` looks like a modifier.
 bool is_ptx(const AsmStatement& whole, std::span<const ptx::Statement> parts) {
   const auto tells = [](const ptx::Statement& part) {
     const auto words = ptx::split(part.name, " .");
@@ -91,7 +95,8 @@ bool is_ptx(const AsmStatement& whole, std::span<const ptx::Statement> parts) {
              (words[0] == "reg" || words[0] == "pragma");
     }
     return part.name == "trap" || part.name == "brkpt" || part.name == "exit" ||
-           (words.size() > 1 && words[0].size() > 1 && words[1][0] > '9');
+           (words.size() > 1 && words[0].size() > 1 && words[0][0] != 'j' &&
+            words[1][0] > '9');
   };
   const auto is_brace = [](const ptx::Statement& part) {
     return part.kind >= ptx::Statement::kOpen;
@@ -101,6 +106,7 @@ bool is_ptx(const AsmStatement& whole, std::span<const ptx::Statement> parts) {
   };
   return std::ranges::any_of(parts, tells) ||
          (std::ranges::all_of(parts, is_brace) &&
+          std::ranges::all_of(whole.operands, &AsmOperand::suits_ptx) &&
           (whole.text.find_first_of("{}/") != std::string::npos ||
            std::ranges::any_of(whole.operands, needs_gpu)));
 }
@@ -164,8 +170,7 @@ std::string code_for(
     const AsmStatement& statement, std::span<const ptx::Statement> parts,
     ptx::Registers& lasting) {
   for (const AsmOperand& operand : statement.operands) {
-    if (std::string_view("hrlfdqn").find(operand.letter()) ==
-        std::string::npos) {
+    if (!operand.suits_ptx()) {
       throw ptx::Unsupported{"with the constraint " + operand.constraint};
     }
   }
