@@ -37,31 +37,11 @@ struct Whole : Plain<T> {
   }
 };
 
-// An 8-bit float. It saturates at the code `kLargest`.
-template <int kFractionBits, int kLeastExponent, int kLargest>
-struct Tiny {
+template <unsigned kFraction>
+struct Tiny : Fp8Format<kFraction> {
   using Stored = std::uint8_t;
-  static constexpr int kOne = 1 << kFractionBits;
-
-  static float decode(Stored bits) {
-    const int code = bits & 0x7F;
-    const int scale = std::max((code / kOne) - 1, 0);
-    const float size = code <= kLargest
-                           ? std::ldexp(
-                                 static_cast<float>(code - (scale * kOne)),
-                                 scale + kLeastExponent - kFractionBits)
-                           : (code % kOne == 0 ? INFINITY : NAN);
-    return code == bits ? size : -size;
-  }
   static Stored encode(float value) {
-    if (std::isnan(value)) {
-      return 0x7F;
-    }
-    const float size = std::min(std::fabs(value), 0x1p20F);
-    const int exponent = std::max(std::ilogb(size), kLeastExponent);
-    const auto code = (long{exponent - kLeastExponent} * kOne) +
-                      std::lrint(std::ldexp(size, kFractionBits - exponent));
-    return std::min<long>(code, kLargest) | (std::signbit(value) ? 0x80 : 0);
+    return Fp8Format<kFraction>::encode(value, /*saturates=*/true);
   }
 };
 
@@ -81,9 +61,9 @@ void with_format(cudaDataType type, const Function& function) {
     case CUDA_R_16BF:
       return function(Narrow<Bfloat16Format>{});
     case CUDA_R_8F_E4M3:
-      return function(Tiny<3, -6, 0x7E>{});
+      return function(Tiny<3>{});
     case CUDA_R_8F_E5M2:
-      return function(Tiny<2, -14, 0x7B>{});
+      return function(Tiny<2>{});
     case CUDA_R_8I:
       return function(Whole<std::int8_t>{});
     case CUDA_R_32I:

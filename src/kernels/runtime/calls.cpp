@@ -21,13 +21,7 @@ void need_device(int device) {
 }
 
 void tell_unsupported(const char* feature, const char* advice) {
-  struct Told : std::set<std::string> {};
-  if (const auto lock = lock_runtime();
-      lasting<Told>().insert(feature).second) {
-    std::fprintf(
-        stderr, "uncuda: %s cannot run on the virtual GPU; %s\n", feature,
-        advice);
-  }
+  tell_once(std::string(feature) + " cannot run on the virtual GPU; " + advice);
 }
 
 void tell_once(const std::string& text) {
@@ -38,7 +32,7 @@ void tell_once(const std::string& text) {
 }
 
 void unsupported(const char* feature, const char* advice) {
-  tell_once(std::string(feature) + " cannot run on the virtual GPU; " + advice);
+  tell_unsupported(feature, advice);
   throw Failure{cudaErrorNotSupported};
 }
 
