@@ -1,15 +1,19 @@
 // Spells the whole text of an `asm` statement in C++.
 #pragma once
 
+#include <exception>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "kernels/translator/ptx_text.h"
 
 namespace uncuda::kernels::ptx {
 
 // It names the instruction, register or directive.
-struct Unsupported {
+struct Unsupported : std::exception {
+  explicit Unsupported(std::string name) : name(std::move(name)) {}
+
   std::string name;
 };
 
