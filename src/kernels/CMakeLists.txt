@@ -10,7 +10,10 @@ target_compile_options(uncuda_kernels PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-sema
 target_link_options(uncuda_kernels PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 set_target_properties(uncuda_kernels PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN})
 # A program that g++ links with the toolkit's -lcudart then records the whole path, and needs no rpath.
-set_target_properties(uncuda_kernels PROPERTIES NO_SONAME ON)
+# The C++ tests would record a relative one.
+if(NOT UNCUDA_BUILD_TESTS)
+  set_target_properties(uncuda_kernels PROPERTIES NO_SONAME ON)
+endif()
 install(TARGETS uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)
 
 # CUDA's runtime calls. They keep books, so more optimisation would only slow the build.

@@ -87,6 +87,7 @@ void load_matrix_sync(
   for (unsigned at = 0; at < to.num_elements; ++at) {
     to.x[at] = from[to.offset_of(at, stride, layout == mem_col_major)];
   }
+  __syncwarp();
 }
 
 template <int kM, int kN, int kK, typename T>

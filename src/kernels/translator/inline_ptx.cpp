@@ -174,6 +174,10 @@ std::string code_for(
       throw ptx::Unsupported{"with the constraint " + operand.constraint};
     }
   }
+  // Programs write it to keep the compiler from moving loads and stores.
+  if (parts.empty()) {
+    return "__atomic_signal_fence(" + std::to_string(__ATOMIC_SEQ_CST) + "); ";
+  }
   return ptx::spell(
       parts, {statement.operands.size(), statement.is_volatile,
               statement.whole.begin, lasting});
