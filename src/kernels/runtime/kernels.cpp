@@ -31,7 +31,7 @@ const Typed& noted(const void* kernel) {
   const auto found = lasting<TypedKernels>().find(kernel);
   if (found == lasting<TypedKernels>().end()) {
     tell_once(
-        "an address that was launched is not known to be a kernel's; without "
+        "an address that was launched has no kernel; if it was built without "
         "clang, cast the kernel itself to void*");
     throw Failure{cudaErrorInvalidDeviceFunction};
   }
