@@ -335,6 +335,21 @@ def test_cuda_source_however_it_was_saved(tmp_path, encoding, newline):
     assert [(found.api_call, found.line) for found in check(path).dependencies] == [("cuDNN", 2)]
 
 
+def test_the_headers_of_a_cuda_source_are_read(tmp_path):
+    write(tmp_path / "a.cu", '#include "plain.h"\n#include "outer.h"\n')
+    write(tmp_path / "plain.h", '#include "plain.h"\n#include "absent.h"\n')
+    write(tmp_path / "outer.h", '#include "inner.inl"\n')
+    write(tmp_path / "inner.inl", "\n\n#include <cudnn.h>\n")
+    (found,) = check(tmp_path).dependencies
+    assert (found.api_call, found.line) == ("cuDNN in inner.inl:3", 2)
+
+
+@pytest.mark.parametrize(("command", "name"), [("home + ", "nvcc"), ("", "/bin/nvcc")])
+def test_only_a_whole_path_to_nvcc_is_in_doubt(tmp_path, command, name):
+    write(tmp_path / "a.py", f"import subprocess\nsubprocess.run([{command}'/bin/nvcc', '-V'])")
+    assert [found.api_call for found in check(tmp_path).dependencies] == [name]
+
+
 def test_bad_files_are_reported_and_the_scan_goes_on(tmp_path, capsys):
     write(tmp_path / "syntax.py", "x = 1\ndef (")
     write(tmp_path / "binary.py", "\0\1")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -11,7 +12,9 @@ from uncuda import _kernels
 from uncuda._base.text import decode
 from uncuda._build import cccl
 
-from ..scan.code import Code
+from ..scan.code import Code, Unreadable
+from ..scan.kinds import Kind, kind_of
+from ..scan.source import read_bytes
 from .verdicts import Use
 
 _Found = tuple[Code, int, int, Use]
@@ -33,11 +36,38 @@ def _refusals(source: bytes) -> Iterator[tuple[int, Use]]:
             return
 
 
+def _own_headers(path: str, source: bytes, seen: set[str]) -> Iterator[tuple[int, str, bytes]]:
+    """Those beside the file that are not checked for their own sake, each with its line."""
+    for match in _INCLUDE.finditer(source):
+        header = os.path.normpath(os.path.join(os.path.dirname(path), os.fsdecode(match[1])))
+        if kind_of(header) is Kind.CUDA or not os.path.isfile(header):
+            continue
+        if (real := os.path.realpath(header)) not in seen:
+            seen.add(real)
+            with contextlib.suppress(Unreadable):
+                yield source.count(b"\n", 0, match.start()) + 1, header, read_bytes(header)
+
+
+def _refusals_in_headers(path: str, source: bytes) -> Iterator[tuple[int, Use]]:
+    """The first that each `#include` leads to."""
+    seen: set[str] = set()
+    for line, header, text in _own_headers(path, source, seen):
+        waiting = [(header, text)]
+        while waiting:
+            header, text = waiting.pop()
+            if first := next(_refusals(text), None):
+                name = f"{first[1].name} in {os.path.basename(header)}:{first[0]}"
+                yield line, Use("extension", name, advice=first[1].advice)
+                break
+            waiting += [each[1:] for each in _own_headers(header, text, seen)]
+
+
 def in_file(path: str, source: bytes) -> list[_Found]:
     """The file itself, if nothing in it is refused."""
     text = decode(source)[0].removeprefix("\ufeff")
     code = Code(text.replace("\r\n", "\n").replace("\r", "\n"))
-    refused = _refusals(code.text.encode())
+    plain = code.text.encode()
+    refused = sorted([*_refusals(plain), *_refusals_in_headers(path, plain)], key=lambda it: it[0])
     found = [(code, max(1, min(line, len(code.lines))), 1, use) for line, use in refused]
     return found or [(Code(""), 1, 1, Use("extension", os.path.basename(path)))]
 

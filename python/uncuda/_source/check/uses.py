@@ -271,7 +271,9 @@ class _Finder:
             # Those of `os` only return the shell's complaint.
             is_guarded = runner.startswith("os.") or self._is_guarded(place)
             if tool[1] == "nvcc":
-                is_fixed = tool[0].lstrip().startswith("/")
+                parent = place.parent.node
+                has_prefix = isinstance(parent, ast.BinOp) and parent.right is place.node
+                is_fixed = tool[0].lstrip().startswith("/") and not has_prefix
                 return Use("extension", tool[0].strip() if is_fixed else "nvcc", is_guarded)
             return Use("tool", "nvidia-smi", is_guarded, _refusal_of_nvidia_smi(place, text))
         return None
