@@ -14,7 +14,7 @@ using Parts = std::vector<std::string_view>;
 constexpr std::string_view kModes =
     "rn rz rm rp rni rzi rmi rpi rna ftz sat satfinite relu NaN cc addc subc "
     "madc hi add wrap shiftamt volatile relaxed acquire release cv up down "
-    "bfly trans parity cvt";
+    "bfly trans parity cvt po shr7 shr15";
 
 bool has(const Parts& parts, std::string_view part) {
   return std::ranges::find(parts, part) != parts.end();
@@ -86,6 +86,12 @@ class Instruction {
         modifiers_.push_back(
             is_volatile && word == "cg" && opcode_ == "ld" ? "cv" : word);
       }
+    }
+    // Such a minus is part of the instruction, and turns the result signed.
+    if (opcode_ == "vmad" && std::ranges::any_of(operands_, [](auto& it) {
+          return it.terms[0].starts_with('-');
+        })) {
+      opcode_ = "";
     }
     if (opcode_ == "red") {
       opcode_ = "atom";
@@ -162,10 +168,15 @@ class Instruction {
            joined(operands_[at].terms) + ')';
   }
 
+  std::string part(std::size_t at) const {
+    return std::to_string(operands_[at].part_from) + ", " +
+           std::to_string(operands_[at].part_bits);
+  }
+
   // Takes the letter that says how, if there is one.
   std::string operand(std::size_t at, std::string_view& rest) const {
     const char how = rest.empty() ? ' ' : rest[0];
-    if (std::string_view("dsulpar").find(how) == std::string::npos) {
+    if (std::string_view("dsulparv").find(how) == std::string::npos) {
       return read(at, types_.back()->spelling);
     }
     rest.remove_prefix(1);
@@ -175,6 +186,9 @@ class Instruction {
         return read(at, types_[how == 'd' ? 0 : 1]->spelling);
       case 'a':
         return address(at);
+      case 'v':
+        return "@extract(" + read(at, types_[at]->spelling) + ", " + part(at) +
+               ')';
       case 'r':
         return joined(operands_[at].terms);
       default:
@@ -195,6 +209,8 @@ class Instruction {
         return std::to_string(operands_[0].terms.size());
       case 'R':
         return std::string(opcode_);
+      case 'P':
+        return part(0);
       case 'I':
         return std::to_string(element_);
       case 'Q':

@@ -35,6 +35,7 @@ std::span<const Type> types() {
   " ?weak|volatile|mmio|relaxed|acquire|release|acq_rel|cta|cluster|gpu|sys"
 #define CACHED " ?ca|cg|cs|lu|cv|wb|wt|nc|v2|v4|v8"
 #define CONVERTED ROUNDED " ?rna|rni|rzi|rmi|rpi|relu|satfinite"
+#define VIDEO "vadd|vsub|vabsdiff|vmin|vmax|vshl|vshr ?sat|clamp|wrap"
 #define BARRIER "bar|barrier ?cta|aligned"
 #define MBARRIER "mbarrier" ANYWHERE ORDERED
 #define MATRICES " sync aligned m8n8 ?x1|x2|x4|trans" ANYWHERE
@@ -67,10 +68,11 @@ std::span<const Form> forms() {
     {"dp4a", "i i", "@put($0r, @dot<$D, $T, 4>($1u, $2u) + $3u)"},
     {"dp2a lo", "i i", "@put($0r, @dot<$D, $T, 2>($1u, $2u) + $3u)"},
     {"dp2a hi", "i i", "@put($0r, @dot<$D, $T, 2>($1u, $2u >> 16) + $3u)"},
-    {"vadd|vsub|vabsdiff|vmin|vmax|vshl|vshr ?sat|clamp|wrap", "i i i",
-     "=@$R<$M>($1s, $2)"},
-    {"vadd|vsub|vabsdiff|vmin|vmax|vshl|vshr add ?clamp|wrap", "i i i",
-     "=@$R<$M>($1s, $2) + $3l"},
+    {VIDEO, "i i i", "=@$R<$M>($1v, $2v)"},
+    {VIDEO, "i i i", "@put($0r, @merge<$D, $M, $P>(@$R<$M>($1v, $2v), $3u))"},
+    {VIDEO " add|min|max", "i i i",
+     "@put($0r, @v$A<0>(@saturate<$D, $M>(@$R<$M>($1v, $2v)), $3d))"},
+    {"vmad ?po|sat|shr7|shr15", "i i i", "@put($0r, @vmad<$M>($1v, $2v, $3u))"},
     {"vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2|vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax4 ?sat|add",
      "i i i", "@put($0r, @$R<$D, $S, $T, $M>($1u, $2u, $3u))"},
 
@@ -203,6 +205,7 @@ std::span<const Form> forms() {
 #undef ORDERED
 #undef CACHED
 #undef CONVERTED
+#undef VIDEO
 #undef BARRIER
 #undef MBARRIER
 #undef MATRICES

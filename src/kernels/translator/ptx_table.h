@@ -35,6 +35,7 @@ struct Form {
   //   $1d, $1s    as a $D, or an $S
   //   $1u, $1l    as an unsigned of 32 bits, or of 64
   //   $1p, $1a    as a predicate, or an address
+  //   $1v, $P     the selected part of operand 1, and where that of 0 lies
   //   $1r         its registers, with commas between them
   std::string_view meaning;
 };

@@ -80,6 +80,24 @@ std::vector<Operand> operands_in(std::string_view text) {
   return operands;
 }
 
+void take_selector(Operand& operand) {
+  std::string& term = operand.terms[0];
+  const auto dot = std::min(term.rfind('.'), term.size());
+  for (const char* known : {".b0", ".b1", ".b2", ".b3", ".h0", ".h1"}) {
+    if (std::string_view(term).substr(dot) == known) {
+      operand.part_bits = known[1] == 'b' ? 8 : 16;
+      operand.part_from = operand.part_bits * (known[2] - '0');
+      term.erase(dot);
+    }
+  }
+}
+
+bool is_scalar_video(std::string_view name) {
+  const auto opcodes =
+      split("vadd vsub vabsdiff vmin vmax vshl vshr vmad", " ");
+  return std::ranges::count(opcodes, name.substr(0, name.find('.'))) != 0;
+}
+
 Statement take_statement(std::string_view& text) {
   const auto take = [&text](std::size_t length) {
     const std::string_view taken = text.substr(0, length);
@@ -107,6 +125,9 @@ Statement take_statement(std::string_view& text) {
     statement.kind = Statement::kLabel;
   } else {
     statement.operands = operands_in(take(text.find(';')));
+  }
+  if (is_scalar_video(statement.name)) {
+    std::ranges::for_each(statement.operands, take_selector);
   }
   return statement;
 }

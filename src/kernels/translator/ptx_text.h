@@ -12,6 +12,9 @@ struct Operand {
   std::vector<std::string> terms;
   // What follows a `|`.
   std::string second = {};
+  // The byte or half that a video instruction names, as in `%1.b2`.
+  unsigned part_from = 0;
+  unsigned part_bits = 32;
 };
 
 struct Statement {

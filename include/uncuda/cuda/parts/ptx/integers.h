@@ -205,4 +205,29 @@ S64 vshr(S64 value, U32 count) {
   return value >> shift_count<kModes>(count);
 }
 
+// To `kBits` bits, which are signed if D is.
+template <typename D, Modes kModes, int kBits = 32>
+S64 saturate(S64 value) {
+  constexpr S64 kLeast = std::is_signed_v<D> ? -(1LL << (kBits - 1)) : 0;
+  constexpr S64 kMost = kLeast + (1LL << kBits) - 1;
+  return kModes & is::sat_ ? vmin<0>(vmax<0>(value, kLeast), kMost) : value;
+}
+template <typename D, Modes kModes, int kFrom, int kBits>
+U32 merge(S64 value, U32 into) {
+  return insert(U32(saturate<D, kModes, kBits>(value)), into, kFrom, kBits);
+}
+
+// The result is signed if a factor is.
+template <Modes kModes, typename A, typename B>
+U32 vmad(A a, B b, U32 c) {
+  constexpr bool kIsSigned = std::is_signed_v<A> || std::is_signed_v<B>;
+  using Result = std::conditional_t<kIsSigned, int, U32>;
+  using Wide = std::conditional_t<kIsSigned, S64, U64>;
+  const Wide sum = Wide(a) * b + Result(c) + (kModes & is::po_ ? 1 : 0);
+  const Wide scaled = sum >> (kModes & is::shr7_    ? 7
+                              : kModes & is::shr15_ ? 15
+                                                    : 0);
+  return kModes & is::sat_ ? clamped<Result>(scaled) : Result(scaled);
+}
+
 }  // namespace uncuda::ptx

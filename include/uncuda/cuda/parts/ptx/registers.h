@@ -55,7 +55,7 @@ enum : Modes {
   volatile_ = 1 << 21, relaxed_ = 1 << 22, cv_ = relaxed_,
   acquire_ = 1 << 23, release_ = 1 << 24,
   up_ = 1 << 25, down_ = 1 << 26, bfly_ = 1 << 27, trans_ = 1 << 28,
-  parity_ = 1 << 29,
+  parity_ = 1 << 29, po_ = 1 << 30, shr7_ = 1ULL << 31, shr15_ = 1ULL << 32,
 };
 }  // namespace is
 // clang-format on
