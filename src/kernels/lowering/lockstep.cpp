@@ -169,9 +169,83 @@ void finish_reads(Value function) {
   }
 }
 
+bool reads_shared(Value instruction) {
+  Value from = opcode(instruction) == kLoad ? address_in(instruction) : nullptr;
+  if (callee_name(instruction).starts_with("llvm.memcpy")) {
+    from = GetOperand(instruction, 1);
+  }
+  return from != nullptr && is_shared(origin_of(from));
+}
+
+// On a way to this piece from one at which the search ends.
+template <typename End>
+bool follows_read(Piece* piece, const End& is_end) {
+  std::set<Piece*> seen;
+  std::vector<Piece*> waiting = piece->predecessors;
+  while (!waiting.empty()) {
+    Piece* earlier = waiting.back();
+    waiting.pop_back();
+    if (!seen.insert(earlier).second) {
+      continue;
+    }
+    if (std::ranges::any_of(earlier->code, reads_shared)) {
+      return true;
+    }
+    if (!is_end(earlier)) {
+      waiting.insert(
+          waiting.end(), earlier->predecessors.begin(),
+          earlier->predecessors.end());
+    }
+  }
+  return false;
+}
+
+// The first decision or wait that comes before this one and after the reads.
+// More threads meet there, and one wait serves several copies.
+Piece* earliest_after_reads(Piece* wait) {
+  Piece* found = wait;
+  for (Piece* piece = wait;
+       piece->dominator != nullptr && piece->dominator != piece &&
+       !follows_read(piece, [&](Piece* it) { return it == piece->dominator; });
+       piece = piece->dominator) {
+    if (piece->dominator->subject != nullptr) {
+      found = piece->dominator;
+    }
+  }
+  return found;
+}
+
+void thin_out_yields(Value function) {
+  const Flow flow(function);
+  std::set<Piece*> places;
+  const auto has_waited = [&](Piece* it) {
+    return is_barrier(it) || places.contains(it);
+  };
+  Values given;
+  for (Piece* piece : flow.pieces) {
+    if (piece->kind == Piece::kWait &&
+        kind_of_wait(piece->subject) == Wait::kYield) {
+      given.push_back(piece->subject);
+      if (follows_read(piece, has_waited)) {
+        places.insert(earliest_after_reads(piece));
+      }
+    }
+  }
+  for (const Piece* place : places) {
+    add_wait(
+        place->kind == Piece::kWait ? place->subject
+                                    : GetBasicBlockTerminator(place->origin),
+        Wait::kYield);
+  }
+  for (Value wait : given) {
+    InstructionEraseFromParent(wait);
+  }
+}
+
 }  // namespace
 
 void keep_in_step(Value function) {
+  thin_out_yields(function);
   surround_volatile(function);
   end_turns_together(function);
   finish_reads(function);

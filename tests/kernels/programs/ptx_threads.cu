@@ -86,6 +86,30 @@ __global__ void memory(int* failed, int* data) {
   asm volatile("red.global.add.noftz.f16x2 [%0], %1; membar.gl;" ::"l"(data + 1002), "r"(0x40003C00));
 }
 
+// No barrier parts the reads of one turn from the copies of the next.
+__global__ void copies_after_reads(int* failed, int* data) {
+  extern __shared__ int dynamic[];
+  const int rank = threadIdx.x, mirror = kThreads - 1 - rank;
+  for (int turn = 0; turn < data[3]; ++turn) {
+    if (rank != data[turn]) {
+      __pipeline_memcpy_async(dynamic + rank, data + 100 * turn + rank, 4);
+    }
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    __syncthreads();
+    CHECK(mirror == turn || dynamic[mirror] == 100 * turn + mirror);
+  }
+}
+
+// With no wait for other threads.
+__global__ void own_copy(int* failed, int* data) {
+  __shared__ int own[kThreads];
+  __pipeline_memcpy_async(own + threadIdx.x, data + 7, 4);
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  CHECK(own[threadIdx.x] == 7);
+}
+
 // The last warp makes numbers for the first, and the second takes no part.
 __global__ void named_barriers(int* failed, int*) {
   __shared__ int made[32];
@@ -129,7 +153,7 @@ int main() {
   for (int at = 0; at < 1000; ++at) {
     data[at] = at;
   }
-  for (auto kernel : {lanes, memory, named_barriers, memory_barriers}) {
+  for (auto kernel : {lanes, memory, copies_after_reads, own_copy, named_barriers, memory_barriers}) {
     kernel<<<kBlocks, kThreads, 4 * kThreads>>>(failed, data);
     EXPECT_OK(cudaDeviceSynchronize());
     std::printf("the failed line is %d\n", *failed);

@@ -64,6 +64,9 @@ void store(char* address, const Values& values) {
 // Fills what is beyond `given` with zeros. A predicate says to read nothing.
 template <typename Given>
 void copy(void* to, const void* from, U32 bytes, Given given) {
+  // On a GPU the data take so long to come that programs do not wait for the
+  // last readers of the place. See lowering/lockstep.h.
+  uncuda_wait(kernels::Wait::kYield);
   const U32 read = std::is_same_v<Given, bool> ? (given ? 0 : bytes) : given;
   if (read >= bytes) {
     std::memcpy(to, from, bytes);
