@@ -216,7 +216,7 @@ struct Grid {
     } last{};
     const std::uint64_t total = blocks();
     const auto start = keep_watching_for_signals();
-    const std::uint64_t sample = total / 256;
+    std::uint64_t sample = total / 256;
     run(0, sample);
     const auto count = [](std::uint64_t blocks) {
       return static_cast<double>(blocks);
@@ -228,6 +228,13 @@ struct Grid {
         last.per_block * count(total) < kWorthSharing) {
       run(sample, total);
     } else {
+      // A GPU starts blocks in order. Products that are split along z count on
+      // it: the first layer clears the result, to which the others add.
+      const std::uint64_t layer = total / size.z;
+      if (sample < layer && layer < total) {
+        share(sample, layer);
+        sample = layer;
+      }
       share(sample, total);
     }
     last = {kernel.name, (Clock::now() - start) / count(total)};

@@ -46,12 +46,28 @@ __global__ void under_lock(int* lock, int* inside, int* most_inside, volatile in
   atomicSub(inside, 1);
 }
 
+// As in a product that is split along z. The first layer is slow to clear.
+__global__ void clear_then_add(int* sum, volatile int* delay) {
+  if (blockIdx.z == 0) {
+    for (int turn = 0; turn < 1 << 20; ++turn) {
+      *delay = turn;
+    }
+    *sum = 0;
+  }
+  atomicAdd(sum, 1);
+}
+
 int main() {
   const int processors = std::thread::hardware_concurrency(), blocks = 2 * processors + 40;
   int* cells = managed<int>(4);
   under_lock<<<blocks, 1>>>(cells, cells + 1, cells + 2, cells + 3);
   EXPECT_OK(cudaDeviceSynchronize());
   EXPECT(cells[3] == blocks && cells[2] <= processors);
+
+  int* layered = managed<int>(2);
+  clear_then_add<<<dim3(1, 1, 8), 1>>>(layered, layered + 1);
+  EXPECT_OK(cudaDeviceSynchronize());
+  EXPECT(*layered == 8);
 
   int* sums = managed<int>(2);
   sum_twice<<<40, 32>>>(managed<unsigned>(), sums);
