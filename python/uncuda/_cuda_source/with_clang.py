@@ -114,6 +114,10 @@ def _mended(text: bytes, errors: bytes) -> bytes:
     for name in set(re.findall(rb"constexpr variable '(\w+)' must be initialized", errors)):
         of_member = rb"(?<!static )constexpr(?= [^;=(){}]*\b%b *=[^;]*\w\.[A-Za-z_])" % name
         text = re.sub(of_member, b"const", text)
+    # A template keeps the linkage of its first declaration.
+    for name in set(re.findall(rb"static declaration of '(\w+)' follows non-static", errors)):
+        of_template = rb"(\btemplate\b[^;{}]*?)\bstatic\b(?=[^;{}]*\b%b *\()" % name
+        text = re.sub(of_template, rb"\1", text)
     return text
 
 

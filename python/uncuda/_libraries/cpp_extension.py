@@ -26,7 +26,11 @@ from uncuda.exceptions import BuildError, ValidationError
 _MODULE = "torch.utils.cpp_extension"
 _WITH_PATH = re.compile(r"(?:-[LI]|-Wl,-rpath,)?(/.*)", re.DOTALL)
 # Without these, the setup.py of each fetches a wheel that was compiled for NVIDIA GPUs.
-_FORCING_A_BUILD = ("CAUSAL_CONV1D_FORCE_BUILD", "MAMBA_FORCE_BUILD")
+_FORCING_A_BUILD = (
+    "CAUSAL_CONV1D_FORCE_BUILD",
+    "FAST_HADAMARD_TRANSFORM_FORCE_BUILD",
+    "MAMBA_FORCE_BUILD",
+)
 _BEFORE_20 = re.compile(r"^((?:--?std=)?(?:c|gnu)\+\+)1[147]$")
 _Function = Callable[..., Any]
 

@@ -19,6 +19,8 @@ SIDES = """\
       return 0;
     #endif
     }
+    template <int> __device__ int seven();
+    template <int> static __device__ int seven() { return 7; }
     struct Box { int value = 7; };
     __global__ void k(int* out, float a, long n) {
       Box* box = new Box;
@@ -28,7 +30,7 @@ SIDES = """\
     #pragma unroll TWICE
       __device__ __shared__ int unused;
       memcpy(out + 1, &box->value, 4);
-      out[0] = architecture();
+      out[0] = architecture() + seven<0>() - 7;
       out[2] = std::abs(-n) + narrowed[0];
       out[3] = char(n + 250) < 0;
       // The product's last bit survives only if it is fused with the sum.
@@ -67,7 +69,7 @@ def build_and_run(folder, source, *flags, **variables):
 def test_each_side_gets_its_own_macros_and_flags(tmp_path):
     said, printed = build_and_run(tmp_path, SIDES, "-fmad=false")
     assert printed == "__global__ 0 800 7 6 1 0"
-    assert said.count("warning:") == 1 and "k.cu:25:" in said and "slow" not in said
+    assert said.count("warning:") == 1 and "k.cu:27:" in said and "slow" not in said
 
     flags = ("-O2", "-fmad=false", "-v", "-keep", "-Xcompiler", "-fno-tree-vrp,-fipa-pta,-Werror")
     command = ("run", "--gpu", "h100", support.UNCUDA, "nvcc", "k.cu", *flags)
