@@ -169,6 +169,59 @@ void finish_reads(Value function) {
   }
 }
 
+// The first instruction that all threads reach once they have left the loop
+// around this piece, or null.
+Value after_loop(const Piece* inside) {
+  for (const Piece* piece = inside; piece != nullptr;
+       piece = piece->post_dominator) {
+    if (piece->depth >= inside->depth) {
+      continue;
+    }
+    for (Value instruction : piece->code) {
+      if (opcode(instruction) != kPhi) {
+        return instruction;
+      }
+    }
+    if (piece->subject != nullptr) {
+      return piece->kind == Piece::kWait
+                 ? piece->subject
+                 : GetBasicBlockTerminator(piece->origin);
+    }
+  }
+  return nullptr;
+}
+
+// Lanes add to a place in shared memory, and one of them takes the sum with no
+// wait in between.
+void surround_atomics_read_back(Value function) {
+  const Flow flow(function);
+  std::set<Value> places;
+  for (Piece* piece : flow.pieces) {
+    for (Value atomic : piece->code) {
+      const Opcode kind = opcode(atomic);
+      if (kind != kAtomicRMW && kind != kAtomicCmpXchg) {
+        continue;
+      }
+      Value address = GetOperand(atomic, 0);
+      const auto reads_back = [address](Value it) {
+        return opcode(it) == kLoad && !has_effect(it) &&
+               address_in(it) == address;
+      };
+      const auto waits = [](Piece* it) { return it->kind == Piece::kWait; };
+      if (is_shared(origin_of(address)) && is_met(piece, waits, reads_back)) {
+        // Floats are added by a loop that tries until it succeeds.
+        places.insert(
+            {atomic, GetNextInstruction(atomic),
+             kind == kAtomicCmpXchg ? after_loop(piece) : nullptr});
+      }
+    }
+  }
+  places.erase(nullptr);
+  for (Value place : places) {
+    add_wait(place, Wait::kConverge);
+  }
+}
+
 bool reads_shared(Value instruction) {
   Value from = opcode(instruction) == kLoad ? address_in(instruction) : nullptr;
   if (callee_name(instruction).starts_with("llvm.memcpy")) {
@@ -246,6 +299,7 @@ void thin_out_yields(Value function) {
 
 void keep_in_step(Value function) {
   thin_out_yields(function);
+  surround_atomics_read_back(function);
   surround_volatile(function);
   end_turns_together(function);
   finish_reads(function);

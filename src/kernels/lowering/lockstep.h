@@ -10,6 +10,7 @@ namespace uncuda::lowering {
 // from shared memory after its barrier before any of them reuses the place. A
 // thread that spins lets the others run. Sites of convergence are numbered in
 // program order, which is the order of waking.
+// A warp is also in step at an atomic operation whose place it reads back.
 // An asynchronous copy comes with a `kYield`, which is kept only if it follows
 // a read of shared memory with no barrier in between.
 // A way back in a loop must start from a block that leads nowhere else.

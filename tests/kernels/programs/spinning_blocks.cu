@@ -57,7 +57,29 @@ __global__ void clear_then_add(int* sum, volatile int* delay) {
   atomicAdd(sum, 1);
 }
 
+// Lanes with the same key gather their values, and count on being in step.
+__global__ void add_by_leaders(float* sums, int rounds) {
+  __shared__ float gathered[64];
+  const int key = threadIdx.x % 3;
+  const int leader = threadIdx.x / 32 * 32 + __ffs(__match_any_sync(~0U, key)) - 1;
+  float* place = gathered + leader;
+  for (int round = 0; round < rounds; ++round) {
+    if (leader == threadIdx.x) {
+      *place = 0;
+    }
+    atomicAdd(place, 1.0F);
+    if (leader == threadIdx.x) {
+      atomicAdd(sums + key, *place);
+    }
+  }
+}
+
 int main() {
+  float* by_key = managed<float>(3);
+  add_by_leaders<<<2, 64>>>(by_key, 5);
+  EXPECT_OK(cudaDeviceSynchronize());
+  EXPECT(by_key[0] == 220 && by_key[1] == 210 && by_key[2] == 210);
+
   const int processors = std::thread::hardware_concurrency(), blocks = 2 * processors + 40;
   int* cells = managed<int>(4);
   under_lock<<<blocks, 1>>>(cells, cells + 1, cells + 2, cells + 3);
