@@ -205,22 +205,23 @@ S64 vshr(S64 value, U32 count) {
   return value >> shift_count<kModes>(count);
 }
 
-// To `kBits` bits, which are signed if D is.
-template <typename D, Modes kModes, int kBits = 32>
+// To `kBits` bits, which are signed if Target is.
+template <typename Target, Modes kModes, int kBits = 32>
 S64 saturate(S64 value) {
-  constexpr S64 kLeast = std::is_signed_v<D> ? -(1LL << (kBits - 1)) : 0;
+  constexpr S64 kLeast = std::is_signed_v<Target> ? -(1LL << (kBits - 1)) : 0;
   constexpr S64 kMost = kLeast + (1LL << kBits) - 1;
   return kModes & is::sat_ ? vmin<0>(vmax<0>(value, kLeast), kMost) : value;
 }
-template <typename D, Modes kModes, int kFrom, int kBits>
+template <typename Target, Modes kModes, int kFrom, int kBits>
 U32 merge(S64 value, U32 into) {
-  return insert(U32(saturate<D, kModes, kBits>(value)), into, kFrom, kBits);
+  return insert(
+      U32(saturate<Target, kModes, kBits>(value)), into, kFrom, kBits);
 }
 
 // The result is signed if a factor is.
-template <Modes kModes, typename A, typename B>
-U32 vmad(A a, B b, U32 c) {
-  constexpr bool kIsSigned = std::is_signed_v<A> || std::is_signed_v<B>;
+template <Modes kModes, typename Left, typename Right>
+U32 vmad(Left a, Right b, U32 c) {
+  constexpr bool kIsSigned = std::is_signed_v<Left> || std::is_signed_v<Right>;
   using Result = std::conditional_t<kIsSigned, int, U32>;
   using Wide = std::conditional_t<kIsSigned, S64, U64>;
   const Wide sum = Wide(a) * b + Result(c) + (kModes & is::po_ ? 1 : 0);
