@@ -99,7 +99,7 @@ struct CompiledKernel {
     std::uint32_t slot_bytes;
     // For each thread.
     std::uint32_t local_bytes;
-    std::uint32_t waits_for_other_blocks;
+    std::uint32_t waits_for_other_blocks = 0;
   };
 
   const char* name;
