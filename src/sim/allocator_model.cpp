@@ -173,8 +173,11 @@ AllocatorModel::Block* AllocatorModel::obtain(Pool& pool, std::size_t size) {
   empty_cache();
   const std::size_t limit =
       std::exchange(limit_, overdraws_ ? SIZE_MAX : limit_);
+  const std::size_t capacity =
+      std::exchange(capacity_, overdraws_ ? SIZE_MAX : capacity_);
   Block* block = reserve(pool, size);
   limit_ = limit;
+  capacity_ = capacity;
   return block;
 }
 

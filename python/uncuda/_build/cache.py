@@ -21,7 +21,6 @@ from uncuda._base import settings
 from uncuda.exceptions import BuildError
 
 from . import stamps
-from .compilers import raise_if_stopped
 from .privacy import check_private, make_private
 
 #: Writes the file that it is given, in a scratch folder, and returns the files that it read.
@@ -110,6 +109,8 @@ class Entry:
 def _locked(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
     """The system releases the lock if its holder is killed."""
     from filelock import FileLock, Timeout
+
+    from .compilers import raise_if_stopped
 
     lock = FileLock(path.with_suffix(".lock"))
     has_waited = False

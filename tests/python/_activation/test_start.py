@@ -12,11 +12,14 @@ from uncuda._activation.inherit import import_and_activate
 DEPENDENCIES = {"charset_normalizer", "filelock", "packaging", "pathspec", "tqdm", "yaml"}
 
 
-def test_the_launcher_loads_neither_activation_nor_dependencies():
-    result = execute(sys.executable, "-X", "importtime", "-m", "uncuda", "run", "true")
+# On sim it needs the cache's folder, where the toolkit is.
+@pytest.mark.parametrize(("flags", "needed"), [([], {"platformdirs"}), (["--backend=cpu"], set())])
+def test_the_launcher_loads_neither_activation_nor_dependencies(flags, needed):
+    result = execute(sys.executable, "-X", "importtime", "-m", "uncuda", "run", *flags, "true")
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0 and "uncuda._cli.options" in loaded
-    assert not loaded & {*DEPENDENCIES, "logging", "platformdirs", "uncuda._activation", "torch"}
+    unwanted = {*DEPENDENCIES, "logging", "platformdirs", "uncuda._activation", "torch"}
+    assert loaded & unwanted <= needed
 
 
 def test_activation_loads_an_integration_only_with_its_library():

@@ -241,7 +241,7 @@ def test_other_back_ends_say_what_is_possible(tmp_path):
 
 def test_check_gives_the_builds_verdicts(tmp_path):
     write(tmp_path / "good.cu", "__global__ void f() {}")
-    write(tmp_path / "bad.cuh", "#pragma once\n\n#include <mma.h>\n")
+    write(tmp_path / "bad.cuh", "#pragma once\n\n#include <cudnn.h>\n")
     inline = '''\
         from torch.utils.cpp_extension import load_inline
         source = """
