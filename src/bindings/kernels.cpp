@@ -46,4 +46,9 @@ NB_MODULE(_kernels, module) {
   module.def("scan", [](const nb::bytes& source, const nb::bytes& file) {
     return to_python(scan(text_of(source), text_of(file)));
   });
+  module.def("explain_undeclared", [](const std::string& name) -> nb::object {
+    const auto found = explain_undeclared(name);
+    return found ? nb::object(nb::make_tuple(found->feature, found->advice))
+                 : nb::none();
+  });
 }

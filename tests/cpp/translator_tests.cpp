@@ -143,7 +143,8 @@ TEST_CASE("refusals name the feature and its line") {
           "\xEF\xBB\xBF#include <cudnn.h>\r\n#include "
           "\"cutlass/gemm.h\"") == "1 cuDNN;2 CUTLASS;");
   CHECK(refused(
-            "#include \"cublas_helpers.h\"\n// wmma::x\nint cublas_time, cub; "
+            "#include \"cublas_helpers.h\"\n#include \"nccl.hpp\"\n// "
+            "wmma::x\nint cublas_time, cub; "
             "auto all = this_grid(); block.sync(); asm volatile(\"\" ::: "
             "\"memory\");")
             .empty());
@@ -155,6 +156,17 @@ TEST_CASE("a program's own function may have a name like the driver's") {
             "__global__ void __launch_bounds__(64) cuKernelAdd(int* x) {}\n"
             "Pool& cuMemPool(); void f() { cuMemPool(); }")
             .empty());
+}
+
+TEST_CASE("a name that a compiler lacks is traced to its feature") {
+  const auto feature = [](const char* name) {
+    return explain_undeclared(name).value_or(Refusal{}).feature;
+  };
+  CHECK(feature("CUmodule") == "the driver API (CUmodule)");
+  CHECK(feature("cufftHandle") == "cuFFT");
+  CHECK(feature("__shfl_xor") == "__shfl_xor");
+  CHECK(feature("CUDA_CHECK").empty());
+  CHECK(feature("CUBE").empty());
 }
 
 TEST_CASE("what PTX cannot run is named, and the host's assembly is left") {

@@ -1,6 +1,7 @@
 // Prepares CUDA C++ for clang, or turns it into C++ that runs on grid.h.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,5 +42,9 @@ Translation translate(
 // The refusals of a file as it was written, without its headers. Conditional
 // code counts whether or not it is compiled.
 std::vector<Refusal> scan(std::string_view source, const std::string& file);
+
+// The feature that a name belongs to, if a compiler found no declaration of it.
+// Only a compiler can tell such types and constants from a program's own.
+std::optional<Refusal> explain_undeclared(std::string_view name);
 
 }  // namespace uncuda::kernels

@@ -26,12 +26,6 @@ _UNDECLARED = re.compile(
     r"|(?:use of undeclared identifier|unknown type name|no member named) '(\w+)')",
     re.MULTILINE,
 )
-_DRIVERS_NAME = re.compile(r"CU[a-z]|CU_|PFN_cu|CUDA_(ERROR_|MEMCPY|ARRAY|\w+_(DESC|PARAMS))")
-# Programs mention these in branches for other compilers, or define them themselves.
-_MISSING_INTRINSICS = {
-    r"__(shfl(_up|_down|_xor)?|ballot|any|all)": "cards lack it since capability 7.0; use {}_sync",
-    r"__nv_\w*(e8m0|ue5m3)\w*": "keep the scale as a float",
-}
 _OUR_HEADERS = [f"-I{INCLUDE / folder}" for folder in ("uncuda/cuda", "uncuda/torch", "")]
 _AS_NVCC = [
     "-D__CUDACC__",
@@ -83,21 +77,13 @@ def library_folders(flags: list[str]) -> list[bytes]:
 
 
 def _undeclared_names(errors: str) -> Iterator[tuple[bytes, int, str, str]]:
-    """The first of each refused feature's types and constants, which only a compiler can tell
-    from a program's own names.
-    """
+    """The first that each refused feature has."""
     seen = set()
     for file, line, before, after in _UNDECLARED.findall(_COLOURS.sub("", errors)):
-        name = before or after
-        for pattern, advice in _MISSING_INTRINSICS.items():
-            if re.fullmatch(pattern, name) and name not in seen:
-                seen.add(name)
-                yield os.fsencode(file), int(line), name, advice.format(name)
-        call = "cuInit" if _DRIVERS_NAME.match(name) else name
-        for _, _, feature, advice in _kernels.scan(f"{call}()".encode(), b""):
-            if advice not in seen:
-                seen.add(advice)
-                yield os.fsencode(file), int(line), feature.replace(call, name), advice
+        found = _kernels.explain_undeclared(before or after)
+        if found and found[1] not in seen:
+            seen.add(found[1])
+            yield os.fsencode(file), int(line), *found
 
 
 def messages(result: subprocess.CompletedProcess[bytes]) -> str:

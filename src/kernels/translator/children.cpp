@@ -3,7 +3,6 @@
 #include <set>
 #include <utility>
 
-#include "kernels/translator/deferred.h"
 #include "kernels/translator/launches.h"
 #include "kernels/translator/outline.h"
 
@@ -11,23 +10,6 @@ namespace uncuda::kernels {
 namespace {
 
 constexpr const char* kCopyPrefix = "__device_stub__";
-
-// The token before this one, or the start of the brackets that end there.
-Index before(const Tokens& tokens, Index at) {
-  return std::min(at - 1, tokens[at - 1].partner);
-}
-
-// Such as `__device__`, or the attribute that it has become.
-bool has_qualifier(const Tokens& tokens, Range head, const std::string& name) {
-  const std::string word = "__" + name + "__";
-  for (Index at = head.begin; at < head.end; at = tokens.after(at)) {
-    if (tokens[at] == word ||
-        (tokens[at] == "__attribute__" && tokens[at + 3] == name)) {
-      return true;
-    }
-  }
-  return false;
-}
 
 // The `k` of `a::k<b>`.
 Index name_of_callee(const Tokens& tokens, Range callee) {
@@ -76,69 +58,7 @@ void copy_if_among(
   tokens.edit(first).insert(0, copy + tokens.marker(first));
 }
 
-// Whether the innermost function around this token, among those that say where
-// they run, is for the device alone.
-bool is_in_device_code(const Tokens& tokens, Index at) {
-  while (at != 0) {
-    const bool is_enclosing =
-        tokens[at - 1] == "{" && tokens[at - 1].partner >= at;
-    at = before(tokens, at);
-    if (!is_enclosing) {
-      continue;
-    }
-    Range head{at, at};
-    while (head.begin != 0 && !tokens[head.begin - 1].is_any({";", "{", "}"})) {
-      head.begin = before(tokens, head.begin);
-    }
-    if (has_qualifier(tokens, head, "host") ||
-        tokens[head.begin] == "namespace") {
-      return false;
-    }
-    if (has_qualifier(tokens, head, "global") ||
-        has_qualifier(tokens, head, "device")) {
-      return true;
-    }
-  }
-  return false;
-}
-
-// Null if the name can be used here.
-const char* advice_on(const Tokens& tokens, Index at) {
-  const Token& name = tokens[at];
-  if (name.text.starts_with("__cluster")
-          ? name != "__cluster_dims__" && tokens[at + 1] == "("
-          : name == "this_cluster" && tokens[at + 1] == "(" &&
-                tokens[at + 2] == ")") {
-    return "there are no clusters, so share through global memory, or use the "
-           "path for cards before capability 9.0";
-  }
-  if (name.is_any(
-          {"cudaGetParameterBuffer", "cudaGetParameterBufferV2",
-           "cudaLaunchDevice", "cudaLaunchDeviceV2"})) {
-    return "launch with <<<...>>>";
-  }
-  if (name.is_any({"cudaDeviceSynchronize", "cudaThreadSynchronize"}) &&
-      is_in_device_code(tokens, at)) {
-    return "CUDA 12 has removed it from device code, so launch what follows "
-           "it in cudaStreamTailLaunch";
-  }
-  return nullptr;
-}
-
 }  // namespace
-
-std::vector<Refusal> find_missing_cooperation(const Tokens& tokens) {
-  std::vector<Refusal> refusals;
-  for (Index at = 0; at < tokens.size(); ++at) {
-    const Token& token = tokens[at];
-    if (token.is_name() && !token.is_in_system_header) {
-      if (const char* advice = advice_on(tokens, at)) {
-        refusals.push_back(refusal_at(token, std::string(token.text), advice));
-      }
-    }
-  }
-  return refusals;
-}
 
 void rewrite_child_launches(Tokens& tokens) {
   std::set<std::string_view> names;

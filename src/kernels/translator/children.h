@@ -1,14 +1,9 @@
 // Launches in device code.
 #pragma once
 
-#include <uncuda/kernels/translate.h>
-
 #include "kernels/translator/tokens.h"
 
 namespace uncuda::kernels {
-
-// The ways in which grids and blocks work together that uncuda lacks.
-std::vector<Refusal> find_missing_cooperation(const Tokens& tokens);
 
 // clang lets no device code name a kernel. So each kernel that it launches gets
 // a copy that is a device function, `__device_stub__NAME`, and the launch calls

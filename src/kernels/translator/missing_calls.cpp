@@ -1,10 +1,10 @@
-#include "kernels/translator/missing_calls.h"
-
+// The calls of CUDA's driver, and those of its runtime that uncuda lacks.
 #include <algorithm>
 #include <set>
 
 #include "kernels/translator/deferred.h"
 #include "kernels/translator/outline.h"
+#include "kernels/translator/refusals.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -120,23 +120,31 @@ bool is_in(const CallFamily& family, std::string_view name) {
     return false;
   }
   name.remove_prefix(family.prefix.size());
-  for (std::string_view rest = family.starts; !rest.empty();) {
-    const std::string_view start = rest.substr(0, rest.find(' '));
+  return std::ranges::any_of(words_in(family.starts), [&](auto start) {
     const std::size_t free = start.starts_with('?') ? 1 : 0;
     const char next = name.size() > start.size() ? name[start.size()] : '_';
-    if (name.substr(free).starts_with(start.substr(free)) &&
-        (next < 'a' || next > 'z')) {
-      return true;
-    }
-    rest.remove_prefix(std::min(start.size() + 1, rest.size()));
-  }
-  return false;
+    return name.substr(free).starts_with(start.substr(free)) &&
+           (next < 'a' || next > 'z');
+  });
 }
 
 const CallFamily* family_of(std::string_view name) {
   const auto found = std::ranges::find_if(
       kCallFamilies, [&](const CallFamily& it) { return is_in(it, name); });
   return found == kCallFamilies.end() ? nullptr : &*found;
+}
+
+bool is_drivers_type_or_constant(std::string_view name) {
+  const auto starts = [&](std::string_view it) { return name.starts_with(it); };
+  return (starts("CU") && name.size() > 2 && name[2] >= '_') ||
+         std::ranges::any_of(
+             words_in("PFN_cu CUDA_ERROR_ CUDA_MEMCPY CUDA_ARRAY"), starts) ||
+         (starts("CUDA_") && (name.find("_DESC") != std::string_view::npos ||
+                              name.find("_PARAMS") != std::string_view::npos));
+}
+
+std::string feature_of(const CallFamily& family, std::string_view name) {
+  return std::string(family.name) + " (" + std::string(name) + ")";
 }
 
 // A program may have a function, a pointer or a macro of such a name.
@@ -157,7 +165,7 @@ bool may_be_unused(const Tokens& tokens, const Definition& it, Index at) {
 
 }  // namespace
 
-MissingCalls replace_missing_calls(Tokens& tokens) {
+void refuse_calls(Tokens& tokens, Refusals& refusals) {
   std::set<std::string_view> own;
   std::vector<Index> calls;
   for (Index at = 0; at < tokens.size(); ++at) {
@@ -179,17 +187,14 @@ MissingCalls replace_missing_calls(Tokens& tokens) {
   }
   std::erase_if(calls, [&](Index at) { return own.contains(tokens[at].text); });
 
-  MissingCalls found;
-  std::set<std::tuple<std::string_view, std::string_view, bool>> seen;
   const auto definitions =
       calls.empty() ? std::vector<Definition>{} : outline(tokens);
   Index replaced_until = 0;
   for (const Index at : calls) {
     const Token& token = tokens[at];
     const CallFamily& family = *family_of(token.text);
-    const Refusal refusal = refusal_at(
-        token, std::string(family.name) + " (" + std::string(token.text) + ")",
-        family.advice);
+    const Refusal refusal =
+        refusal_at(token, feature_of(family, token.text), family.advice);
     const auto within = std::ranges::upper_bound(
         definitions, at, {}, [](const Definition& it) { return it.whole.end; });
     const bool can_wait =
@@ -207,12 +212,18 @@ MissingCalls replace_missing_calls(Tokens& tokens) {
       tokens.replace(
           {tokens[at - 1] == "::" ? at - 1 : at, replaced_until}, call.c_str());
     }
-    if (!token.is_in_system_header &&
-        seen.emplace(token.file, family.name, can_wait).second) {
-      (can_wait ? found.if_used : found.certain).push_back(refusal);
-    }
+    refusals.add(token, refusal.feature, family.advice, family.name, can_wait);
   }
-  return found;
+}
+
+std::optional<Refusal> missing_call(std::string_view name) {
+  const CallFamily* family = is_drivers_type_or_constant(name)
+                                 ? &kCallFamilies.front()
+                                 : family_of(name);
+  if (family == nullptr) {
+    return std::nullopt;
+  }
+  return Refusal{{}, 0, feature_of(*family, name), family->advice};
 }
 
 }  // namespace uncuda::kernels

@@ -32,6 +32,23 @@ Definition read_definition(const Tokens& tokens, Index at) {
   return definition;
 }
 
+// The token before this one, or the start of the brackets that end there.
+Index before(const Tokens& tokens, Index at) {
+  return std::min(at - 1, tokens[at - 1].partner);
+}
+
+// Such as `__device__`, or the attribute that it has become.
+bool has_qualifier(const Tokens& tokens, Range head, const std::string& name) {
+  const std::string word = "__" + name + "__";
+  for (Index at = head.begin; at < head.end; at = tokens.after(at)) {
+    if (tokens[at] == word ||
+        (tokens[at] == "__attribute__" && tokens[at + 3] == name)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<Definition> outline(const Tokens& tokens) {
@@ -48,6 +65,30 @@ std::vector<Definition> outline(const Tokens& tokens) {
     at = definitions.emplace_back(read_definition(tokens, at)).whole.end;
   }
   return definitions;
+}
+
+bool is_in_device_code(const Tokens& tokens, Index at) {
+  while (at != 0) {
+    const bool is_enclosing =
+        tokens[at - 1] == "{" && tokens[at - 1].partner >= at;
+    at = before(tokens, at);
+    if (!is_enclosing) {
+      continue;
+    }
+    Range head{at, at};
+    while (head.begin != 0 && !tokens[head.begin - 1].is_any({";", "{", "}"})) {
+      head.begin = before(tokens, head.begin);
+    }
+    if (has_qualifier(tokens, head, "host") ||
+        tokens[head.begin] == "namespace") {
+      return false;
+    }
+    if (has_qualifier(tokens, head, "global") ||
+        has_qualifier(tokens, head, "device")) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace uncuda::kernels

@@ -16,4 +16,8 @@ struct Definition {
 
 std::vector<Definition> outline(const Tokens& tokens);
 
+// Whether the innermost function around this token, among those that say where
+// they run, is for the device alone.
+bool is_in_device_code(const Tokens& tokens, Index at);
+
 }  // namespace uncuda::kernels

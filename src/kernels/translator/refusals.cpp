@@ -1,147 +1,61 @@
 #include "kernels/translator/refusals.h"
 
 #include <algorithm>
-#include <set>
 
-#include "kernels/translator/children.h"
 #include "kernels/translator/deferred.h"
+#include "kernels/translator/inline_ptx.h"
 
 namespace uncuda::kernels {
-namespace {
 
-struct Feature {
-  const char* name;
-  const char* advice;
-  // How the paths of its headers start.
-  std::vector<std::string_view> headers = {};
-  std::vector<std::string_view> namespaces = {};
-  // How its functions and types start. A capital letter follows.
-  std::vector<std::string_view> prefixes = {};
-};
-
-const std::vector<Feature> kFeatures{
-    {"CUTLASS",
-     "use torch's matmul, or a plain tiled kernel",
-     {"cutlass/", "cute/"},
-     {"cutlass", "cute"}},
-    {"cuDNN",
-     "use torch.nn.functional",
-     {"cudnn", "ATen/cudnn/"},
-     {},
-     {"cudnn"}},
-    {"cuBLAS's legacy interface", "use cublas_v2.h", {"cublas.h", "nvblas.h"}},
-    {"cuBLASXt",
-     "use cublas_v2.h on one device",
-     {"cublasXt.h"},
-     {},
-     {"cublasXt"}},
-    {"cuRAND's MTGP32", "use curandStatePhilox4_32_10_t", {"curand_mtgp32"}},
-    {"cuFFT", "use torch.fft", {"cufft"}, {}, {"cufft"}},
-    {"cuSPARSE", "use torch.sparse", {"cusparse"}, {}, {"cusparse"}},
-    {"cuSOLVER", "use torch.linalg", {"cusolver"}, {}, {"cusolver"}},
-    {"NCCL", "use torch.distributed", {"nccl.h"}, {}, {"nccl"}},
-    {"NVRTC",
-     "build the source with torch.utils.cpp_extension",
-     {"nvrtc.h"},
-     {},
-     {"nvrtc"}},
-    {"nvJitLink", "link the sources with nvcc -rdc=true", {"nvJitLink.h"}},
-    {"NPP",
-     "use torchvision or OpenCV",
-     {"npp.h", "nppi", "npps", "nppcore.h", "nppdefs.h"},
-     {},
-     {"nppi", "npps"}},
-    {"nvJPEG", "use libjpeg, or torchvision.io", {"nvjpeg"}, {}, {"nvjpeg"}},
-    {"cuTENSOR", "use torch.einsum", {"cutensor"}, {}, {"cutensor"}},
-    {"NVSHMEM", "use torch.distributed", {"nvshmem"}, {}, {"nvshmem"}},
-    {"TensorRT",
-     "run the model in torch",
-     {"NvInfer.h", "NvInferRuntime", "NvInferPlugin"}},
-    {"OptiX",
-     "trace the rays in a kernel of your own",
-     {"optix.h", "optix_stubs.h"}},
-    {"CUPTI", "time the work with events", {"cupti"}},
-    {"NVML's C interface",
-     "use cudaGetDeviceProperties and cudaMemGetInfo",
-     {"nvml.h"}},
-    {"a float of under 8 bits",
-     "use the path for fp8 or half",
-     {"cuda_fp4.h", "cuda_fp6.h"}},
-    {"the occupancy calculator",
-     "use cudaOccupancyMaxPotentialBlockSize",
-     {"cuda_occupancy.h"}},
-    {"sharing with a graphics or other API",
-     "copy the data with cudaMemcpy",
-     {"cuda_gl_interop.h", "cuda_egl_interop.h", "cuda_vdpau_interop.h",
-      "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h"}},
-};
-
-bool is_used_at(const Feature& feature, const Tokens& tokens, Index at) {
-  const std::string_view name = tokens[at].text;
-  const auto starts_name = [&](std::string_view prefix) {
-    return name.size() > prefix.size() && name.starts_with(prefix) &&
-           name[prefix.size()] >= 'A' && name[prefix.size()] <= 'Z' &&
-           (tokens[at + 1] == "(" || name.ends_with("_t"));
-  };
-  return std::ranges::any_of(feature.prefixes, starts_name) ||
-         (tokens[at + 1] == "::" &&
-          std::ranges::count(feature.namespaces, name) != 0);
+void Refusals::add(
+    const Token& token, const std::string& feature, std::string advice,
+    std::string_view subject, bool only_if_used) {
+  subject = subject.empty() ? feature : subject;
+  if (!token.is_in_system_header &&
+      seen_.emplace(token.file, subject, only_if_used).second) {
+    (only_if_used ? if_used : certain)
+        .push_back(refusal_at(token, feature, std::move(advice)));
+  }
 }
 
-class Finder {
- public:
-  explicit Finder(const Tokens& tokens) : tokens_(tokens) {}
+Refusals refuse(Tokens& tokens) {
+  Refusals refusals;
+  refuse_libraries(tokens, refusals);
+  refuse_device_names(tokens, refusals);
+  refuse_calls(tokens, refusals);
+  refuse_torch_names(tokens, refusals);
+  std::ranges::move(rewrite_ptx(tokens), std::back_inserter(refusals.if_used));
+  return refusals;
+}
 
-  void add(const Token& token, const Feature& feature) {
-    // A library has much that the program does not use.
-    if (!token.is_in_system_header &&
-        seen_.emplace(token.file, feature.name).second) {
-      refusals.push_back(refusal_at(token, feature.name, feature.advice));
+std::optional<Refusal> explain_undeclared(std::string_view name) {
+  for (const auto find : {missing_library, missing_call, missing_device_name}) {
+    if (auto refusal = find(name)) {
+      return refusal;
     }
   }
+  return std::nullopt;
+}
 
-  void look_at(Index at) {
-    const Token& token = tokens_[at];
-    for (const Feature& feature : kFeatures) {
-      if (is_used_at(feature, tokens_, at)) {
-        add(token, feature);
-      }
-    }
+bool is_among(const Token& include, std::span<const std::string_view> starts) {
+  const std::string_view path = include.text;
+  const bool is_quoted = *(path.data() - 1) == '"';
+  return std::ranges::any_of(starts, [&](std::string_view start) {
+    // A program has headers of its own, as "cufft_utils.h" and "nccl.hpp".
+    const bool may_be_own =
+        is_quoted && start.find('/') == std::string_view::npos &&
+        (path.size() > start.size() + 5 || !path.ends_with(".h"));
+    return path.starts_with(start) && !may_be_own;
+  });
+}
+
+std::vector<std::string_view> words_in(std::string_view list) {
+  std::vector<std::string_view> words;
+  while (!list.empty()) {
+    words.push_back(list.substr(0, list.find(' ')));
+    list.remove_prefix(std::min(words.back().size() + 1, list.size()));
   }
-
-  std::vector<Refusal> refusals;
-
- private:
-  const Tokens& tokens_;
-  std::set<std::pair<std::string_view, std::string_view>> seen_;
-};
-
-}  // namespace
-
-std::vector<Refusal> find_refusals(const Tokens& tokens) {
-  Finder finder(tokens);
-  for (const Token& include : tokens.includes()) {
-    for (const Feature& feature : kFeatures) {
-      // A header of the user's own, such as "cublas_utils.h", has quotes.
-      const auto is_its = [&](std::string_view start) {
-        const bool is_quoted = *(include.text.data() - 1) == '"';
-        return include.text.starts_with(start) &&
-               (!is_quoted || start.ends_with('/') ||
-                include.text.size() <= start.size() + 5);
-      };
-      if (std::ranges::any_of(feature.headers, is_its)) {
-        finder.add(include, feature);
-      }
-    }
-  }
-  for (Index at = 0; at < tokens.size(); ++at) {
-    if (tokens[at].is_name()) {
-      finder.look_at(at);
-    }
-  }
-  std::ranges::move(
-      find_missing_cooperation(tokens), std::back_inserter(finder.refusals));
-  return finder.refusals;
+  return words;
 }
 
 }  // namespace uncuda::kernels

@@ -3,12 +3,9 @@
 #include <algorithm>
 
 #include "kernels/translator/children.h"
-#include "kernels/translator/inline_ptx.h"
 #include "kernels/translator/launches.h"
-#include "kernels/translator/missing_calls.h"
 #include "kernels/translator/refusals.h"
 #include "kernels/translator/torch_names.h"
-#include "kernels/translator/torch_refusals.h"
 #include "kernels/translator/wrapping.h"
 
 namespace uncuda::kernels {
@@ -16,13 +13,7 @@ namespace uncuda::kernels {
 Translation translate(
     std::string_view source, const TranslationOptions& options) {
   Tokens tokens(source, options.library_folders);
-  Translation result{{}, find_refusals(tokens)};
-  std::ranges::move(
-      replace_missing_calls(tokens).certain,
-      std::back_inserter(result.refusals));
-  std::ranges::move(
-      find_torch_refusals(tokens), std::back_inserter(result.refusals));
-  rewrite_ptx(tokens);
+  Translation result{{}, refuse(tokens).certain};
   if (!options.device_type.empty()) {
     rewrite_torch_names(tokens, options.device_type);
   }
@@ -38,16 +29,12 @@ Translation translate(
 
 std::vector<Refusal> scan(std::string_view source, const std::string& file) {
   Tokens tokens(source, {});
-  std::vector<Refusal> refusals = find_refusals(tokens);
-  MissingCalls calls = replace_missing_calls(tokens);
-  std::ranges::move(calls.certain, std::back_inserter(refusals));
-  std::ranges::move(calls.if_used, std::back_inserter(refusals));
-  std::ranges::move(find_torch_refusals(tokens), std::back_inserter(refusals));
-  std::ranges::move(rewrite_ptx(tokens), std::back_inserter(refusals));
-  for (Refusal& refusal : refusals) {
+  Refusals found = refuse(tokens);
+  std::ranges::move(found.if_used, std::back_inserter(found.certain));
+  for (Refusal& refusal : found.certain) {
     refusal.file = file;
   }
-  return refusals;
+  return found.certain;
 }
 
 }  // namespace uncuda::kernels

@@ -1,12 +1,10 @@
+// The parts of torch's CUDA libraries that the virtual GPU lacks.
 // test_torch_headers.py fails if torch's headers have a name that is neither
 // here nor in include/uncuda/torch.
-#include "kernels/translator/torch_refusals.h"
-
 #include <algorithm>
 #include <array>
-#include <set>
 
-#include "kernels/translator/deferred.h"
+#include "kernels/translator/refusals.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -107,15 +105,8 @@ constexpr std::array kPartialScopes{
         "call cuBLAS itself, or torch's operator"}};
 
 bool is_listed(std::string_view name, std::string_view list) {
-  for (std::size_t at = list.find(name); at != std::string_view::npos;
-       at = list.find(name, at + 1)) {
-    const std::size_t end = at + name.size();
-    if ((at == 0 || list[at - 1] == ' ') &&
-        (end == list.size() || list[end] == ' ')) {
-      return true;
-    }
-  }
-  return false;
+  return list.find(name) != std::string_view::npos &&
+         std::ranges::count(words_in(list), name) != 0;
 }
 
 std::string with_its_scopes(const Tokens& tokens, Index at) {
@@ -155,19 +146,14 @@ const char* advice_on_name(const std::string& name, std::string_view last) {
 
 }  // namespace
 
-std::vector<Refusal> find_torch_refusals(const Tokens& tokens) {
-  std::vector<Refusal> refusals;
+void refuse_torch_names(const Tokens& tokens, Refusals& refusals) {
   for (const Token& include : tokens.includes()) {
     for (const MissingPart& part : kMissingParts) {
-      if (std::ranges::any_of(part.headers, [&](std::string_view start) {
-            return include.text.starts_with(start);
-          })) {
-        refusals.push_back(
-            refusal_at(include, std::string(include.text), part.advice));
+      if (is_among(include, part.headers)) {
+        refusals.add(include, std::string(include.text), part.advice);
       }
     }
   }
-  std::set<std::string> seen;
   for (Index at = 0; at < tokens.size(); ++at) {
     const Token& token = tokens[at];
     if (!token.is_name() || token.is_in_system_header) {
@@ -178,11 +164,10 @@ std::vector<Refusal> find_torch_refusals(const Tokens& tokens) {
         is_torchs_name(name) && !is_torchs_cuda_header(token.file)
             ? advice_on_name(name, token.text)
             : nullptr;
-    if (advice != nullptr && seen.insert(name).second) {
-      refusals.push_back(refusal_at(token, name, advice));
+    if (advice != nullptr) {
+      refusals.add(token, name, advice);
     }
   }
-  return refusals;
 }
 
 }  // namespace uncuda::kernels
