@@ -171,13 +171,9 @@ AllocatorModel::Block* AllocatorModel::obtain(Pool& pool, std::size_t size) {
   }
   ++stats_.retries;
   empty_cache();
-  const std::size_t limit =
-      std::exchange(limit_, overdraws_ ? SIZE_MAX : limit_);
-  const std::size_t capacity =
-      std::exchange(capacity_, overdraws_ ? SIZE_MAX : capacity_);
+  is_overdrawing_ = overdraws_;
   Block* block = reserve(pool, size);
-  limit_ = limit;
-  capacity_ = capacity;
+  is_overdrawing_ = false;
   return block;
 }
 
@@ -331,7 +327,8 @@ std::size_t AllocatorModel::page_size(bool small) const {
 
 bool AllocatorModel::has_room_for(std::size_t size) const {
   const std::size_t reserved = stats_.reserved_bytes[0].current + size;
-  return reserved <= limit_ && reserved + outside_ <= capacity_;
+  return is_overdrawing_ ||
+         (reserved <= limit_ && reserved + outside_ <= capacity_);
 }
 
 AllocatorModel::Block* AllocatorModel::make_block(const Block& value) {

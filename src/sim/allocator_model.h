@@ -150,6 +150,7 @@ class AllocatorModel {
   std::size_t capacity_ = limit_;
   std::size_t outside_ = 0;
   bool overdraws_ = false;
+  bool is_overdrawing_ = false;
   AllocatorConfig config_;
   MemoryStats stats_;
   MemoryHistory history_;

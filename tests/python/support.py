@@ -14,6 +14,8 @@ ASCEND = ROOT / ".venv" / "ascend"
 UNCUDA = str(Path(sys.executable).parent / "uncuda")
 CACHE = os.environ.get("UNCUDA_CACHE_DIR", "")
 TIME_LIMIT_S = 400
+#: The ways to build CUDA source, by their variables.
+WAYS = {"loops": {}, "fibers": {"UNCUDA_SPLIT_KERNELS": "no"}, "no-clang": {"UNCUDA_CLANG": "none"}}
 
 
 def environment(**variables):

@@ -89,10 +89,14 @@ WarpExchange exchange_in_warp(unsigned mask, std::uint64_t value = 0);
 // `site`, as `__activemask` does. The lowest site goes on first.
 unsigned converge(int site = 0);
 
+// The thread's place in its block.
+inline unsigned thread_rank() {
+  return (((threadIdx.z * blockDim.y) + threadIdx.y) * blockDim.x) +
+         threadIdx.x;
+}
+
 inline unsigned lane_id() {
-  return (((threadIdx.z * blockDim.y) + threadIdx.y) * blockDim.x +
-          threadIdx.x) %
-         warpSize;
+  return thread_rank() % warpSize;
 }
 
 // ---- For grid.h ----

@@ -137,6 +137,9 @@ class Call {
   Matrix scalar(In given) const;
   Matrix result(In given) const;
   Status run(bool is_valid, Job job) const;
+  // `move` gets the elements of x and of y as they are stored.
+  using Move = void (*)(std::byte* x, std::byte* y, Index bytes);
+  Status move_bytes(Index n, In x, In y, Move move) const;
   Status update(bool is_twofold, const Product& product) const;
   Status multiply_copy(Product product, bool is_left) const;
   Status solve(

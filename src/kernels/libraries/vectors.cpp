@@ -35,18 +35,6 @@ Job by_stretches(
           }};
 }
 
-// Calls `move(in x, in y, bytes)` on the elements as they are stored.
-template <typename Move>
-Job moving_bytes(
-    const char* name, const Matrix& x, const Matrix& y, Move move) {
-  return by_stretches(name, x, y, [=](Region part) {
-    const Index run = x.row_step == 1 && y.row_step == 1 ? part.rows : 1;
-    for (Index row = part.row; row < part.row + part.rows; row += run) {
-      move(x.address(row, 0), y.address(row, 0), run * size_of(x.type));
-    }
-  });
-}
-
 template <typename T>
 double measured(Measure kind, const Matrix& x) {
   // Wide enough that squares do not overflow, where the host has such a type.
@@ -118,30 +106,31 @@ Status Call::axpy(Index n, In alpha, In x, In y) const {
   return run({scalar(alpha), x.vector(n), {}, Matrix::constant(1), out, out});
 }
 
-Status Call::copy(Index n, In x, In y) const {
+Status Call::move_bytes(Index n, In x, In y, Move move) const {
   if (!are_alike(x, y)) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
   }
-  n = std::max<Index>(n, 0);
-  return run(
-      true, moving_bytes(
-                name_, x.vector(n), y.vector(n),
-                [](std::byte* from, std::byte* to, Index bytes) {
-                  std::memmove(to, from, bytes);
-                }));
+  const Matrix from = x.vector(std::max<Index>(n, 0));
+  const Matrix to = y.vector(from.rows);
+  const auto move_stretch = [=](Region part) {
+    const Index each = from.row_step == 1 && to.row_step == 1 ? part.rows : 1;
+    for (Index row = part.row; row < part.row + part.rows; row += each) {
+      move(from.address(row, 0), to.address(row, 0), each * size_of(to.type));
+    }
+  };
+  return run(true, by_stretches(name_, from, to, move_stretch));
+}
+
+Status Call::copy(Index n, In x, In y) const {
+  return move_bytes(n, x, y, [](std::byte* from, std::byte* to, Index bytes) {
+    std::memmove(to, from, bytes);
+  });
 }
 
 Status Call::swap(Index n, In x, In y) const {
-  if (!are_alike(x, y)) {
-    return CUBLAS_STATUS_NOT_SUPPORTED;
-  }
-  n = std::max<Index>(n, 0);
-  return run(
-      true, moving_bytes(
-                name_, x.vector(n), y.vector(n),
-                [](std::byte* one, std::byte* other, Index bytes) {
-                  std::swap_ranges(one, one + bytes, other);
-                }));
+  return move_bytes(n, x, y, [](std::byte* one, std::byte* other, Index bytes) {
+    std::swap_ranges(one, one + bytes, other);
+  });
 }
 
 Status Call::rot(Index n, In x, In y, In cosine, In sine) const {

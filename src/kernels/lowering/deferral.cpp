@@ -99,7 +99,7 @@ void defer_kernels(
   }
   const auto text = [device](const std::string& bytes) {
     return private_constant(
-        device, ConstStringInContext(context(), bytes.data(), bytes.size(), 0));
+        device, constant_bytes(bytes.c_str(), bytes.size() + 1));
   };
   const auto structure = [device](Values fields) {
     return private_constant(
@@ -121,9 +121,7 @@ void defer_kernels(
     Host::describe(
         symbol, structure(
                     {text(symbol), file, none, none,
-                     ConstStringInContext(
-                         context(), reinterpret_cast<const char*>(&sizes),
-                         sizeof sizes, 1)}));
+                     constant_bytes(&sizes, sizeof sizes)}));
   }
   std::erase_if(kernels, [&](const auto& it) { return chosen.contains(it); });
 }

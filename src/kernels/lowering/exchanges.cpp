@@ -80,12 +80,7 @@ void write_exchange(
           lanes_in(site.result_slot)),
       kSlotAlignment);
   Value next = code.binary(kAdd, first, warpSize);
-  add_incoming(first, gang.begin, before);
-  add_incoming(first, next, loop);
-  Block after = code.new_block("");
-  mark_short_loop(
-      BuildCondBr(code, code.compare(kNe, next, gang.end), loop, after));
-  code.go_to(after);
+  end_short_loop(code, before, first, gang.begin, next, gang.end);
 }
 
 }  // namespace uncuda::lowering

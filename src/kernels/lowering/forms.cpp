@@ -78,15 +78,11 @@ bool can_be_wide(Value function) {
 Value describe(
     Module device, const Entry& entry, Value code, Value sites,
     const kernels::CompiledKernel::Sizes& sizes) {
-  const auto bytes = [](const void* data, std::size_t size) {
-    return ConstStringInContext(
-        context(), static_cast<const char*>(data), size, 1);
-  };
   const std::string name = readable(entry.symbol);
   Values fields{
-      private_constant(device, bytes(name.c_str(), name.size() + 1)), code,
-      constant_table(device, entry.parameters), sites,
-      bytes(&sizes, sizeof sizes)};
+      private_constant(device, constant_bytes(name.c_str(), name.size() + 1)),
+      code, constant_table(device, entry.parameters), sites,
+      constant_bytes(&sizes, sizeof sizes)};
   return private_constant(
       device, ConstStructInContext(context(), fields.data(), fields.size(), 0));
 }

@@ -20,9 +20,7 @@ GangFunction write_gang_function(const Plan& plan, const std::string& name);
 template <typename Item>
 Value constant_table(Module module, const std::vector<Item>& items) {
   return private_constant(
-      module, ConstStringInContext(
-                  context(), reinterpret_cast<const char*>(items.data()),
-                  items.size() * sizeof(Item), 1));
+      module, constant_bytes(items.data(), items.size() * sizeof(Item)));
 }
 
 }  // namespace uncuda::lowering

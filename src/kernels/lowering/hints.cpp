@@ -28,8 +28,16 @@ Value hint(std::size_t number) {
 
 }  // namespace
 
-void mark_short_loop(Value branch) {
+void end_short_loop(
+    Builder& code, Block before, Value counter, Value begin, Value next,
+    Value end) {
+  add_incoming(counter, begin, before);
+  add_incoming(counter, next, code.block());
+  Block after = code.new_block("");
+  Value branch = BuildCondBr(
+      code, code.compare(kNe, next, end), GetInstructionParent(counter), after);
   set_metadata(branch, "llvm.loop", hint(0));
+  code.go_to(after);
 }
 
 Value mark_independent(Value access) {

@@ -99,6 +99,10 @@ Value i64(std::int64_t value);
 // Finds the function, or declares it.
 Value declare(Module module, const std::string& name, Type type);
 Value private_constant(Module module, Value initialiser);
+inline Value constant_bytes(const void* data, std::size_t size) {
+  return ConstStringInContext(
+      context(), static_cast<const char*>(data), size, 1);
+}
 // Keeps globals that nothing uses yet from being removed, until `release_kept`.
 void keep(Module module, Values kept);
 void release_kept(Module module);

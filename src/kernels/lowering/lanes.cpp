@@ -62,12 +62,7 @@ class LaneLoop {
     top_.jump(blocks_[&stretch_.head()]);
 
     Value next = BuildNSWAdd(code_, rank_, i64(1), "");
-    add_incoming(rank_, gang_.begin, before);
-    add_incoming(rank_, next, tail_);
-    Block after = code_.new_block("");
-    mark_short_loop(
-        BuildCondBr(code_, code_.compare(kNe, next, gang_.end), top, after));
-    code_.go_to(after);
+    end_short_loop(code_, before, rank_, gang_.begin, next, gang_.end);
   }
 
  private:

@@ -29,7 +29,6 @@ using Wide = unsigned long long;
 enum Opcode : unsigned {
   kNoOpcode = 0,
   kRet = 1,
-  kIndirectBr = 4,
   kUnreachable = 7,
   kAdd = 8,
   kSub = 10,
@@ -89,7 +88,6 @@ enum Predicate : unsigned {
 enum RealPredicate : unsigned { kRealOge = 3, kRealOle = 5, kRealUno = 8 };
 
 enum TypeKind : unsigned {
-  kVoidType = 0,
   kFloatType = 2,
   kDoubleType = 3,
   kIntegerType = 8,

@@ -20,6 +20,9 @@ inline int expectations = 0;
   } while (false)
 #define EXPECT_OK(...) EXPECT((__VA_ARGS__) == cudaSuccess)
 
+// In a kernel, whose argument `failed` gets the last line that fails.
+#define CHECK(...) atomicMax(failed, (__VA_ARGS__) ? 0 : __LINE__)
+
 // Zeroed, for host and device, and never freed.
 template <typename T>
 T* managed(size_t count = 1) {

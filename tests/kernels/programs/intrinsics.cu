@@ -6,9 +6,6 @@
 
 #include "expect.cuh"
 
-// Keeps the line of a check that fails.
-#define CHECK(...) *failed = (__VA_ARGS__) ? *failed : __LINE__
-
 __device__ bool near(double value, double wanted) {
   return fabs(value - wanted) <= 1e-13 * fabs(wanted);
 }

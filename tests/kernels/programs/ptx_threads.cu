@@ -7,9 +7,6 @@
 
 constexpr int kBlocks = 3, kThreads = 96;
 
-// Keeps the line of a check that fails.
-#define CHECK(...) atomicMax(failed, (__VA_ARGS__) ? 0 : __LINE__)
-
 __device__ unsigned shared_address(const void* pointer) {
   return __cvta_generic_to_shared(pointer);
 }

@@ -14,17 +14,16 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import support
-from support import execute, succeeded, write
+from support import WAYS, execute, succeeded, write
 from uncuda._build import clang
 
 SOURCES = Path(__file__).parents[2] / "kernels"
 SIZES = [1, 33, 257, 1021]
-WAYS = {"loops": {}, "fibers": {"UNCUDA_SPLIT_KERNELS": "no"}, "no clang": {"UNCUDA_CLANG": "none"}}
 
 
 @pytest.fixture(scope="module", params=WAYS)
 def way(request):
-    if request.param != "no clang" and isinstance(reason := clang.search(), str):
+    if request.param != "no-clang" and isinstance(reason := clang.search(), str):
         pytest.skip(reason)
     return request.param
 
@@ -35,7 +34,7 @@ def nvcc(way, *words, **options):
 
 def check_built(way, result):
     succeeded(result)
-    assert way == "no clang" or "will be slow" not in result.stderr
+    assert way == "no-clang" or "will be slow" not in result.stderr
 
 
 @pytest.fixture(scope="module")
@@ -175,7 +174,7 @@ CASES = {"control_flow": CONTROL_FLOW, "spellings": SPELLINGS, "meaning": MEANIN
 @pytest.mark.parametrize("case", [f"{file}.{name}" for file in CASES for name in CASES[file]])
 def test_what_each_thread_writes(call, way, case):
     file, name = case.split(".")
-    if (file, way) == ("meaning", "no clang"):
+    if (file, way) == ("meaning", "no-clang"):
         pytest.skip("the host's compiler gives C++ the host's meaning")
     out = torch.zeros(2, 64, dtype=torch.int32)
     assert call(case, out) == 0

@@ -12,12 +12,11 @@ from pathlib import Path
 import pytest
 
 import support
-from support import execute, succeeded
+from support import WAYS, execute, succeeded
 from uncuda._build import cccl, clang
 
 ROOT = Path(__file__).parents[3]
 PROGRAMS = sorted((ROOT / "tests/kernels/programs").glob("*.cu"))
-WAYS = {"loops": {}, "fibers": {"UNCUDA_SPLIT_KERNELS": "no"}, "no-clang": {"UNCUDA_CLANG": "none"}}
 
 
 def words_of(program, key):

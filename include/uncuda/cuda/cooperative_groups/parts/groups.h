@@ -47,7 +47,7 @@ class thread_block : public thread_group {
     return num_threads();
   }
   static unsigned thread_rank() {
-    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    return ::uncuda::kernels::thread_rank();
   }
   static dim3 group_index() {
     return blockIdx;

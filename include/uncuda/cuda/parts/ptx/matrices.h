@@ -78,8 +78,8 @@ struct Tiling {
   static auto product(const Left& a, const Right& b) {
     using Real = decltype(+a(0));
     UNCUDA_SHARED Tiles<Real> by_warp[kernels::kMaxBlockThreads / 32];
-    Tiles<Real>& tiles = by_warp[rank() / 32];
-    const unsigned lane = rank() % 32;
+    Tiles<Real>& tiles = by_warp[kernels::thread_rank() / 32];
+    const unsigned lane = kernels::lane_id();
     for (unsigned at = 0; at < kInA; ++at) {
       tiles.a[at][lane] = a(at);
     }

@@ -173,9 +173,10 @@ bool has_passed(char* barrier, U64 token) {
 
 // A last warp that is not full counts as a whole one.
 inline U32 arrive_at_named(U32 barrier, U32 threads) {
-  const bool is_last = rank() + 1 == blockDim.x * blockDim.y * blockDim.z;
+  const bool is_last =
+      kernels::thread_rank() + 1 == blockDim.x * blockDim.y * blockDim.z;
   return kernels::arrive_at_barrier(
-      blockIdx.x, barrier, is_last ? 32 - rank() % 32 : 1, threads);
+      blockIdx.x, barrier, is_last ? 32 - kernels::lane_id() : 1, threads);
 }
 inline void wait_at_named(U32 barrier, U32 threads) {
   const U32 phase = arrive_at_named(barrier, threads);

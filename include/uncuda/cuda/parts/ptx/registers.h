@@ -69,11 +69,6 @@ constexpr unsigned bits_of() {
   }
 }
 
-// The thread's place in its block.
-inline unsigned rank() {
-  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
-}
-
 // Blocks are dealt out in turn.
 inline unsigned multiprocessor() {
   return ((U64{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x) %
@@ -84,7 +79,7 @@ inline unsigned multiprocessor() {
 template <typename Bits, U64 kName>
 Bits& lasting() {
   UNCUDA_SHARED Bits by_rank[kernels::kMaxBlockThreads];
-  return by_rank[rank()];
+  return by_rank[kernels::thread_rank()];
 }
 
 // Subnormal numbers become zeros, if the instruction says so.

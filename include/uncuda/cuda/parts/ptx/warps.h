@@ -11,7 +11,8 @@ namespace uncuda::ptx {
 template <Modes kModes, typename Predicate>
 U32 shuffle(U32 value, U32 operand, U32 bounds, U32 mask, Predicate& is_valid) {
   using kernels::Wait;
-  const int lane = rank() % 32, step = operand & 31, segment = bounds >> 8 & 31;
+  const int lane = kernels::lane_id(), step = operand & 31,
+            segment = bounds >> 8 & 31;
   const int limit = (lane & segment) | (bounds & 31 & ~segment);
   U32 other;
   if constexpr ((kModes & is::up_) != 0) {
@@ -42,7 +43,7 @@ U32 match_all(U32 mask, T value, Predicate& all_match) {
 template <typename Predicate>
 U32 elect(U32 mask, Predicate& is_leader) {
   const U32 leader = __builtin_ctz(__ballot_sync(mask, 1));
-  is_leader = rank() % 32 == leader;
+  is_leader = kernels::lane_id() == leader;
   return leader;
 }
 
@@ -50,9 +51,9 @@ U32 elect(U32 mask, Predicate& is_leader) {
 template <typename T, typename Use>
 void with_all_lanes(T own, const Use& use) {
   UNCUDA_SHARED T by_rank[kernels::kMaxBlockThreads];
-  by_rank[rank()] = own;
+  by_rank[kernels::thread_rank()] = own;
   __syncwarp();
-  use(by_rank + (rank() & ~31U));
+  use(by_rank + (kernels::thread_rank() & ~31U));
   __syncwarp();
 }
 
@@ -60,7 +61,8 @@ void with_all_lanes(T own, const Use& use) {
 // lanes gives the address of a row.
 template <Modes kModes>
 U16* place_in(char* const* rows, int half) {
-  const unsigned group = rank() % 32 / 4, across = rank() % 4 * 2 + half;
+  const unsigned group = kernels::lane_id() / 4,
+                 across = kernels::thread_rank() % 4 * 2 + half;
   return kModes & is::trans_ ? reinterpret_cast<U16*>(rows[across]) + group
                              : reinterpret_cast<U16*>(rows[group]) + across;
 }
@@ -82,8 +84,8 @@ void store_matrices(char* row, Registers... from) {
 }
 inline U32 transposed(U32 own) {
   with_all_lanes(own, [&own](const U32* all) {
-    const unsigned group = rank() % 32 / 4, shift = group % 2 * 16;
-    all += rank() % 4 * 8 + group / 2;
+    const unsigned group = kernels::lane_id() / 4, shift = group % 2 * 16;
+    all += kernels::thread_rank() % 4 * 8 + group / 2;
     own = (all[0] >> shift & 0xFFFF) | all[4] >> shift << 16;
   });
   return own;
