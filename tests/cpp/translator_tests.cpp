@@ -64,6 +64,9 @@ TEST_CASE("torch's names for CUDA mean the virtual device") {
   for (const auto& [source, expected] : std::map<std::string, std::string>{
            {"{kCUDA, 0}", "{kPrivateUse1, 0}"},
            {"DispatchKey::Autocast", "DispatchKey::AutocastPrivateUse1"},
+           {"DispatchKey::PrivateUse1", "DispatchKey::PrivateUse1"},
+           {"DispatchKey::AutogradPrivateUse1, DispatchKey::CUDA",
+            "DispatchKey::AutogradPrivateUse2, DispatchKey::PrivateUse1"},
            {"at::Device::Type::CUDA", "at::Device::Type::PrivateUse1"},
            {"BackendComponent::CUDABit", "BackendComponent::PrivateUse1Bit"},
            {"!at::globalContext().hasCUDA()", "!true"},

@@ -80,6 +80,7 @@ _COMPILE_DEFERRED = (
     "from uncuda._cuda_source.deferred import main; main()"
 )
 _INSTRUMENTS = re.compile(r"-fsanitize=|--coverage|-fprofile-(arcs|generate)")
+_PARALLEL = re.compile(rb"\bomp\s+parallel|\bat::parallel_(for|reduce)")
 _UNKNOWN_FLAG = re.compile(r"error: (?:unknown argument|unsupported option):? '([^']+)'")
 
 
@@ -180,7 +181,7 @@ def compile_cuda(clang: Clang, source: Source, output: str, setting: Setting) ->
     # Its forms of `printf` and `memcpy` are for the host.
     as_card.append("-U_FORTIFY_SOURCE")
 
-    notice, link_flags = "", []
+    link_flags = []
     if source.uses_openmp:
         # Without clang's omp.h, GCC's is read, which gives this attribute arguments.
         preprocessing += ["-D_OPENMP=201511", "-D__malloc__(...)=__malloc__"]
@@ -188,11 +189,6 @@ def compile_cuda(clang: Clang, source: Source, output: str, setting: Setting) ->
         if setting.makes_program and (runtime := clang.openmp_library):
             host.append("-fopenmp")
             link_flags = [str(runtime), f"-Wl,-rpath,{runtime.parent}"]
-        else:
-            notice = (
-                f"uncuda: OpenMP in the host code of {source.path} runs on one thread; move that "
-                "code to a .cpp file, or install clang's libomp and build a program in one step\n"
-            )
 
     with tempfile.TemporaryDirectory(prefix="uncuda-") as work:
         bitcode = {name: os.path.join(work, f"{name}.bc") for name in ("host", "device", "lowered")}
@@ -216,7 +212,20 @@ def compile_cuda(clang: Clang, source: Source, output: str, setting: Setting) ->
         generate = generation(clang.program, bitcode["lowered"], output)
         translation.messages(compilers.execute(generate, setting.folder))
     files = list(dict.fromkeys(on_host.dependencies + on_device.dependencies))
+    notice = ""
+    if source.uses_openmp and not link_flags and _has_parallel_loops(files, preprocessing):
+        notice = (
+            f"uncuda: OpenMP in the host code of {source.path} runs on one thread; move that "
+            "code to a .cpp file, or install clang's libomp and build a program in one step\n"
+        )
     return Compiled(on_host.warnings or on_device.warnings, files, details, notice, link_flags)
+
+
+def _has_parallel_loops(files: list[str], flags: list[str]) -> bool:
+    """Projects give `-fopenmp` to every source. torch's own loops count only if they are used."""
+    libraries = tuple(map(os.fsdecode, translation.library_folders(flags)))
+    own = (Path(file) for file in files if not file.startswith(libraries) and "/c++/" not in file)
+    return any(_PARALLEL.search(file.read_bytes()) for file in own)
 
 
 def _level(flags: list[str]) -> str:

@@ -34,6 +34,33 @@ std::set<std::string_view> own_names(const Tokens& tokens) {
   return names;
 }
 
+bool is_dispatch_key(const Tokens& tokens, Index at, std::string_view device) {
+  return tokens[at].text.ends_with(device) && tokens[at - 1] == "::" &&
+         tokens[at - 2] == "DispatchKey" &&
+         !is_torchs_cuda_header(tokens[at].file);
+}
+
+// Beside kernels for CUDA, those for PrivateUse1 are for some other device.
+// They would replace CUDA's, so they get a key that no tensor has.
+void set_other_devices_aside(Tokens& tokens) {
+  std::vector<Index> others;
+  bool has_cuda = false;
+  for (Index at = 0; at < tokens.size(); ++at) {
+    has_cuda = has_cuda || is_dispatch_key(tokens, at, "CUDA");
+    if (is_dispatch_key(tokens, at, "PrivateUse1")) {
+      others.push_back(at);
+    }
+  }
+  for (const Index at : has_cuda ? others : std::vector<Index>{}) {
+    if (tokens[at].text.starts_with("Autocast")) {
+      // There is no AutocastPrivateUse2.
+      tokens.edit(at) = "PrivateUse3";
+    } else {
+      tokens.edit(at).back() = '2';
+    }
+  }
+}
+
 class Renamer {
  public:
   explicit Renamer(Tokens& tokens) : tokens_(tokens), own_(own_names(tokens)) {}
@@ -163,6 +190,7 @@ bool names_cuda_device(const Tokens& tokens, Index at) {
 }  // namespace
 
 void rewrite_torch_names(Tokens& tokens, const std::string& device_type) {
+  set_other_devices_aside(tokens);
   Renamer renamer(tokens);
   for (Index at = 0; at < tokens.size(); ++at) {
     if (names_cuda_device(tokens, at)) {

@@ -147,6 +147,12 @@ def test_openmp_in_host_code(tmp_path, step, threads):
     assert succeeded(execute(tmp_path / "a.out")) == threads
 
 
+def test_openmps_flag_alone_gives_no_notice(tmp_path):
+    write(tmp_path / "k.cu", "#include <algorithm>\n__global__ void k() {}")
+    built = support.uncuda("nvcc", "-Xcompiler", "-fopenmp", "-c", "k.cu", cwd=tmp_path)
+    assert (built.returncode, built.stderr) == (0, "")
+
+
 def test_library_headers_are_precompiled_whatever_follows_them(tmp_path, monkeypatch):
     cache = tmp_path / "cache"
     monkeypatch.setenv("UNCUDA_CACHE_DIR", str(cache))
