@@ -111,6 +111,9 @@ def _mended(text: bytes, errors: bytes) -> bytes:
     """Respells what clang has just rejected, where nvcc would not have."""
     if shared_objects.REJECTION.encode() in errors:
         text = shared_objects.in_unions(text)
+    # clang 16 takes none after `__device__`, where Thrust has some.
+    if b"'deprecated' attribute cannot be applied to types" in errors:
+        text = re.sub(rb'\[\[deprecated(\("[^"\n]*"\))?\]\]', b"", text)
     # As in `constexpr int n = reference.kStatic`, which needs no object.
     for name in set(re.findall(rb"constexpr variable '(\w+)' must be initialized", errors)):
         of_member = rb"(?<!static )constexpr(?= [^;=(){}]*\b%b *=[^;]*\w\.[A-Za-z_])" % name
