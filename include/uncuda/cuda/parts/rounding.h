@@ -1,8 +1,7 @@
 // Conversions with CUDA's rounding. Those to nearest have no branches, so that
-// loops over them vectorise.
+// loops over them vectorise. <cmath> is left out, since it is slow to read.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <limits>
 
@@ -31,7 +30,8 @@ template <typename Bits, typename Real>
 Real make_odd(Real nearest, double error) {
   const auto bits = copy_bits<Bits>(nearest);
   const Bits inexact = error < 0 || error > 0;
-  const Bits too_far = inexact & ((error < 0) != std::signbit(nearest));
+  const Bits too_far =
+      inexact & ((error < 0) != (__builtin_signbit(nearest) != 0));
   return copy_bits<Real>((bits - too_far) | inexact);
 }
 
@@ -135,7 +135,7 @@ unsigned short encode_towards(float value, bool up) {
   const unsigned short bits = Format::encode(value);
   const float nearest = Format::decode(bits);
   if (up ? nearest < value : nearest > value) {
-    return up == std::signbit(value) ? bits - 1 : bits + 1;
+    return up == (__builtin_signbit(value) != 0) ? bits - 1 : bits + 1;
   }
   return bits;
 }
