@@ -114,6 +114,9 @@ def _mended(text: bytes, errors: bytes) -> bytes:
     # clang 16 takes none after `__device__`, where Thrust has some.
     if b"'deprecated' attribute cannot be applied to types" in errors:
         text = re.sub(rb'\[\[deprecated(\("[^"\n]*"\))?\]\]', b"", text)
+    # In a template, nvcc lets the host use a constructor of the device's that does nothing.
+    if b"constructor not viable: call to __device__ function from __host__" in errors:
+        text = re.sub(rb"(__attribute__\(\(device)(\)\)\s+\w+\(\)\s*\{\s*\})", rb"\1, host\2", text)
     # As in `constexpr int n = reference.kStatic`, which needs no object.
     for name in set(re.findall(rb"constexpr variable '(\w+)' must be initialized", errors)):
         of_member = rb"(?<!static )constexpr(?= [^;=(){}]*\b%b *=[^;]*\w\.[A-Za-z_])" % name

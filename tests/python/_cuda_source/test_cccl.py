@@ -110,13 +110,16 @@ def test_a_shared_variable_may_have_a_constructor(tmp_path):
 
 
 @needs_clang
-def test_a_constant_may_be_read_through_a_reference(tmp_path):
+def test_a_constant_and_a_constructor_are_taken_as_nvcc_takes_them(tmp_path):
     text = """
         struct Lens { static constexpr int kScale = 4; };
         __device__ float inverse(const Lens& lens) {
           constexpr float result = 1.f / lens.kScale;
           return result;
         }
+        struct Plain { __device__ Plain() { } __host__ Plain(int) {} int x; };
+        template <typename T> struct Camera { Camera(T x) { Plain plain; plain.x = x; } };
+        Camera<int> camera(1);
         """
     assert build(tmp_path, text).notice == ""
 
