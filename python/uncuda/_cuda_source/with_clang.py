@@ -117,6 +117,10 @@ def _mended(text: bytes, errors: bytes) -> bytes:
     # In a template, nvcc lets the host use a constructor of the device's that does nothing.
     if b"constructor not viable: call to __device__ function from __host__" in errors:
         text = re.sub(rb"(__attribute__\(\(device)(\)\)\s+\w+\(\)\s*\{\s*\})", rb"\1, host\2", text)
+    # A guide has no code, as for `std::array{1, 2}`, but older releases give it to the host alone.
+    for name in set(re.findall(rb"__host__ function '<deduction guide for (\w+)>", errors)):
+        guide = rb"(?:explicit\s+)?\b%b\s*\([^;{}]*\)\s*->\s*%b\s*<" % (name, name)
+        text = re.sub(guide, rb"__attribute__((host, device)) \g<0>", text)
     # As in `constexpr int n = reference.kStatic`, which needs no object.
     for name in set(re.findall(rb"constexpr variable '(\w+)' must be initialized", errors)):
         of_member = rb"(?<!static )constexpr(?= [^;=(){}]*\b%b *=[^;]*\w\.[A-Za-z_])" % name

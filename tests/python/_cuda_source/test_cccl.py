@@ -110,7 +110,7 @@ def test_a_shared_variable_may_have_a_constructor(tmp_path):
 
 
 @needs_clang
-def test_a_constant_and_a_constructor_are_taken_as_nvcc_takes_them(tmp_path):
+def test_what_nvcc_lets_pass_is_mended_for_clang(tmp_path):
     text = """
         struct Lens { static constexpr int kScale = 4; };
         __device__ float inverse(const Lens& lens) {
@@ -120,6 +120,9 @@ def test_a_constant_and_a_constructor_are_taken_as_nvcc_takes_them(tmp_path):
         struct Plain { __device__ Plain() { } __host__ Plain(int) {} int x; };
         template <typename T> struct Camera { Camera(T x) { Plain plain; plain.x = x; } };
         Camera<int> camera(1);
+        #include <array>
+        template <int N> __host__ __device__ int second() { return std::array{1, N}[1]; }
+        __global__ void guided(int* out) { *out = second<2>(); }
         """
     assert build(tmp_path, text).notice == ""
 
