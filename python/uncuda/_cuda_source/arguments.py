@@ -58,7 +58,8 @@ class Arguments:
                 r"\w+(=\w*)?(,[A-Za-z_]\w*(=\w*)?)*", value
             )
             for item in [value] if is_whole else value.split(","):
-                self.compile_flags += [name, item]
+                # That is how nvcc is given a comma in a value.
+                self.compile_flags += [name, item.replace("\\,", ",")]
         elif name in ("-l", "-L"):
             self.link_flags += [name + item for item in value.split(",")]
         elif name == "-Xcompiler":

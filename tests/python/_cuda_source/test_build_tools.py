@@ -171,3 +171,8 @@ def test_every_option_of_the_real_nvcc_is_in_the_table():
     # The help does not show that these take a value.
     theirs |= {"--dependency-output": ("-MF", True), "--qpp-config": ("-qpp-config", True)}
     assert {long: OPTIONS[long][:2] for long in theirs if long in OPTIONS} == theirs
+
+
+def test_a_macros_value_may_have_an_escaped_comma(tmp_path):
+    write(tmp_path / "k.cu", "int sizes[] = {SIZES}; static_assert(sizeof sizes == 12);")
+    succeeded(support.uncuda("nvcc", r"-DSIZES=1\,3\,4", "-c", "k.cu", cwd=tmp_path))
