@@ -32,6 +32,8 @@ BUILD_FILES := $(filter src/% include/%,$(CPP_FILES)) $(shell find src -name CMa
 # The tests of the main job: running a program, on the virtual GPU or the CPU.
 MAIN_JOB := $(addprefix tests/python/,_activation/test_programs.py _cli/test_run.py _sim _tables \
 	_torch _libraries/test_distributed.py::test_collectives_behave_as_nccls[sim])
+# The CUDA build of torch brings another release of Triton.
+MAIN_JOB += $(addprefix tests/python/_libraries/,test_random_triton.py test_triton_language.py)
 # Of those, these are long, and add little on a second build of torch.
 NOT_REPEATED := not (stand_in or test_on_cpu or stays_flat or inductor_trains or example_trains or \
 	every_layout or test_convolutions or huge_result or torchrun_workers or absent_backend)

@@ -31,5 +31,5 @@ install(TARGETS _tasks LIBRARY DESTINATION uncuda)
 
 nanobind_add_module(_kernels NB_SUPPRESS_WARNINGS kernels.cpp)
 target_compile_options(_kernels PRIVATE ${UNCUDA_WARNINGS})
-target_link_libraries(_kernels PRIVATE uncuda_translator)
+target_link_libraries(_kernels PRIVATE uncuda_translator uncuda_triton)
 install(TARGETS _kernels LIBRARY DESTINATION uncuda)

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <uncuda/kernels/translate.h>
+#include <uncuda/kernels/triton.h>
 
 namespace nb = nanobind;
 
@@ -38,11 +39,25 @@ nb::tuple translate_bytes(
   return nb::make_tuple(bytes_of(result.text), to_python(result.refusals));
 }
 
+nb::tuple translate_triton(const std::string& module) {
+  const auto result = uncuda::triton::translate(module);
+  nb::list parameters;
+  for (const auto& [type, is_written] : result.parameters) {
+    parameters.append(nb::make_tuple(type, is_written));
+  }
+  return nb::make_tuple(
+      bytes_of(result.text), parameters, result.is_cuda,
+      result.writes_anywhere);
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 NB_MODULE(_kernels, module) {
   module.def("translate", translate_bytes);
+  const nb::exception<uncuda::triton::Unsupported> unsupported(
+      module, "UnsupportedTriton");
+  module.def("translate_triton", translate_triton);
   module.def("scan", [](const nb::bytes& source, const nb::bytes& file) {
     return to_python(scan(text_of(source), text_of(file)));
   });

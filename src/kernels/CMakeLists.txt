@@ -27,6 +27,17 @@ file(GLOB library_sources CONFIGURE_DEPENDS libraries/*.cpp)
 add_library(uncuda_cuda_libraries OBJECT ${library_sources})
 target_link_libraries(uncuda_kernels PRIVATE uncuda_cuda_libraries)
 
+# What Triton's kernels call.
+file(GLOB tile_sources CONFIGURE_DEPENDS tiles/*.cpp)
+add_library(uncuda_tiles OBJECT ${tile_sources})
+target_compile_options(uncuda_tiles PRIVATE -ffp-contract=fast)
+target_link_libraries(uncuda_kernels PRIVATE uncuda_tiles)
+
+file(GLOB triton_sources CONFIGURE_DEPENDS triton/*.cpp)
+add_library(uncuda_triton STATIC ${triton_sources})
+# It takes a hundredth of the time that the compiler after it does.
+target_compile_options(uncuda_triton PRIVATE -O0)
+
 file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
 add_library(uncuda_translator STATIC ${translator_sources})
 
@@ -40,7 +51,8 @@ add_executable(uncuda-lower lowering/main.cpp)
 target_link_libraries(uncuda-lower PRIVATE uncuda_lowering)
 install(TARGETS uncuda-lower DESTINATION ${UNCUDA_PREFIX}lib)
 
-foreach(target uncuda_kernels uncuda_runtime_calls uncuda_cuda_libraries uncuda_translator uncuda_lowering uncuda-lower)
+foreach(target uncuda_kernels uncuda_runtime_calls uncuda_cuda_libraries uncuda_tiles
+    uncuda_triton uncuda_translator uncuda_lowering uncuda-lower)
   target_include_directories(${target} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${target} PRIVATE ${UNCUDA_WARNINGS})

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 TESTED = {
     "transformers": ("5.27",),
     "deepspeed": ("0.20",),
-    "triton": ("3.4", "3.7", "3.8", "3.9"),
+    "triton": ("3.4", "3.5", "3.6", "3.7", "3.8", "3.9"),
     "vllm": ("0.30",),
 }
 

@@ -262,7 +262,7 @@ int start_with(
   }
   if (launch_filter() == nullptr ||
       !launch_filter()(launch.arguments, launch.argument_bytes)) {
-    ++launches;
+    launches += launch.is_callers_to_replay ? 0 : 1;
     Grid all{launch, grid, block};
     if (is_cooperative || launch.waits_for_other_blocks) {
       all.run_all_resident(is_cooperative);

@@ -21,6 +21,8 @@ struct Launch {
   bool locates_own_faults = true;
   // Whether its blocks may spin until others have done something.
   bool waits_for_other_blocks = false;
+  // Whether the caller sees to it that torch's CUDA graphs repeat the launch.
+  bool is_callers_to_replay = false;
 };
 
 // The cudaError_t of such a launch, which it also leaves in `last_error`.

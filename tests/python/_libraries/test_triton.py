@@ -14,6 +14,7 @@ from triton.language.extra import libdevice
 import uncuda
 from support import on_backend, stand_in, succeeded, write
 from support import uncuda as command
+from uncuda._base import log
 from uncuda._torch import values
 from uncuda.exceptions import UnsupportedError
 
@@ -25,6 +26,16 @@ def device(request):
     with uncuda.activate(request.param, quiet=True):
         torch.manual_seed(0)
         yield
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+
+
+@pytest.fixture(params=["0", "1"], ids=["compiled", "interpreted"])
+def either_way(request, monkeypatch):
+    monkeypatch.setenv("TRITON_INTERPRET", request.param)
 
 
 @triton.jit
@@ -63,7 +74,7 @@ def through_table(table, also_passed):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_outputs_may_alias_inputs(device, dtype):
+def test_outputs_may_alias_inputs(device, either_way, dtype):
     whole = torch.randn(3, 100, device="cuda").to(dtype)
     expected = torch.stack([whole[0], whole[1] + whole[2], whole[2]])
     add[lambda meta: [triton.cdiv(100, meta["BLOCK"])]](whole[1], whole[2], whole[1], 100, BLOCK=32)
@@ -90,7 +101,7 @@ OPERATIONS = {
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_operations_match_torch(sim, name, dtype):
+def test_interpreted_operations_match_torch(sim, interpreted, name, dtype):
     in_triton, in_torch = OPERATIONS[name]
     x = torch.randn(64, device="cuda").to(dtype)
     out = torch.empty_like(x)
@@ -99,7 +110,7 @@ def test_operations_match_torch(sim, name, dtype):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2])
-def test_narrowing_rounds_to_nearest(sim, dtype):
+def test_interpreted_narrowing_rounds_to_nearest(sim, interpreted, dtype):
     x = torch.cat([torch.tensor([1.999, 3.999, -7.99, 0.0]), torch.randn(60)]).cuda()
     out = torch.empty(64, dtype=dtype, device="cuda")
     apply[(1,)](x, out, 0, lambda x, s: x)
@@ -107,7 +118,7 @@ def test_narrowing_rounds_to_nearest(sim, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_dot_and_atomics(device, dtype):
+def test_dot_and_atomics(device, either_way, dtype):
     a, b = torch.randn(2, 16, 16, device="cuda").to(dtype)
     out = torch.empty(16, 16, device="cuda")
     matmul[(1,)](a, b, out)
@@ -132,13 +143,13 @@ def test_without_computing_a_benchmark_does_not_fill_its_time():
     assert 0 < len(calls) < 20
 
 
-def test_an_argument_may_bound_a_loop(sim):
+def test_an_argument_may_bound_a_loop(sim, either_way):
     out = torch.zeros(4, device="cuda")
     count_up[(1,)](out, 3)
     assert out.tolist() == [0, 1, 2, 0]
 
 
-def test_addresses_may_come_from_a_table(device):
+def test_addresses_may_come_from_a_table(device, either_way):
     x = torch.zeros(1, device="cuda")
     through_table[(1,)](torch.tensor([x.data_ptr()], device="cuda"), x)
     assert x.item() == 7
@@ -152,7 +163,18 @@ def test_autotuning_runs_the_kernel_once(device):
     assert x.tolist() == [2] * 40 and tuned.best_config is configs[0]
 
 
-def test_threads_do_not_share_a_launch(sim):
+def test_autotuning_passes_over_what_a_kernel_rules_out(sim):
+    @triton.autotune([triton.Config({"SIZE": size}) for size in (2, 4, 8)], key=[])
+    @triton.jit
+    def tell_size(out, SIZE: tl.constexpr):
+        tl.static_assert(SIZE > 2)
+        tl.atomic_add(out, SIZE)
+
+    tell_size[(1,)](out := torch.zeros(1, device="cuda"))
+    assert out.item() == 4
+
+
+def test_threads_do_not_share_a_launch(sim, either_way):
     rows = torch.ones(4, 256, device="cuda")
     threads = [threading.Thread(target=add[(64,)], args=(x, x, x, 256, 4)) for x in rows]
     for thread in threads:
@@ -174,19 +196,75 @@ def test_the_driver_describes_the_device(device):
     assert len(times) == 2 and x[0] > 1
 
 
-def test_what_needs_a_compiler_is_named(device):
+def test_what_the_interpreter_lacks_is_named(device, interpreted):
     x = torch.ones(64, device="cuda")
     with pytest.raises(UnsupportedError, match="n_regs"):
         _ = add.warmup(x, x, x, 8, BLOCK=8, grid=(1,)).n_regs
     with pytest.raises(Exception, match=r"libdevice\.j0"):
         apply[(1,)](x, x, 0, lambda x, s: libdevice.j0(x))
+
+
+def test_warming_up_gives_a_kernel_and_runs_nothing(device):
+    x = torch.ones(8, device="cuda")
+    kernel = add.warmup(x, x, torch.float32, 8, BLOCK=8, grid=(1,), num_warps=2)
+    kernel._init_handles()
+    assert min(kernel.n_regs, kernel.metadata.shared) > 0 and "tt.store" in kernel.asm["ttir"]
+    assert kernel.metadata.num_warps == 2 and x.tolist() == [1] * 8
+    kernel[(1, 1, 1)](x, x, x, 8, 8)
+    assert x.tolist() == [2] * 8
+
+
+def test_what_cannot_be_compiled_is_interpreted_with_one_notice(sim, monkeypatch):
+    from uncuda._libraries.triton import frontend
+
+    @triton.jit
+    def count(out):
+        tl.store(out, tl.load(out) + tl.sum(tl.arange(0, 4)))
+
+    def with_new_operation(*arguments, original=frontend.module_of):
+        module, options = original(*arguments)
+        return module.replace("tt.make_range", "tt.new_range"), options
+
+    notices, out = [], torch.zeros(8, device="cuda")
+    monkeypatch.setattr(log, "warn_once", notices.append)
+    with monkeypatch.context() as patch:
+        patch.setattr(frontend, "module_of", with_new_operation)
+        count[(1,)](out)
+        patch.setattr(triton, "__version__", "9.1.0")
+        triton.jit(count.fn)[(1,)](out)
+    assert "kernel count " in notices[0] and notices[0].endswith("the operation tt.new_range")
+    assert notices[1].endswith("does not know Triton 9.1.0")
+    # The interpreter has left the language fit to be compiled.
+    triton.jit(count.fn)[(1,)](out)
+    assert out[0] == 18 and len(notices) == 2
+
+
+def test_a_kernel_at_fault_gets_tritons_own_error(sim):
+    @triton.jit
+    def odd(out):
+        tl.store(out + tl.arange(0, 3), 0)
+
+    with pytest.raises(triton.CompilationError, match="power of 2"):
+        odd[(1,)](torch.zeros(3, device="cuda"))
+
+
+def test_a_wild_address_is_reported_with_the_kernels_name(sim):
+    x = torch.ones(8, device="cuda")
+    with pytest.raises(RuntimeError, match=r"kernel through_table failed.*illegal address 0x40"):
+        through_table[(1,)](torch.tensor([64], device="cuda"), x)
+    add[(1,)](x, x, x, 8, 8)
+    assert x.tolist() == [2] * 8
+
+
+def test_a_capture_refuses_what_it_cannot_undo(device, either_way):
+    x = torch.ones(64, device="cuda")
     table = torch.tensor([x.data_ptr()], device="cuda")
     with pytest.raises(Exception, match="table of addresses, in a CUDA graph"):
         with torch.cuda.graph(torch.cuda.CUDAGraph()):
             through_table[(1,)](table, x)
 
 
-def test_builtins_may_have_other_names(device):
+def test_interpreted_builtins_may_have_other_names(device, interpreted):
     x, out = torch.randn(2, 64, device="cuda")
     apply[(1,)](x, out, 0, lambda x, scale: exp2(x))
     torch.testing.assert_close(out, x.exp2())
@@ -197,7 +275,7 @@ def add_to(total: torch.Tensor, x: torch.Tensor) -> None:
     add[(1,)](total, x, total, 8, 8)
 
 
-def test_kernels_run_once_in_each_replay_and_not_in_the_capture(device):
+def test_kernels_run_once_in_each_replay_and_not_in_the_capture(device, either_way):
     x, total, blocks = torch.ones(8, device="cuda"), torch.zeros(8, device="cuda"), [2]
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         add[lambda meta: blocks](total, x * 10, total, 8, 4)
@@ -218,7 +296,7 @@ def write_three_ways(cache):
     tl.atomic_cas(cache + 3, 1, 9)
 
 
-def test_a_capture_keeps_only_what_a_kernel_writes_of_a_large_tensor(device):
+def test_a_capture_keeps_only_what_a_kernel_writes_of_a_large_tensor(device, either_way):
     cache = torch.ones(1 << 19, dtype=torch.int32, device="cuda")
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         write_three_ways[(1,)](cache[4:])
@@ -245,6 +323,22 @@ def test_a_triton_op_is_traced_whole(device):
         make_fx(lambda x: kernel[(1,)](x, x, x, 4), tracing_mode="fake")(x)
 
 
+@pytest.mark.parametrize("backend", ["inductor", "aot_eager"])
+def test_a_whole_graph_may_launch_a_kernel(device, backend):
+    configs = [triton.Config({"BLOCK": size}) for size in (4, 8)]
+    tuned = triton.autotune(configs, key=["n"])(triton.jit(add.fn))
+
+    def step(x):
+        out = torch.empty_like(x)
+        add[(1,)](x, x * 2, out, 6, BLOCK=8)
+        tuned[lambda meta: (triton.cdiv(6, meta["BLOCK"]),)](out, x, out, 6)
+        return out + 1
+
+    torch._dynamo.reset()
+    x = torch.arange(6.0, device="cuda")
+    assert torch.equal(torch.compile(step, backend=backend, fullgraph=True)(x), 4 * x + 1)
+
+
 def test_libraries_find_triton_only_on_the_virtual_gpu():
     def asked_by(module):
         return eval("torch.utils._triton.has_triton()", {"torch": torch, "__name__": module})
@@ -257,14 +351,11 @@ def test_libraries_find_triton_only_on_the_virtual_gpu():
         assert not asked_by("library")
 
 
-def test_the_users_switch_wins_and_deactivation_restores(monkeypatch):
+def test_deactivation_restores_triton():
     run = triton.JITFunction.run
     with uncuda.activate("cpu", quiet=True):
-        assert os.environ["TRITON_INTERPRET"] == "1"
-    assert "TRITON_INTERPRET" not in os.environ and triton.JITFunction.run is run
-    monkeypatch.setenv("TRITON_INTERPRET", "0")
-    with uncuda.activate("cpu", quiet=True):
-        assert os.environ["TRITON_INTERPRET"] == "0" and triton.JITFunction.run is run
+        assert "TRITON_INTERPRET" not in os.environ and triton.JITFunction.run is not run
+    assert triton.JITFunction.run is run
 
 
 PROGRAM = """
@@ -290,17 +381,18 @@ PROGRAM = """
 """
 
 
-@pytest.mark.parametrize("backend", ["sim", "npu"])
-def test_a_program_runs_with_one_notice(tmp_path, backend):
+@pytest.mark.parametrize(("backend", "switch"), [("sim", "1"), ("npu", "")])
+def test_a_program_is_interpreted_only_if_it_asks(tmp_path, backend, switch):
     script = write(tmp_path / "kernel.py", PROGRAM)
     flags, variables = on_backend(backend)
-    result = command("run", *flags, script, **variables)
+    result = command("run", *flags, script, **variables, TRITON_INTERPRET=switch)
     assert succeeded(result) == "[1.0, -1.0, 1.0, 3.0] [1.0, -1.0, 1.0, 3.0]"
-    assert result.stderr.count("very slow") == 1
+    assert result.stderr.count("very slow") == bool(switch)
 
 
 def test_a_vendors_triton_is_left_to_compile(tmp_path):
     write(tmp_path / "triton/__init__.py", f"__version__ = {triton.__version__!r}")
     write(tmp_path / "triton/backends/ascend/driver.py", "")
-    script = write(tmp_path / "a.py", "import os, triton; print(os.getenv('TRITON_INTERPRET'))")
-    assert succeeded(command("run", "--backend", "npu", script, **stand_in("npu"))) == "None"
+    # Patching this Triton, which has no modules, would fail.
+    script = write(tmp_path / "a.py", "import triton; print('imported')")
+    assert succeeded(command("run", "--backend", "npu", script, **stand_in("npu"))) == "imported"

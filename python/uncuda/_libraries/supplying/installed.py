@@ -48,7 +48,7 @@ def _xformers(folder: Path) -> bool:
 
 
 def _sageattention(folder: Path) -> bool:
-    """Release 1 is all Triton, which is interpreted where it cannot be compiled."""
+    """Release 1 is all Triton, whose kernels run on every back end."""
     if extensions := list(folder.glob("*.so")):
         return any(map(_links_cuda, extensions))
     return (folder / "quant_per_block.py").is_file() and PathFinder.find_spec("triton") is None

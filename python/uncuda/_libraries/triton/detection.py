@@ -1,7 +1,7 @@
 """`has_triton()`, which libraries ask before they define or launch their kernels.
 
 It is true on the virtual GPU, so that a program takes the path that it takes on a card. On other
-back ends without a compiler it stays false, since a library's fallback beats the interpreter.
+back ends without a compiler it stays false, since a library's fallback uses the device.
 """
 
 from __future__ import annotations

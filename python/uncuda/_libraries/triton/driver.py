@@ -1,4 +1,4 @@
-"""What programs and `triton.testing` ask of Triton's driver, which its interpreter lacks."""
+"""What programs and `triton.testing` ask of Triton's driver, in place of a GPU's."""
 
 from __future__ import annotations
 
@@ -23,11 +23,13 @@ class _Driver:
         self.get_device_capability = devices.get_device_capability
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"Triton's driver has no `{name}` while kernels are interpreted")
+        raise AttributeError(f"Triton's driver has no `{name}` while kernels run on the CPU")
 
     def get_current_target(self) -> Any:
         major, minor = self.get_device_capability()
-        name = "cuda" if _core.caller_sees_cuda(1) else self._target.device_type
+        # torch reads a kernel's IR to learn which arguments it writes.
+        wants_ir = sys._getframe(1).f_globals.get("__name__", "").endswith("triton_kernel_wrap")
+        name = "cuda" if wants_ir or _core.caller_sees_cuda(1) else self._target.device_type
         return sys.modules["triton.backends.compiler"].GPUTarget(name, 10 * major + minor, 32)
 
     def get_active_torch_device(self) -> Any:
@@ -47,7 +49,7 @@ class _Driver:
             "sm_clock_rate": properties.clock_rate,
             "mem_clock_rate": properties.memory_clock_rate,
             "mem_bus_width": properties.memory_bus_width,
-            # The interpreter has no such limits; kernels are sized as for a modest GPU.
+            # A CPU has no such limits; kernels are sized as for a modest GPU.
             "max_num_regs": 64 * 1024,
             "max_shared_mem": 48 * 1024,
         }

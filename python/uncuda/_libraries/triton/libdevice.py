@@ -52,23 +52,29 @@ def _evaluate(name: str, target: Target, *operands: Any) -> Any:
     return tl.tensor(handle, tl.block_type(kind, list(result.shape)) if is_block else kind)
 
 
-def _patch(name: str, target: Target, journal: Journal) -> None:
+def _patch(name: str, target: Target, journal: Journal, is_interpreted: Callable[[], bool]) -> None:
     module = sys.modules[name]
     for member, function in inspect.getmembers(module, inspect.isfunction):
         if function.__module__ == name and not member.startswith("_"):
-            journal.set(module, member, _stand_in(function, target))
+            journal.set(module, member, _stand_in(function, target, is_interpreted))
 
 
-def _stand_in(function: Callable[..., Any], target: Target) -> Callable[..., Any]:
+def _stand_in(
+    function: Callable[..., Any], target: Target, is_interpreted: Callable[[], bool]
+) -> Callable[..., Any]:
     """A true function, since Triton checks what kind of globals a kernel uses."""
 
     @functools.wraps(function)
-    def evaluate(*operands: Any, _semantic: Any = None) -> Any:
-        return _evaluate(function.__name__, target, *operands)
+    def evaluate(*operands: Any, **options: Any) -> Any:
+        if is_interpreted():
+            return _evaluate(function.__name__, target, *operands)
+        return function(*operands, **options)
 
     return evaluate
 
 
-def install(target: Target, journal: Journal) -> None:
+def install(target: Target, journal: Journal, is_interpreted: Callable[[], bool]) -> None:
     for name in _MODULES:
-        journal.when_imported(name, functools.partial(_patch, name, target, journal))
+        journal.when_imported(
+            name, functools.partial(_patch, name, target, journal, is_interpreted)
+        )

@@ -55,9 +55,7 @@ class _Repairs:
 
     def _is_bfloat16(self, value: Any) -> bool:
         handle = getattr(value, "handle", value)
-        # The handle of a comparison holds booleans under its operands' type.
-        is_bits = isinstance(handle, self._handle) and handle.data.dtype == np.uint16
-        return is_bits and handle.dtype.scalar == self._tl.bfloat16
+        return isinstance(handle, self._handle) and handle.dtype.scalar == self._tl.bfloat16
 
     def _widen(self, value: Any) -> Any:
         if not self._is_bfloat16(value):
@@ -82,6 +80,16 @@ class _Repairs:
             if not any(map(self._is_bfloat16, args)):
                 return original(*args, **kwargs)
             return self._narrow(original(*map(self._widen, args), **kwargs))
+
+        return compute
+
+    def comparison(self, original: Function) -> Function:
+        """It leaves booleans under their operands' type, and a splat then makes numbers of them."""
+
+        def compute(*args: Any) -> Any:
+            result = original(*args)
+            is_boolean = result.data.dtype == np.bool_
+            return self._handle(result.data, self._tl.int1) if is_boolean else result
 
         return compute
 
@@ -161,6 +169,7 @@ class _Repairs:
 def install(interpreter: Any, target: Target, journal: Journal) -> None:
     repairs, builder = _Repairs(interpreter, target), interpreter.InterpreterBuilder
     for owner, names, repair in (
+        (builder, "binary_op", repairs.comparison),
         (builder, "unary_op binary_op ternary_op create_fma", repairs.arithmetic),
         (interpreter.ReduceOps, "sum min_max", repairs.arithmetic),
         (interpreter.ScanOps, "cumsum cumprod", repairs.arithmetic),

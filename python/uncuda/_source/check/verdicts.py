@@ -204,11 +204,9 @@ def is_supplied(name: str) -> bool:
     return parts[0] in bound or parts[0] in ("__file__", "__name__", "__path__")
 
 
-def _triton(name: str, record: Record) -> Verdict:
-    if name.endswith(".inline_asm_elementwise"):
-        return Verdict(UNSUPPORTED, "Inline assembly is NVIDIA's.", "Use Triton's own operations.")
+def _triton(record: Record) -> Verdict:
     unless = ", unless the vendor's Triton is installed" if _has_vendor(record) else ""
-    return Verdict(NEEDS_WRAPPER, f"Its kernels are interpreted, slowly{unless}.")
+    return Verdict(NEEDS_WRAPPER, f"Its kernels are compiled for the CPU{unless}.")
 
 
 def _has_ours(name: str, record: Record) -> bool:
@@ -230,7 +228,7 @@ def _library(name: str, record: Record) -> Verdict:
             status, f"{obstacle.name}: {obstacle.reason}.", f"Way out: {obstacle.way_out}."
         )
     if top == "triton":
-        return _triton(name, record)
+        return _triton(record)
     if top == "pynvml":
         sensors = "are nominal" if record.backend is Backend.SIM else "may not be supported"
         return Verdict(NEEDS_WRAPPER, f"It answers for the device; sensors {sensors}.")

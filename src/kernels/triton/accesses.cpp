@@ -1,0 +1,253 @@
+#include "kernels/triton/accesses.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace uncuda::triton {
+namespace {
+
+// `base`, each index times its stride, and the tiles that are neither.
+struct Sum {
+  Sum(Tiles& tiles, std::size_t rank) : tiles(tiles), strides(rank, "0") {}
+
+  void add(const Tile* tile, const std::string& scale) {
+    const TileList& parts = tile->operands;
+    // Narrower integers wrap in programs that are right.
+    const bool opens = tile->kind == Tile::kComputed &&
+                       tile->element->bytes >= 4 && ++opened < kMostOpened;
+    const auto scaled = [&](const std::string& factor) {
+      return scale + " * " + factor;
+    };
+    if (tile->kind == Tile::kScalar) {
+      base += " + " + scaled("as_signed(" + tiles.text_of(tile) + ")");
+    } else if (tile->kind == Tile::kRange) {
+      base += " + " + scaled(std::to_string(tile->place.offset));
+      for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+        if (const std::int64_t stride = tile->place.strides[axis]) {
+          strides[axis] += " + " + scaled(std::to_string(stride));
+        }
+      }
+    } else if (opens && (tile->text == kSum || tile->text == kDifference)) {
+      add(parts[0], scale);
+      add(parts[1], tile->text == kSum ? scale : scaled("-1"));
+    } else if (
+        opens && tile->text == kProduct &&
+        (!must_wrap || tile->element->bytes == 8) &&
+        (parts[0]->varies == 0 || parts[1]->varies == 0)) {
+      const int factor = parts[0]->varies == 0 ? 0 : 1;
+      add(parts[1 - factor], scaled(tiles.text_of(parts[factor])));
+    } else if (opens && tile->text == kExtended) {
+      add(parts[0], scale);
+    } else {
+      others.emplace_back(tile, scale);
+    }
+  }
+
+  // An expression that uses its parts twice would double at each step.
+  static constexpr int kMostOpened = 200;
+
+  Tiles& tiles;
+  std::string base = "0";
+  Words strides;
+  std::vector<std::pair<const Tile*, std::string>> others;
+  int opened = 0;
+  // A mask may come of a hash, whose products are meant to overflow.
+  bool must_wrap = false;
+};
+
+// The words of a `tiles::Access`.
+class AccessWriter {
+ public:
+  AccessWriter(Tiles& tiles, const Shape& shape, int element_bytes)
+      : tiles_(tiles),
+        shape_(shape),
+        bytes_(element_bytes),
+        strides_(shape.size(), "0"),
+        offsets_(shape.size(), "0") {}
+
+  void set_place(const Place& place) {
+    address_ = "I64(" + start_of(place) + ")";
+    for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
+      strides_[axis] = std::to_string(place.strides[axis] * bytes_);
+    }
+  }
+
+  void set_elements(const Elements& elements) {
+    Sum sum(tiles_, shape_.size());
+    sum.add(elements.addresses, "I64(1)");
+    address_ = sum.base;
+    strides_ = sum.strides;
+    add_offsets(sum);
+    if (const Tile* left =
+            elements.mask != nullptr ? narrow_by(elements.mask) : nullptr) {
+      mask_ = start_of(tiles_.dense(left, shape_));
+    }
+  }
+
+  void access_nothing() {
+    narrowing_ += "axes[0].end = 0; ";
+  }
+
+  // On one line, so that all its buffers are alive at once.
+  void write(const std::string& function, const std::string& arguments) {
+    Words axes;
+    for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
+      if (const std::string size = std::to_string(shape_[axis]); size != "1") {
+        axes.push_back(
+            "{" + joined({size, strides_[axis], offsets_[axis], "0", size}) +
+            "}");
+      }
+    }
+    const Words access{
+        address_, std::to_string(bytes_), std::to_string(axes.size()),
+        "axes",   all_offsets_,           mask_};
+    tiles_.code.add(
+        "{ Axis axes[] = {" + joined(axes) + "}; " + narrowing_ + function +
+        "({" + joined(access) + "}, " + arguments + "); }");
+  }
+
+ private:
+  // A table for each axis, unless some term varies along several.
+  void add_offsets(const Sum& sum) {
+    const Element& wide = element_named("i64");
+    const bool are_apart =
+        std::ranges::all_of(sum.others, [](const auto& term) {
+          return std::has_single_bit(term.first->varies);
+        });
+    std::map<int, const Tile*> totals;
+    for (const auto& [tile, scale] : sum.others) {
+      const Tile* term = tiles_.compute(
+          wide, kProduct,
+          {tiles_.convert(wide, tile), tiles_.define(wide, scale)});
+      const Tile*& total =
+          totals[are_apart ? std::countr_zero(tile->varies) : 0];
+      total =
+          total != nullptr ? tiles_.compute(wide, kSum, {total, term}) : term;
+    }
+    for (const auto& [axis, total] : totals) {
+      if (are_apart) {
+        offsets_[axis] = start_of(tiles_.keep(total, shape_)->place);
+      } else {
+        all_offsets_ = start_of(tiles_.dense(total, shape_));
+      }
+    }
+  }
+
+  // Returns what is left of the mask, or null.
+  const Tile* narrow_by(const Tile* mask) {
+    if (mask->kind == Tile::kScalar) {
+      narrowing_ += "if (!" + tiles_.text_of(mask) + ") ";
+      access_nothing();
+      return nullptr;
+    }
+    if (mask->text == kBoth && ++opened_ < Sum::kMostOpened) {
+      const Tile* one = narrow_by(mask->operands[0]);
+      const Tile* other = narrow_by(mask->operands[1]);
+      if (one != nullptr && other != nullptr) {
+        return tiles_.compute(*mask->element, kBoth, {one, other});
+      }
+      return one != nullptr ? one : other;
+    }
+    const bool rises = mask->text == kBelow || mask->text == kAtMost;
+    if (!(rises || mask->text == kAbove || mask->text == kAtLeast) ||
+        !std::has_single_bit(mask->varies)) {
+      return mask;
+    }
+    Sum excess(tiles_, shape_.size());
+    excess.must_wrap = true;
+    excess.add(mask->operands[rises ? 0 : 1], "I64(1)");
+    excess.add(mask->operands[rises ? 1 : 0], "I64(-1)");
+    if (!excess.others.empty()) {
+      return mask;
+    }
+    const int axis = std::countr_zero(mask->varies);
+    const auto place =
+        axis - std::count(shape_.begin(), shape_.begin() + axis, 1);
+    const char* slack =
+        mask->text == kAtMost || mask->text == kAtLeast ? " - 1" : "";
+    narrowing_ += "keep_negative(axes[" + std::to_string(place) + "], " +
+                  excess.base + slack + ", " + excess.strides[axis] + "); ";
+    return nullptr;
+  }
+
+  Tiles& tiles_;
+  Shape shape_;
+  int bytes_;
+  std::string address_ = "0", all_offsets_ = "0", mask_ = "0", narrowing_;
+  Words strides_, offsets_;
+  int opened_ = 0;
+};
+
+std::string as_other(Tiles& tiles, const Tile* scalar) {
+  return ", true, " + (scalar != nullptr
+                           ? "copy_bits<U64>(" + tiles.text_of(scalar) + ")"
+                           : "0");
+}
+
+std::string one_element(
+    Tiles& tiles, const Element& element, const Elements& at,
+    const char* qualifier) {
+  return "*(" + element.holder + qualifier + "*)" + tiles.text_of(at.addresses);
+}
+
+}  // namespace
+
+const Tile* load(
+    Tiles& tiles, const Element& element, const Elements& from,
+    const Tile* other, bool is_volatile) {
+  if (size_of(from.shape) == 1) {
+    const std::string value =
+        one_element(tiles, element, from, is_volatile ? " volatile" : "");
+    const std::string otherwise = other != nullptr ? tiles.text_of(other) : "0";
+    return tiles.define(
+        element, from.mask != nullptr ? tiles.text_of(from.mask) + " ? " +
+                                            value + " : " + otherwise
+                                      : value);
+  }
+  AccessWriter access(tiles, from.shape, element.bytes);
+  access.set_elements(from);
+  const Place place = tiles.allocate(element, from.shape);
+  if (other != nullptr && other->varies != 0) {
+    tiles.assign(place, other, from.shape);
+    access.write("load_tile", place.pointer + ", false, 0");
+  } else {
+    access.write("load_tile", place.pointer + as_other(tiles, other));
+  }
+  return tiles.stored(element, place);
+}
+
+void store(Tiles& tiles, const Elements& to, const Tile* value) {
+  if (size_of(to.shape) == 1) {
+    const std::string condition =
+        to.mask != nullptr ? "if (" + tiles.text_of(to.mask) + ") " : "";
+    const std::string target = one_element(tiles, *value->element, to, "");
+    tiles.code.add(condition + target + " = " + tiles.text_of(value) + ';');
+    return;
+  }
+  AccessWriter access(tiles, to.shape, value->element->bytes);
+  access.set_elements(to);
+  access.write("store_tile", start_of(tiles.dense(value, to.shape)));
+}
+
+void copy_or_fill(
+    Tiles& tiles, const Place& to, const Tile& from, const Shape& shape) {
+  const bool is_flat =
+      from.kind == Tile::kScalar || from.place.strides == to.strides;
+  AccessWriter access(
+      tiles, is_flat ? Shape{size_of(shape)} : shape, from.element->bytes);
+  if (from.kind == Tile::kScalar) {
+    access.access_nothing();
+  } else if (from.place.pointer == to.pointer) {
+    return;
+  } else {
+    access.set_place(
+        is_flat ? Place{from.place.pointer, {1}, from.place.offset}
+                : from.place);
+  }
+  access.write(
+      "load_tile",
+      start_of(to) +
+          as_other(tiles, from.kind == Tile::kScalar ? &from : nullptr));
+}
+
+}  // namespace uncuda::triton

@@ -1,0 +1,29 @@
+// Loads and stores, as calls of `load_tile` and `store_tile`. An address is
+// taken apart into what each axis adds, and a mask into a span of each axis.
+//
+// The terms are added in 64 bits. That differs from a GPU only where an index
+// of 32 bits overflows, which there gives a wild address.
+#pragma once
+
+#include "kernels/triton/tiles.h"
+
+namespace uncuda::triton {
+
+struct Elements {
+  Shape shape;
+  const Tile* addresses;
+  // Null for all.
+  const Tile* mask;
+};
+
+// A null `other` is zero.
+const Tile* load(
+    Tiles& tiles, const Element& element, const Elements& from,
+    const Tile* other, bool is_volatile);
+void store(Tiles& tiles, const Elements& to, const Tile* value);
+
+// For a tile that is stored, or a scalar. It needs no loop to be compiled.
+void copy_or_fill(
+    Tiles& tiles, const Place& to, const Tile& from, const Shape& shape);
+
+}  // namespace uncuda::triton
