@@ -34,8 +34,6 @@ struct RandomAccess {
           size, has_table ? 0 : stride * kBytes,
           has_table ? tables[at].data() : nullptr, 0, size};
       bounds[at] = {pick({-1, -1, 0, 3}), pick({99, 99, size - 1, 1, -4})};
-      keep_negative(axes[at], 2 * bounds[at][0], -2);
-      keep_negative(axes[at], -3 * bounds[at][1], 3);
     }
     const bool has_mask = pick({0, 0, 1}) != 0;
     for (I64 row = 0; row < axes[0].size; ++row) {
@@ -51,6 +49,13 @@ struct RandomAccess {
     access = {
         reinterpret_cast<I64>(memory.data()), kBytes, 2, axes.data(), nullptr,
         has_mask ? mask.data() : nullptr};
+    for (I64 at = 0; at < 2; ++at) {
+      keep_in_order(
+          access, at, {2 * bounds[at][0], 0, 32}, {0, 2, 64}, false, nullptr);
+      keep_in_order(
+          access, at, {0, 3, 32}, {(3 * bounds[at][1]) - 1, 0, 32}, true,
+          nullptr);
+    }
   }
 
   static constexpr I64 kBytes = sizeof(T);

@@ -28,9 +28,6 @@ struct Axis {
   I64 end;
 };
 
-// Leaves the places at which `base + i * step` is negative.
-void keep_negative(Axis& axis, I64 base, I64 step);
-
 // Where the elements of a tile are in memory. Any `offsets` or `mask` may be
 // null. These two have an entry for each element.
 struct Access {
@@ -41,6 +38,18 @@ struct Access {
   const I64* offsets;
   const U8* mask;
 };
+
+// At place `i` of an axis it is `base + i * step`, as a signed number of
+// `bits`.
+struct Line {
+  I64 base, step, bits;
+};
+
+// Leaves the places of an axis at which `low` is below `high`, or also equal to
+// it. If one wraps round, `spare` becomes the mask, so it must have that size.
+void keep_in_order(
+    Access& access, I64 axis, Line low, Line high, bool may_be_equal,
+    U8* spare);
 
 // A tile is dense, with its last axis innermost. An element that is not
 // accessed gets the low bytes of `other`, or else keeps its value.

@@ -241,17 +241,6 @@ void move_tile(const Access& access, void* tile, bool has_other, U64 other) {
 
 }  // namespace
 
-void keep_negative(Axis& axis, I64 base, I64 step) {
-  if (step == 0) {
-    axis.end = base < 0 ? axis.end : 0;
-  } else if (step > 0) {
-    axis.end = base >= 0 ? 0 : std::min(axis.end - 1, ~base / step) + 1;
-  } else if (base >= 0) {
-    axis.begin =
-        std::max(axis.begin, std::min(axis.size - 1, -(base / step)) + 1);
-  }
-}
-
 void load_tile(const Access& access, void* tile, bool has_other, U64 other) {
   move_tile<true>(access, tile, has_other, other);
 }

@@ -32,14 +32,38 @@ struct Sum {
       add(parts[1], tile->text == kSum ? scale : scaled("-1"));
     } else if (
         opens && tile->text == kProduct &&
-        (!must_wrap || tile->element->bytes == 8) &&
         (parts[0]->varies == 0 || parts[1]->varies == 0)) {
       const int factor = parts[0]->varies == 0 ? 0 : 1;
       add(parts[1 - factor], scaled(tiles.text_of(parts[factor])));
-    } else if (opens && tile->text == kExtended) {
-      add(parts[0], scale);
+    } else if (
+        opens && tile->text == kExtended &&
+        (!is_exact || parts[0]->kind == Tile::kRange ||
+         parts[0]->element->bytes == 8)) {
+      add_extended(parts[0], scale);
     } else {
       others.emplace_back(tile, scale);
+    }
+  }
+
+  // Terms of 32 bits may wrap round, and back again.
+  void add_extended(const Tile* tile, const std::string& scale) {
+    Sum inner(tiles, strides.size());
+    inner.is_exact = is_exact;
+    inner.opened = opened;
+    inner.add(tile, "I64(1)");
+    opened = inner.opened;
+    base += " + " + scale + (tile->element->bytes == 4 ? " * I32(" : " * (") +
+            inner.base + ")";
+    for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+      strides[axis]
+          .append(" + ")
+          .append(scale)
+          .append(" * (")
+          .append(inner.strides[axis])
+          .append(")");
+    }
+    for (const auto& [other, factor] : inner.others) {
+      others.emplace_back(other, joined({scale, factor}, " * "));
     }
   }
 
@@ -51,8 +75,8 @@ struct Sum {
   Words strides;
   std::vector<std::pair<const Tile*, std::string>> others;
   int opened = 0;
-  // A mask may come of a hash, whose products are meant to overflow.
-  bool must_wrap = false;
+  // Whether a part that wraps round within the tile must keep its meaning.
+  bool is_exact = false;
 };
 
 // The words of a `tiles::Access`.
@@ -102,8 +126,9 @@ class AccessWriter {
         address_, std::to_string(bytes_), std::to_string(axes.size()),
         "axes",   all_offsets_,           mask_};
     tiles_.code.add(
-        "{ Axis axes[] = {" + joined(axes) + "}; " + narrowing_ + function +
-        "({" + joined(access) + "}, " + arguments + "); }");
+        "{ Axis axes[] = {" + joined(axes) + "}; Access access{" +
+        joined(access) + "}; " + narrowing_ + function + "(access, " +
+        arguments + "); }");
   }
 
  private:
@@ -153,27 +178,48 @@ class AccessWriter {
         !std::has_single_bit(mask->varies)) {
       return mask;
     }
-    Sum excess(tiles_, shape_.size());
-    excess.must_wrap = true;
-    excess.add(mask->operands[rises ? 0 : 1], "I64(1)");
-    excess.add(mask->operands[rises ? 1 : 0], "I64(-1)");
-    if (!excess.others.empty()) {
+    const int axis = std::countr_zero(mask->varies);
+    const std::string low = line_of(mask->operands[rises ? 0 : 1], axis);
+    const std::string high = line_of(mask->operands[rises ? 1 : 0], axis);
+    if (low.empty() || high.empty()) {
       return mask;
     }
-    const int axis = std::countr_zero(mask->varies);
+    if (spare_.empty()) {
+      spare_ = tiles_.allocate(*mask->element, shape_).pointer;
+    }
     const auto place =
         axis - std::count(shape_.begin(), shape_.begin() + axis, 1);
-    const char* slack =
-        mask->text == kAtMost || mask->text == kAtLeast ? " - 1" : "";
-    narrowing_ += "keep_negative(axes[" + std::to_string(place) + "], " +
-                  excess.base + slack + ", " + excess.strides[axis] + "); ";
+    const bool may_be_equal = mask->text == kAtMost || mask->text == kAtLeast;
+    narrowing_ += "keep_in_order(" +
+                  joined(
+                      {"access", std::to_string(place), low, high,
+                       may_be_equal ? "true" : "false", spare_}) +
+                  "); ";
     return nullptr;
+  }
+
+  // A `tiles::Line`, or nothing if it is none.
+  std::string line_of(const Tile* side, int axis) {
+    while (side->kind == Tile::kComputed && side->text == kExtended) {
+      side = side->operands[0];
+    }
+    Sum sum(tiles_, shape_.size());
+    sum.is_exact = true;
+    sum.add(side, "I64(1)");
+    return sum.others.empty()
+               ? "{" +
+                     joined(
+                         {sum.base, sum.strides[axis],
+                          std::to_string(8 * side->element->bytes)}) +
+                     "}"
+               : "";
   }
 
   Tiles& tiles_;
   Shape shape_;
   int bytes_;
-  std::string address_ = "0", all_offsets_ = "0", mask_ = "0", narrowing_;
+  std::string address_ = "0", all_offsets_ = "0", mask_ = "0", narrowing_,
+              spare_;
   Words strides_, offsets_;
   int opened_ = 0;
 };

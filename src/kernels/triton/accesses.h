@@ -1,8 +1,8 @@
 // Loads and stores, as calls of `load_tile` and `store_tile`. An address is
 // taken apart into what each axis adds, and a mask into a span of each axis.
 //
-// The terms are added in 64 bits. That differs from a GPU only where an index
-// of 32 bits overflows, which there gives a wild address.
+// The terms of an address are added in 64 bits. That differs from a GPU only
+// where an offset of 32 bits wraps round within one tile.
 #pragma once
 
 #include "kernels/triton/tiles.h"

@@ -105,7 +105,7 @@ TileList Translator::write_assembly(const Operation& operation) {
       while (parts.size() < sharing_a_register(element, pack)) {
         parts.push_back(
             "copy_bits<U64>(" + tiles_.text_of(given.at(at++)) + ") << " +
-            std::to_string(8 * element.bytes * parts.size()));
+            std::to_string(parts.size() * element.bytes * 8));
       }
       add_register(inputs, "", joined(parts, " | "));
     }
@@ -119,7 +119,7 @@ TileList Translator::write_assembly(const Operation& operation) {
       for (std::size_t at = 0; std::cmp_less(at, pack); ++at) {
         const std::string bits =
             registers[next + (at / sharing)] + " >> " +
-            std::to_string(8 * element->bytes * (at % sharing));
+            std::to_string(at % sharing * element->bytes * 8);
         results.push_back(tiles_.define(
             *element, "copy_bits<" + element->holder + ">(" + bits + ")"));
       }

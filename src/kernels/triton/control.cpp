@@ -42,17 +42,27 @@ bool advances_evenly(const Operation& loop, std::size_t carried) {
       body.arguments.at(1 + carried));
 }
 
-// Whether it reads what other program instances change, and does no work.
-bool waits_for_others(const Operation& loop) {
-  bool watches = false;
-  bool works = false;
-  loop.walk([&](const Operation& it) {
-    watches = watches || it.name.starts_with("tt.atomic") ||
-              it.name == "tt.elementwise_inline_asm" ||
-              (it.name == "tt.load" && it.attribute("isVolatile") == "true");
-    works = works || it.name == "tt.store" || it.name == "tt.dot";
+// Whether it reads what other program instances may change meanwhile.
+bool watches(const Module& module, const Operation& outer) {
+  bool is_found = false;
+  outer.walk([&](const Operation& it) {
+    is_found = is_found || it.name.starts_with("tt.atomic") ||
+               it.name == "tt.elementwise_inline_asm" ||
+               (it.name == "tt.load" && it.attribute("isVolatile") == "true") ||
+               (it.name == "tt.call" && watches(module, module.callee_of(it)));
   });
-  return watches && !works;
+  return is_found;
+}
+
+// Then it is not waiting, but taking tasks from a queue.
+bool works_at_each_turn(const Operation& loop) {
+  const Block& body = *loop.regions.back().at(0);
+  return std::ranges::any_of(body.operations, [](const Operation* it) {
+    return it->name == "tt.dot" ||
+           (it->name == "tt.store" &&
+            size_of(it->operands.at(1)->type.shape) > 1) ||
+           (it->name == "scf.for" && works_at_each_turn(*it));
+  });
 }
 
 // Whether assigning to the slots in turn could change it before it is read.
@@ -240,7 +250,7 @@ TileList Translator::write_while(const Operation& operation) {
     assign(results, passed);
     tiles_.code.add("break; }");
     assign(tested, write_region(operation.regions.at(1), passed));
-    if (waits_for_others(operation)) {
+    if (watches(module_, operation) && !works_at_each_turn(operation)) {
       spins_ = true;
       tiles_.code.add("spin();");
     }

@@ -94,8 +94,12 @@ constexpr std::array kFloatComparisons{
 std::string formula_of_conversion(
     const Operation& operation, const Element& to) {
   const std::string& name = operation.name;
-  const std::string real = to.format.empty() ? to.holder : "F32";
   if (name == "arith.sitofp" || name == "arith.uitofp") {
+    // Of the narrow floats, only bfloat16 has integers that float32 would
+    // round.
+    const std::string real = to.name == "bf16"   ? "F64"
+                             : to.format.empty() ? to.holder
+                                                 : "F32";
     return real +
            (name == "arith.sitofp" ? "(as_signed($0))" : "(as_unsigned($0))");
   }

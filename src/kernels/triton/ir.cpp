@@ -34,10 +34,13 @@ std::int64_t size_of(const Shape& shape) {
 std::string unquoted(std::string_view literal) {
   std::string text;
   for (std::size_t at = 1; at < literal.size() && literal[at] != '"'; ++at) {
-    if (literal[at] != '\\' || literal.substr(++at, 1) == "\\") {
+    if (literal[at] != '\\') {
       text += literal[at];
+    } else if (literal.substr(at + 1).starts_with('\\')) {
+      text += literal[++at];
     } else {
-      text += static_cast<char>(number_at(literal.substr(at++, 2), 16));
+      text += static_cast<char>(number_at(literal.substr(at + 1, 2), 16));
+      at += 2;
     }
   }
   return text;

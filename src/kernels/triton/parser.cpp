@@ -14,7 +14,7 @@ Type type_from(std::string_view text) {
   Type type;
   if (text.starts_with("tensor<")) {
     text = text.substr(7, text.size() - 8);
-    while (!text.empty() && text[0] >= '0' && text[0] <= '9') {
+    while (text.find('x') < text.size() && text[0] >= '0' && text[0] <= '9') {
       type.shape.push_back(std::stoll(std::string(text)));
       text.remove_prefix(text.find('x') + 1);
     }

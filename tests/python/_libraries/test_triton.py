@@ -1,7 +1,9 @@
 """Kernels are defined before any activation here; the subprocesses cover the other order."""
 
+import gc
 import os
 import threading
+import weakref
 
 import pytest
 import torch
@@ -237,6 +239,32 @@ def test_what_cannot_be_compiled_is_interpreted_with_one_notice(sim, monkeypatch
     # The interpreter has left the language fit to be compiled.
     triton.jit(count.fn)[(1,)](out)
     assert out[0] == 18 and len(notices) == 2
+
+
+def plain_double(x):
+    return 2 * x
+
+
+PLAIN_SIZE = 4
+
+
+def test_what_only_the_interpreter_takes_still_runs_and_keeps_no_tensor(sim):
+    @triton.jit
+    def calls_python(x):
+        tl.store(x, plain_double(tl.load(x)))
+
+    @triton.jit
+    def reads_a_global(x):
+        tl.store(x, tl.load(x) + PLAIN_SIZE)
+
+    x = torch.ones(1, device="cuda")
+    for kernel in (calls_python, reads_a_global) * 2:
+        kernel[(1,)](x)
+    assert x.item() == 16
+    alive = weakref.ref(x)
+    del x
+    gc.collect()
+    assert alive() is None
 
 
 def test_a_kernel_at_fault_gets_tritons_own_error(sim):

@@ -87,6 +87,8 @@ def test_conversions_saturate_or_truncate_as_on_a_gpu():
     x = torch.tensor([1e20, -1e20, float("nan"), -1.999, 1.999, 500, 0, 3])
     assert applied(same, x, torch.int32).tolist() == [2**31 - 1, -(2**31), 0, -1, 1, 500, 0, 3]
     assert applied(same, x, torch.float8_e4m3fn)[[0, 1, 5]].tolist() == [448, -448, 448]
+    odd = torch.full((8,), 2**24 + 2**16 + 1, dtype=torch.int32)
+    assert applied(same, odd, torch.bfloat16)[0] == 2**24 + 2**17
     assert applied(truncated, x)[3:5].tolist() == [-1.9921875, 1.9921875]
 
 
@@ -102,13 +104,20 @@ def test_masked_elements_may_divide_by_zero():
     assert x.tolist() == [-4, -(2**31), 5, 5]
 
 
-def test_a_mask_may_come_of_a_product_that_overflows():
+@pytest.mark.parametrize("large", [2**31 - 3, -(2**31), 2**63 - 3, -(2**63)])
+def test_masks_and_addresses_keep_their_meaning_where_integers_wrap(large):
     @triton.jit
-    def drop(out, factor):
-        tl.store(out + tl.arange(0, 4), 1, tl.arange(0, 4) * factor > 0)
+    def mark(out, large, one):
+        at = tl.arange(0, 8)
+        masks = at * large >= 0, at + large >= 0, at - 4 < large, (large + at).to(tl.int64) + one > 0
+        for row in tl.static_range(4):
+            tl.store(out + 16 * row + at, 1, masks[row])
+            tl.store(out + 16 * row + 8 + at, masks[row])
+        tl.store(out + 64 + (at + large + 5 + one - (large + 6)), at)
 
-    drop[(1,)](out := zeros(4), 2**31 - 9)
-    assert out.tolist() == [0, 1, 0, 1]
+    mark[(1,)](out := zeros(9, 8), large, 1)
+    assert torch.equal(out[0:8:2], out[1::2]) and out[:8].any()
+    assert out[8].tolist() == list(range(8))
 
 
 def test_arguments_keep_their_types():
@@ -253,13 +262,20 @@ def test_functions_may_return_early():
     assert out[:, 1].tolist() == [-1, 0, 1, 7, 2, 5, 8, 16]
 
 
+@triton.jit(noinline=True)
+def is_taken(turn, own):
+    return tl.atomic_cas(turn, own, -1) == own
+
+
 def test_a_program_may_wait_for_a_later_one():
     @triton.jit
     def count_down(turn, order):
-        while tl.atomic_cas(turn, tl.program_id(0), -1) != tl.program_id(0):
-            pass
-        tl.store(order + tl.atomic_add(turn + 1, 1), tl.program_id(0))
-        tl.atomic_xchg(turn, tl.program_id(0) - 1)
+        waits = True
+        while waits:
+            if is_taken(turn, tl.program_id(0)):
+                tl.store(order + tl.atomic_add(turn + 1, 1), tl.program_id(0))
+                tl.atomic_xchg(turn, tl.program_id(0) - 1)
+                waits = False
 
     turn = torch.tensor([5, 0], dtype=torch.int32, device="cuda")
     count_down[(6,)](turn, order := zeros(6))

@@ -15,8 +15,8 @@ from triton.runtime import jit
 
 from ..versions import warning_for
 
-#: The options of a launch that can change what a kernel computes.
-OPTIONS = ("debug", "sanitize_overflow", "enable_fp_fusion", "num_warps")
+#: The options of a launch that a kernel or its `metadata` shows.
+OPTIONS = ("debug", "sanitize_overflow", "enable_fp_fusion", "num_warps", "num_stages")
 # It has fp8, and its tensor descriptors become plain loads and stores.
 _CAPABILITY = 89
 

@@ -61,12 +61,12 @@ def _fall_back(name: str, reason: Exception, interpret: Callable[[], Any]) -> An
     except UnsupportedError:
         raise
     except Exception as error:
-        # Then the kernel is at fault, and a GPU would give this error.
-        if (refusal := reason.__cause__) is not None:
-            raise refusal from refusal.__cause__
-        raise UnsupportedError(
-            f"The Triton kernel {name} cannot run, since {reason}. The interpreter fails too."
-        ) from error
+        if not hasattr(reason, "compile_again"):
+            raise UnsupportedError(
+                f"The Triton kernel {name} cannot run, since {reason}. The interpreter fails too."
+            ) from error
+    # Then the kernel is at fault, and a GPU would give this error.
+    return reason.compile_again()
 
 
 def _time_briefly(journal: Journal) -> None:

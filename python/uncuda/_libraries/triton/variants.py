@@ -24,7 +24,17 @@ from .interpreting import language_lock
 
 
 class NotCompiled(Exception):
-    """Says why the interpreter must run a kernel. Its cause is the error, if that fails too."""
+    """Says why the interpreter must run a kernel."""
+
+
+class Refused(NotCompiled):
+    """By Triton's own compiler. `compile_again` raises its error, which is not kept, since that
+    would keep the launch's tensors alive.
+    """
+
+    def __init__(self, reason: str, compile_again: Callable[[], object]) -> None:
+        super().__init__(f"Triton's own compiler refuses it ({reason})")
+        self.compile_again = compile_again
 
 
 class UnknownRelease(NotCompiled):
@@ -57,7 +67,8 @@ class Variant:
 class _Variants:
     def __init__(self, kernel: Any) -> None:
         self.bind = frontend.binder(kernel)
-        self.made: dict[Any, Variant | NotCompiled] = {}
+        #: Or why it could not be made, and whether that was Triton's doing.
+        self.made: dict[Any, Variant | tuple[str, bool]] = {}
 
 
 def _spelled(constant: Any) -> Any:
@@ -70,26 +81,36 @@ def _spelled(constant: Any) -> Any:
     return constant if callable(constant) else repr(constant)
 
 
-def _make(kernel: Any, kinds: Any, arguments: Any, options: Any) -> Variant | NotCompiled:
+def _first_line(error: BaseException) -> str:
+    return str(getattr(error, "error_message", None) or error).strip().partition("\n")[0]
+
+
+def _make(name: str, kinds: Any, get_module: Callable[[], Any]) -> Variant | tuple[str, bool]:
     try:
-        with language_lock:
-            module, parsed = frontend.module_of(kernel, kinds, arguments, options)
-        return Variant(kernel.fn.__name__, kinds, module, parsed)
+        return Variant(name, kinds, *get_module())
     except errors.CompilationError as error:
         root: BaseException = error
         while root.__cause__ is not None:
             root = root.__cause__
         if isinstance(root, errors.CompileTimeAssertionFailure):
             raise
-        said = str(getattr(root, "error_message", None) or root).strip().partition("\n")[0]
-        failure, cause = NotCompiled(f"Triton's own compiler refuses it ({said})"), error
+        return _first_line(root), True
     except _kernels.UnsupportedTriton as error:
-        failure, cause = NotCompiled(f"uncuda cannot compile {error}"), None
+        return f"uncuda cannot compile {error}", False
     except BuildError as error:
         said = next((line for line in str(error).splitlines() if "error: " in line), str(error))
-        failure, cause = NotCompiled(said.rpartition("error: ")[2]), None
-    failure.__cause__ = cause
-    return failure
+        return said.rpartition("error: ")[2], False
+
+
+def _identify(kernel: Any, variants: _Variants, args: Any, kwargs: Any) -> tuple[Any, ...]:
+    """Returns a variant's key, and then the kinds, arguments and options that it is made of."""
+    arguments, specialization, given = variants.bind(*args, **kwargs)
+    options = {name: given[name] for name in frontend.OPTIONS if given.get(name) is not None}
+    options["debug"] = bool(options.get("debug", kernel.debug) or triton.knobs.runtime.debug)
+    kinds = tuple(kind for kind, _ in specialization)
+    every = frontend.leaves(kinds, arguments.values())
+    constants = [_spelled(value) for _, kind, value in every if kind == "constexpr"]
+    return (kernel.cache_key, kinds, *constants, *options.items()), kinds, arguments, options
 
 
 def find(kernel: Any, args: Any, kwargs: Any) -> tuple[Variant, dict[str, Any]]:
@@ -98,20 +119,23 @@ def find(kernel: Any, args: Any, kwargs: Any) -> tuple[Variant, dict[str, Any]]:
         if not frontend.is_known():
             raise UnknownRelease(f"uncuda does not know Triton {triton.__version__}")
         variants = kernel._uncuda_variants = _Variants(kernel)
+    identify = functools.partial(_identify, kernel, variants, args, kwargs)
     try:
-        arguments, specialization, given = variants.bind(*args, **kwargs)
-    except TypeError as error:
-        raise NotCompiled(f"Triton's own compiler refuses its arguments ({error})") from error
-    options = {name: given[name] for name in frontend.OPTIONS if given.get(name) is not None}
-    options["debug"] = bool(options.get("debug", kernel.debug) or triton.knobs.runtime.debug)
-    kinds = tuple(kind for kind, _ in specialization)
-    every = frontend.leaves(kinds, arguments.values())
-    constants = [_spelled(value) for _, kind, value in every if kind == "constexpr"]
-    key = (kernel.cache_key, kinds, *constants, *options.items())
+        key, kinds, arguments, options = identify()
+    except (TypeError, RuntimeError) as error:
+        # Triton keeps half of the hash of a function that it refuses.
+        kernel.hash = None
+        raise Refused(_first_line(error), identify) from None
+
+    def get_module() -> tuple[str, Any]:
+        with language_lock:
+            return frontend.module_of(kernel, kinds, arguments, options)
+
     if (variant := variants.made.get(key)) is None:
-        variant = variants.made[key] = _make(kernel, kinds, arguments, options)
-    if isinstance(variant, NotCompiled):
-        raise variant.with_traceback(None)
+        variant = variants.made[key] = _make(kernel.fn.__name__, kinds, get_module)
+    if isinstance(variant, tuple):
+        reason, is_refused = variant
+        raise Refused(reason, get_module) if is_refused else NotCompiled(reason)
     for (name, _), (value, namespace) in kernel.used_global_vals.items():
         if namespace.get(name, value) != value:
             raise RuntimeError(f"the global {name} has changed since {variant.name} was compiled")
