@@ -109,7 +109,12 @@ def test_masks_and_addresses_keep_their_meaning_where_integers_wrap(large):
     @triton.jit
     def mark(out, large, one):
         at = tl.arange(0, 8)
-        masks = at * large >= 0, at + large >= 0, at - 4 < large, (large + at).to(tl.int64) + one > 0
+        masks = (
+            at * large >= 0,
+            at + large >= 0,
+            at - 4 < large,
+            (large + at).to(tl.int64) + one > 0,
+        )
         for row in tl.static_range(4):
             tl.store(out + 16 * row + at, 1, masks[row])
             tl.store(out + 16 * row + 8 + at, masks[row])

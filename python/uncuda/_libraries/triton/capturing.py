@@ -65,10 +65,10 @@ def launch(target: Target, run: Callable[[Any], None], arguments: Any, written: 
         arguments = tree_map_only(torch.Tensor, lambda tensor: tensor.data, arguments)
         watched = []
         for storage in storages_in(written):
-            if in_place and undo.wants_parts(storage) and not target.options.no_compute:
-                watched.append((storage, _words_of(storage).clone()))
-            else:
+            if not (in_place and undo.wants_parts(storage)):
                 undo.save_whole(storage)
+            elif not target.options.no_compute:
+                watched.append((storage, _words_of(storage).clone()))
         try:
             run(arguments)
         finally:

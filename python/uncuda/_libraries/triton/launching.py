@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from uncuda._backends.target import Target
 from uncuda._base import log
@@ -14,7 +14,10 @@ from uncuda._base.journal import Journal
 from uncuda._tables.backends import Backend
 from uncuda.exceptions import UnsupportedError
 
-from . import detection, driver, interpreting, tracing
+from . import detection, driver, interpreting, timing, tracing
+
+if TYPE_CHECKING:
+    from .variants import NotCompiled
 
 _SWITCH = "TRITON_INTERPRET"
 _SLOWLY = "through Triton's interpreter, which is very slow"
@@ -54,58 +57,17 @@ def _running(target: Target) -> Callable[..., Any]:
     return run
 
 
-def _fall_back(name: str, reason: Exception, interpret: Callable[[], Any]) -> Any:
+def _fall_back(name: str, reason: NotCompiled, interpret: Callable[[], Any]) -> Any:
     log.warn_once(f"the kernel {name} runs {_SLOWLY}, since {reason}")
     try:
         return interpret()
     except UnsupportedError:
         raise
     except Exception as error:
-        if not hasattr(reason, "compile_again"):
-            raise UnsupportedError(
-                f"The Triton kernel {name} cannot run, since {reason}. The interpreter fails too."
-            ) from error
-    # Then the kernel is at fault, and a GPU would give this error.
-    return reason.compile_again()
-
-
-def _time_briefly(journal: Journal) -> None:
-    """Skipped kernels take no time, so filling a benchmark's time would take thousands of calls."""
-    testing = sys.modules["triton.testing"]
-    original = testing.do_bench
-
-    @functools.wraps(original)
-    def do_bench(fn: Any, warmup: int = 0, rep: int = 0, *args: Any, **kwargs: Any) -> Any:
-        return original(fn, 0, 0, *args, **kwargs)
-
-    journal.set(testing, "do_bench", do_bench)
-
-
-def _tune_for_free(target: Target, journal: Journal) -> None:
-    """Timing would compile each configuration, so the first that suits the kernel is chosen."""
-    tuner = sys.modules["triton.runtime.autotuner"].Autotuner
-    prune = tuner.prune_configs
-
-    def suits(self: Any, config: Any, kwargs: dict[str, Any]) -> bool:
-        arguments = {**self.nargs, **kwargs, **config.all_kwargs()}
-        if config.pre_hook:
-            config.pre_hook(arguments)
-        try:
-            self.fn.run(**{**arguments, "warmup": True})
-        except sys.modules["triton.compiler.errors"].CompileTimeAssertionFailure:
-            return False
-        return True
-
-    def first_suitable(self: Any, kwargs: dict[str, Any]) -> list[Any]:
-        configs = prune(self, kwargs)
-        suitable = (config for config in configs if suits(self, config, kwargs))
-        return [next(suitable, configs[0])]
-
-    if not target.options.no_compute:
-        journal.set(tuner, "prune_configs", first_suitable)
-    journal.set(tuner, "_bench", lambda *args, **kwargs: [0.0, 0.0, 0.0])
-    # A GPU must not find those times in Triton's cache.
-    journal.set(tuner, "check_disk_cache", lambda self, key, configs, bench: bench())
+        reason.raise_if_at_fault()
+        raise UnsupportedError(
+            f"The Triton kernel {name} cannot run, since {reason}. The interpreter fails too."
+        ) from error
 
 
 def _patch(target: Target, journal: Journal) -> None:
@@ -114,9 +76,7 @@ def _patch(target: Target, journal: Journal) -> None:
     interpreting.install(target, journal, _is_interpreter_asked_for)
     driver.install(target, journal)
     tracing.install(target, journal)
-    _tune_for_free(target, journal)
-    if target.options.no_compute:
-        journal.when_imported("triton.testing", lambda: _time_briefly(journal))
+    timing.install(target, journal)
 
 
 def install(target: Target, journal: Journal) -> None:

@@ -26,15 +26,19 @@ from .interpreting import language_lock
 class NotCompiled(Exception):
     """Says why the interpreter must run a kernel."""
 
+    def raise_if_at_fault(self) -> None:
+        """Raises the error that the kernel would give on a GPU, if there is one."""
+
 
 class Refused(NotCompiled):
-    """By Triton's own compiler. `compile_again` raises its error, which is not kept, since that
-    would keep the launch's tensors alive.
-    """
+    """By Triton's own compiler. Its error is not kept, since that would keep tensors alive."""
 
     def __init__(self, reason: str, compile_again: Callable[[], object]) -> None:
         super().__init__(f"Triton's own compiler refuses it ({reason})")
-        self.compile_again = compile_again
+        self._compile_again = compile_again
+
+    def raise_if_at_fault(self) -> None:
+        self._compile_again()
 
 
 class UnknownRelease(NotCompiled):
