@@ -42,7 +42,7 @@ std::string with(const std::string& old, const std::string& other) {
 
 TEST_CASE(
     "an advancing pointer needs no loop, and only one argument is written") {
-  const Translation result = translate(kModule);
+  const auto result = translate(kModule);
   CHECK(result.text.find("loop1") != std::string::npos);
   CHECK(result.text.find("loop2") == std::string::npos);
   REQUIRE(result.parameters.size() == 3);
