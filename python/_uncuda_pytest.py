@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
+from collections.abc import Generator
+from typing import Any
 
 import pytest
 
@@ -20,6 +23,37 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=None,
         help="give large tensors memory but no values, to test a memory budget",
     )
+    group.addoption(
+        "--uncuda-strict",
+        action="store_true",
+        default=None,
+        help="refuse what the card would refuse",
+    )
+    group.addoption(
+        "--uncuda-sanitize",
+        action="store_true",
+        default=None,
+        help="fail the tests that have races, bad accesses or reads of unwritten memory",
+    )
+
+
+def _take_findings() -> str:
+    checks = sys.modules.get("uncuda._sim.checks")
+    return str(checks.take_findings()) if checks else ""
+
+
+class _Findings:
+    """Fails the phase of a test in which `--sanitize` finds something."""
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        outcome = yield
+        if found := _take_findings():
+            failure = pytest.fail.Exception(f"uncuda: {found}", pytrace=False)
+            failure.__context__ = outcome.exception
+            outcome.force_exception(failure)
+
+    pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
 
 class _GuardOnFiles:
@@ -44,8 +78,11 @@ class _GuardOnFiles:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Before any conftest.py, where `skipif(not torch.cuda.is_available())` may be decided."""
     given = early_config.known_args_namespace
-    names = ("gpus", "gpu", "gpu_memory", "no_compute")
+    names = ("gpus", "gpu", "gpu_memory", "no_compute", "strict", "sanitize")
     hardware = {name: getattr(given, f"uncuda_{name}") for name in names}
+    # Also under `uncuda run --sanitize`.
+    if given.uncuda_sanitize or os.environ.get("UNCUDA_SANITIZE"):
+        early_config.pluginmanager.register(_Findings())
     if not (given.uncuda or any(hardware.values())):
         return
     import uncuda

@@ -7,8 +7,8 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  caller.cpp cuda_arrays.cpp device_object.cpp generator_object.cpp module.cpp origins.cpp
-  redirect.cpp report.cpp route.cpp search.cpp tensor_object.cpp trace.cpp)
+  caller.cpp cuda_arrays.cpp device_object.cpp generator_object.cpp lines.cpp module.cpp
+  origins.cpp redirect.cpp report.cpp route.cpp search.cpp tensor_object.cpp trace.cpp)
 target_compile_options(_core PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(_core PRIVATE uncuda_redirect uncuda_report)
 install(TARGETS _core LIBRARY DESTINATION uncuda)

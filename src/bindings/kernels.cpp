@@ -39,8 +39,8 @@ nb::tuple translate_bytes(
   return nb::make_tuple(bytes_of(result.text), to_python(result.refusals));
 }
 
-nb::tuple translate_triton(const std::string& module) {
-  const auto result = uncuda::triton::translate(module);
+nb::tuple translate_triton(const std::string& module, bool is_watched) {
+  const auto result = uncuda::triton::translate(module, is_watched);
   nb::list parameters;
   for (const auto& [type, is_written] : result.parameters) {
     parameters.append(nb::make_tuple(type, is_written));

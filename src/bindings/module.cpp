@@ -4,6 +4,7 @@
 #include "bindings/cuda_arrays.h"
 #include "bindings/device_object.h"
 #include "bindings/generator_object.h"
+#include "bindings/lines.h"
 #include "bindings/redirect.h"
 #include "bindings/report.h"
 #include "bindings/route.h"
@@ -19,6 +20,7 @@ NB_MODULE(_core, module) {
   uncuda::bindings::bind_cuda_arrays(module);
   uncuda::bindings::bind_device_object(module);
   uncuda::bindings::bind_generator_object(module);
+  uncuda::bindings::bind_lines(module);
   uncuda::bindings::bind_redirect(module);
   uncuda::bindings::bind_report(module);
   uncuda::bindings::bind_route(module);

@@ -43,8 +43,8 @@ nb::object frame_of_main_thread() {
 
 }  // namespace
 
-Origins::Origins(OriginRules rules, report::Ledger& ledger)
-    : rules_(std::move(rules)), ledger_(ledger) {
+Origins::Origins(OriginRules rules, NameSite name_site)
+    : rules_(std::move(rules)), name_site_(std::move(name_site)) {
   for (const auto& module : rules_.machinery) {
     blamed_.set(module, redirect::View::kTruth);
   }
@@ -80,7 +80,8 @@ const Origins::Function& Origins::function_of(nb::handle frame) {
 }
 
 void Origins::follow(nb::object frame, Trail& trail) {
-  for (; frame.is_valid() && !(trail.role && trail.user.first != nullptr);
+  for (; frame.is_valid() &&
+         !((trail.role || rules_.roles.empty()) && trail.user.first != nullptr);
        frame = frame_before(frame)) {
     const Function& function = function_of(frame);
     if (!trail.role) {
@@ -116,7 +117,7 @@ sim::Origin Origins::current() {
                  ? ""
                  : file_of(line.first) + ':' + std::to_string(line.second);
     };
-    site->second = ledger_.site(name(trail.library) + '\n' + name(trail.user));
+    site->second = name_site_(name(trail.library) + '\n' + name(trail.user));
   }
   return {site->second, trail.role.value_or(sim::Role::kOther)};
 }

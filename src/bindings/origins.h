@@ -5,6 +5,7 @@
 #include <nanobind/nanobind.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,9 +14,14 @@
 #include <vector>
 
 #include "redirect/audience.h"
-#include "report/ledger.h"
+#include "sim/memory_observer.h"
 
 namespace uncuda::bindings {
+
+// A thread that Python does not know has no frames to ask.
+inline bool is_pythons_thread() {
+  return Py_IsInitialized() != 0 && PyGILState_GetThisThreadState() != nullptr;
+}
 
 struct OriginRules {
   // Modules that are never blamed for memory.
@@ -31,7 +37,8 @@ class Origins {
  public:
   // A site is named "library:line\nuser:line",
   // where either part may be empty.
-  Origins(OriginRules rules, report::Ledger& ledger);
+  using NameSite = std::function<std::uint32_t(const std::string&)>;
+  Origins(OriginRules rules, NameSite name_site);
 
   sim::Origin current();
 
@@ -55,7 +62,7 @@ class Origins {
   void follow(nanobind::object frame, Trail& trail);
 
   OriginRules rules_;
-  report::Ledger& ledger_;
+  NameSite name_site_;
   // Modules with the truth are machinery.
   redirect::Audience blamed_{redirect::View::kCuda};
   std::unordered_map<PyObject*, Function> functions_;

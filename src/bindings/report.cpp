@@ -35,7 +35,9 @@ struct Recording {
       const std::string& path, const Recording* parent, OriginRules rules,
       Informants given)
       : ledger(path, parent != nullptr ? &parent->ledger : nullptr),
-        origins(std::move(rules), ledger),
+        origins(
+            std::move(rules),
+            [this](const std::string& name) { return ledger.site(name); }),
         informants(std::move(given)) {}
 
   // Guards the ledger and the next three. Its holder never waits for the GIL.
@@ -63,11 +65,6 @@ struct Recording {
 
 // Never destroyed: tensors are still released during exit.
 Recording* recording = nullptr;
-
-// A thread that Python does not know has no frames to ask.
-bool is_pythons_thread() {
-  return Py_IsInitialized() != 0 && PyGILState_GetThisThreadState() != nullptr;
-}
 
 sim::Origin current_origin() {
   if (!is_pythons_thread()) {

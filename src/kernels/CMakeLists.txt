@@ -27,6 +27,11 @@ file(GLOB library_sources CONFIGURE_DEPENDS libraries/*.cpp)
 add_library(uncuda_cuda_libraries OBJECT ${library_sources})
 target_link_libraries(uncuda_kernels PRIVATE uncuda_cuda_libraries)
 
+# `--strict` and `--sanitize`. The virtual GPU finds them here too.
+file(GLOB check_sources CONFIGURE_DEPENDS ../checks/*.cpp)
+add_library(uncuda_checks OBJECT ${check_sources})
+target_link_libraries(uncuda_kernels PRIVATE uncuda_checks)
+
 # What Triton's kernels call.
 file(GLOB tile_sources CONFIGURE_DEPENDS tiles/*.cpp)
 add_library(uncuda_tiles OBJECT ${tile_sources})
@@ -51,7 +56,7 @@ add_executable(uncuda-lower lowering/main.cpp)
 target_link_libraries(uncuda-lower PRIVATE uncuda_lowering)
 install(TARGETS uncuda-lower DESTINATION ${UNCUDA_PREFIX}lib)
 
-foreach(target uncuda_kernels uncuda_runtime_calls uncuda_cuda_libraries uncuda_tiles
+foreach(target uncuda_kernels uncuda_runtime_calls uncuda_cuda_libraries uncuda_checks uncuda_tiles
     uncuda_triton uncuda_translator uncuda_lowering uncuda-lower)
   target_include_directories(${target} PUBLIC
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)

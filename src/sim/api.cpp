@@ -16,8 +16,10 @@
 #include "sim/no_compute.h"
 #include "sim/observation.h"
 #include "sim/pinned_memory.h"
+#include "sim/sanitizing.h"
 #include "sim/storage.h"
 #include "sim/storage_kernels.h"
+#include "sim/strict.h"
 
 #define UNCUDA_EXPORT \
   extern "C" __attribute__((visibility("default"), cold)) const char*
@@ -96,6 +98,7 @@ UNCUDA_EXPORT uncuda_sim_register() {
     register_attention_kernels();
     register_storage_kernels();
     register_value_kernels();
+    register_check_kernels();
     register_host_kernels();
     register_autocast();
   });
@@ -137,6 +140,40 @@ UNCUDA_EXPORT uncuda_sim_switch_off() {
 UNCUDA_EXPORT uncuda_sim_limit_host_memory(
     std::int64_t bytes, std::int64_t computes) {
   limit_host_memory(static_cast<std::size_t>(bytes), computes != 0);
+  return nullptr;
+}
+
+UNCUDA_EXPORT uncuda_sim_check(
+    uncuda::checks::Events* events, std::int64_t is_strict,
+    std::int64_t sanitizes, std::int64_t capability, const char* (*lines)(),
+    bool (*is_stand_in)(), bool (*lacks_cuda_kernel)(const char*)) {
+  return reporting_errors([&] {
+    configure_checks(
+        {events,
+         is_strict != 0,
+         sanitizes != 0,
+         capability,
+         {lines, is_stand_in},
+         lacks_cuda_kernel});
+  });
+}
+
+// As if the host had waited for all work.
+UNCUDA_EXPORT uncuda_sim_settle_checks() {
+  return reporting_errors([] { check_settings.events->waited_for_device(-1); });
+}
+
+UNCUDA_EXPORT uncuda_sim_pause_checks(std::int64_t change) {
+  checks_paused += static_cast<int>(change);
+  return nullptr;
+}
+
+UNCUDA_EXPORT uncuda_sim_set_sync_debug_mode(std::int64_t mode) {
+  return reporting_errors([&] { set_sync_debug_mode(mode); });
+}
+
+UNCUDA_EXPORT uncuda_sim_set_capturing(std::int64_t is_on) {
+  set_capturing(is_on != 0);
   return nullptr;
 }
 

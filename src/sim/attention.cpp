@@ -20,6 +20,7 @@
 #include "sim/kernel_scratch.h"
 #include "sim/kernels.h"
 #include "sim/no_compute.h"
+#include "sim/sanitizing.h"
 
 namespace uncuda::sim {
 namespace {
@@ -133,10 +134,13 @@ class Place {
     }
   }
   Tensor view(const Tensor& tensor) {
+    note_work("attention", tensor, {});
     return views_ ? views_->view(tensor) : tensor;
   }
   Tensor adopt(Tensor result) {
-    return views_ ? views_->adopt(std::move(result)) : result;
+    result = views_ ? views_->adopt(std::move(result)) : result;
+    note_work("attention", {}, result);
+    return result;
   }
 
  private:

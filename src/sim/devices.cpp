@@ -1,5 +1,5 @@
 // Work runs as it is issued, so streams only pick an allocator pool and events
-// only read the clock.
+// only read the clock. What they would order is told to the checks.
 #include "sim/devices.h"
 
 #include <c10/core/impl/DeviceGuardImplInterface.h>
@@ -8,6 +8,8 @@
 #include <atomic>
 #include <chrono>
 #include <utility>
+
+#include "sim/sanitizing.h"
 
 namespace uncuda::sim {
 namespace {
@@ -81,34 +83,57 @@ struct DeviceGuard final : c10::impl::DeviceGuardImplInterface {
     auto& current = selection.streams[resolve_index(stream.device_index())];
     return make_stream(stream.device(), std::exchange(current, stream.id()));
   }
-  bool queryStream(const Stream& /*stream*/) const override {
+  bool queryStream(const Stream& stream) const override {
+    if (checks::Events* events = sanitizer()) {
+      events->waited_for_stream(checks::kHost, checked(stream));
+    }
     return true;
   }
-  void synchronizeStream(const Stream& /*stream*/) const override {
+  void synchronizeStream(const Stream& stream) const override {
+    check_host_wait(HostWait::kForStream, stream);
     check_launches();
   }
   void synchronizeDevice(DeviceIndex index) const override {
-    resolve_index(index);
+    check_host_wait(HostWait::kForDevice, stream_on(resolve_index(index)));
     check_launches();
+  }
+  void recordDataPtrOnStream(
+      const c10::DataPtr& data, const Stream& /*stream*/) const override {
+    note_loan(data.get());
   }
 
   void record(
-      void** event, const Stream& /*stream*/, DeviceIndex /*index*/,
+      void** event, const Stream& stream, DeviceIndex /*index*/,
       c10::EventFlag /*flag*/) const override {
     if (*event == nullptr) {
       *event = new Clock::time_point;
     }
     *static_cast<Clock::time_point*>(*event) = Clock::now();
+    if (checks::Events* events = sanitizer()) {
+      events->recorded(*event, checked(stream));
+    }
   }
   void destroyEvent(
       void* event, DeviceIndex /*index*/) const noexcept override {
+    if (checks::Events* events = sanitizer()) {
+      events->forgot(event);
+    }
     delete static_cast<Clock::time_point*>(event);
   }
-  void block(void* /*event*/, const Stream& /*stream*/) const override {}
-  bool queryEvent(void* /*event*/) const override {
+  void block(void* event, const Stream& stream) const override {
+    if (checks::Events* events = sanitizer()) {
+      events->waited_for_event(checked(stream), event);
+    }
+  }
+  bool queryEvent(void* event) const override {
+    if (checks::Events* events = sanitizer()) {
+      events->waited_for_event(checks::kHost, event);
+    }
+    check_host_wait(HostWait::kForEvent, stream_on(selection.device));
     return true;
   }
-  void synchronizeEvent(void* /*event*/) const override {
+  void synchronizeEvent(void* event) const override {
+    queryEvent(event);
     check_launches();
   }
   double elapsedTime(

@@ -40,6 +40,11 @@ class Charge {
   // Tells torch's profiler, which matches `data` with the tensors that it sees.
   void announce(void* data);
 
+  // Where torch's allocator would have put it, or 0.
+  std::uint64_t address() const {
+    return block_ != nullptr ? block_->address : 0;
+  }
+
   BlockId id() const {
     return reinterpret_cast<BlockId>(block_);
   }

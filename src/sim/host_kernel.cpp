@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "sim/arguments.h"
+#include "sim/checking.h"
 #include "sim/deciding.h"
 #include "sim/devices.h"
 #include "sim/generator.h"
@@ -217,81 +218,12 @@ void carry_back(const Written& written, HostViews& views) {
   }
 }
 
-}  // namespace
-
-Traits Traits::of(const c10::FunctionSchema& schema) {
-  Traits traits;
-  for (std::size_t at = 0; at < schema.arguments().size(); ++at) {
-    const auto type = schema.arguments()[at].type();
-    if (type->kind() == c10::OptionalType::Kind &&
-        type->containedType(0)->kind() == c10::GeneratorType::Kind) {
-      traits.generator = static_cast<int>(at);
-    }
-  }
-  std::string_view name = schema.name();
-  if (!name.starts_with("aten::")) {
-    traits.mixes_devices = true;
-    traits.may_alter_views = true;
-    return traits;
-  }
-  name.remove_prefix(6);
-  const auto& results = schema.returns();
-  const bool is_view = !results.empty() && results[0].alias_info() != nullptr &&
-                       !is_written(results[0]);
-  traits.direct = is_view || name.starts_with("_nested_tensor_s") ||
-                  is_one_of(
-                      name, {"is_set_to", "is_pinned", "_nnz", "sparse_dim",
-                             "dense_dim", "is_coalesced", "_coalesced_"});
-  traits.mixes_devices = is_one_of(
-      name, {"copy_", "copy_sparse_to_sparse_", "resize_as_", "empty_like",
-             "_to_copy"});
-  traits.indexes = name == "index";
-  traits.loops = name.starts_with("_foreach_");
-  traits.reads_requires_grad = name == "_sparse_mm_reduce_impl";
-  traits.may_alter_views = traits.reads_requires_grad;
-  traits.always_widens = is_one_of(
-      name,
-      {"embedding_dense_backward", "_embedding_bag_backward",
-       "_embedding_bag_dense_backward", "_fft_r2c", "_fft_c2r", "_fft_c2c"});
-  traits.has_large_scratch = name.find("conv") != std::string_view::npos;
-  traits.adds_bias = is_one_of(name, {"addmm", "_addmm_activation"});
-  if (name.ends_with('_')) {
-    name.remove_suffix(1);
-  }
-  traits.uses_blas =
-      traits.adds_bias || is_one_of(
-                              name, {"mm", "addmm", "bmm", "baddbmm", "addbmm",
-                                     "addmv", "dot", "vdot"});
-  return traits;
-}
-
-void run_on_host(
+void run_on_views(
     const c10::OperatorHandle& op, const Traits& traits,
-    c10::DispatchKey host_key, c10::Stack& stack) {
-  if (traits.direct) {
-    call_cpu(op, host_key, stack);
-    return;
-  }
-  check_launches();
+    c10::DispatchKey host_key, const Survey& found, c10::Stack& stack) {
   const c10::FunctionSchema& schema = op.schema();
   const std::size_t base = stack.size() - schema.arguments().size();
   const std::span values = std::span(stack).subspan(base);
-  const Survey found = survey(schema, traits, values);
-  if (found.stray && traits.loops) {
-    call_cpu(op, host_key, stack);
-    return;
-  }
-  TORCH_CHECK(
-      !found.stray || !traits.indexes,
-      "indices should be either on cpu or on the same device as the indexed "
-      "tensor (",
-      cuda_name(values[0].toTensor().device()), ")");
-  TORCH_CHECK(
-      !found.stray || traits.mixes_devices,
-      "Expected all tensors to be on the same device, but found at least two "
-      "devices, ",
-      cuda_name({kSim, found.device}), " and ", cuda_name(*found.stray),
-      "! (in ", schema.name(), ")");
   const bool with_bias = traits.adds_bias && values[0].toTensor().dim() == 1;
   const bool takes_care = writes_need_care.load(std::memory_order_relaxed);
   if (takes_care) [[unlikely]] {
@@ -362,6 +294,89 @@ void run_on_host(
   }
   if (traits.uses_blas && host_key == c10::DispatchKey::CPU) {
     use_blas(found.device, with_bias);
+  }
+}
+
+}  // namespace
+
+Traits Traits::of(const c10::FunctionSchema& schema) {
+  Traits traits;
+  for (std::size_t at = 0; at < schema.arguments().size(); ++at) {
+    const auto type = schema.arguments()[at].type();
+    if (type->kind() == c10::OptionalType::Kind &&
+        type->containedType(0)->kind() == c10::GeneratorType::Kind) {
+      traits.generator = static_cast<int>(at);
+    }
+  }
+  std::string_view name = schema.name();
+  if (!name.starts_with("aten::")) {
+    traits.mixes_devices = true;
+    traits.may_alter_views = true;
+    return traits;
+  }
+  name.remove_prefix(6);
+  const auto& results = schema.returns();
+  const bool is_view = !results.empty() && results[0].alias_info() != nullptr &&
+                       !is_written(results[0]);
+  traits.direct = is_view || name.starts_with("_nested_tensor_s") ||
+                  is_one_of(
+                      name, {"is_set_to", "is_pinned", "_nnz", "sparse_dim",
+                             "dense_dim", "is_coalesced", "_coalesced_"});
+  traits.mixes_devices = is_one_of(
+      name, {"copy_", "copy_sparse_to_sparse_", "resize_as_", "empty_like",
+             "_to_copy"});
+  traits.indexes = name == "index";
+  traits.loops = name.starts_with("_foreach_");
+  traits.reads_requires_grad = name == "_sparse_mm_reduce_impl";
+  traits.may_alter_views = traits.reads_requires_grad;
+  traits.always_widens = is_one_of(
+      name,
+      {"embedding_dense_backward", "_embedding_bag_backward",
+       "_embedding_bag_dense_backward", "_fft_r2c", "_fft_c2r", "_fft_c2c"});
+  traits.has_large_scratch = name.find("conv") != std::string_view::npos;
+  traits.adds_bias = is_one_of(name, {"addmm", "_addmm_activation"});
+  if (name.ends_with('_')) {
+    name.remove_suffix(1);
+  }
+  traits.uses_blas =
+      traits.adds_bias || is_one_of(
+                              name, {"mm", "addmm", "bmm", "baddbmm", "addbmm",
+                                     "addmv", "dot", "vdot"});
+  return traits;
+}
+
+void run_on_host(
+    const c10::OperatorHandle& op, const Traits& traits,
+    c10::DispatchKey host_key, c10::Stack& stack) {
+  if (traits.direct) {
+    call_cpu(op, host_key, stack);
+    return;
+  }
+  check_launches();
+  const c10::FunctionSchema& schema = op.schema();
+  const std::span values = arguments_of(op, stack);
+  const Survey found = survey(schema, traits, values);
+  if (found.stray && traits.loops) {
+    call_cpu(op, host_key, stack);
+    return;
+  }
+  TORCH_CHECK(
+      !found.stray || !traits.indexes,
+      "indices should be either on cpu or on the same device as the indexed "
+      "tensor (",
+      cuda_name(values[0].toTensor().device()), ")");
+  TORCH_CHECK(
+      !found.stray || traits.mixes_devices,
+      "Expected all tensors to be on the same device, but found at least two "
+      "devices, ",
+      cuda_name({kSim, found.device}), " and ", cuda_name(*found.stray),
+      "! (in ", schema.name(), ")");
+  if (is_checking.load(std::memory_order_relaxed)) [[unlikely]] {
+    run_checked(op, found.device, stack, [&] {
+      run_on_views(op, traits, host_key, found, stack);
+    });
+  } else {
+    run_on_views(op, traits, host_key, found, stack);
   }
 }
 

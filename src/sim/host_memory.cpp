@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "sim/block_cache.h"
+#include "sim/checking.h"
 #include "sim/devices.h"
 #include "sim/gpu_memory.h"
 #include "sim/host_watch.h"
@@ -65,7 +66,8 @@ struct Label {
 void* allocate_small(std::size_t size) {
   // Many tiny tensors would take much memory, so it waits for such kernels.
   const bool has_margin =
-      take_launch_error.load(std::memory_order_relaxed) != nullptr;
+      take_launch_error.load(std::memory_order_relaxed) != nullptr ||
+      sanitizer() != nullptr;
   const auto rounded = [](std::size_t bytes) {
     return (bytes + kRounding - 1) / kRounding * kRounding;
   };

@@ -18,6 +18,7 @@
 #include "sim/host_views.h"
 #include "sim/kernel_scratch.h"
 #include "sim/kernels.h"
+#include "sim/sanitizing.h"
 #include "sim/storage.h"
 #include "sim/storage_kernels.h"
 
@@ -71,7 +72,9 @@ std::tuple<Tensor, Tensor> native_dropout(
     mask.bernoulli_(keep, host_generator(next_key({}, device)));
   }
   Tensor output = host.mul(mask).mul_(keep == 0 ? 0 : 1 / keep);
-  return {views.adopt(std::move(output)), views.adopt(std::move(mask))};
+  output = views.adopt(std::move(output));
+  note_work("aten::native_dropout", input, output);
+  return {std::move(output), views.adopt(std::move(mask))};
 }
 
 // Half-precision cells are computed in float32 and rounded once, as on a GPU.
@@ -297,7 +300,58 @@ void int8_product(
   stack.back() = stack.back().toTensor().to(x.scalar_type());
 }
 
+// CUDA has a choice of methods, which all give the same decomposition.
+void svd(const c10::OperatorHandle& op, Traits traits, c10::Stack& stack) {
+  IValue& driver = arguments_of(op, stack)[3];
+  TORCH_CHECK(
+      driver.isNone() ||
+          is_one_of(driver.toStringRef(), {"gesvd", "gesvdj", "gesvda"}),
+      "torch.linalg.svd: unknown svd driver ", driver,
+      "; it must be gesvd, gesvdj or gesvda");
+  driver = IValue();
+  run_on_host(op, traits, DispatchKey::CPU, stack);
+}
+
+// CUDA's kernels take bool too.
+void absolute(const c10::OperatorHandle& op, Traits traits, c10::Stack& stack) {
+  const auto values = arguments_of(op, stack);
+  if (const Tensor input = values[0].toTensor();
+      input.scalar_type() == at::kBool) {
+    const Tensor out = values[1].toTensor().resize_as_(input).copy_(input);
+    torch::jit::drop(stack, 2);
+    stack.emplace_back(out);
+  } else {
+    run_on_host(op, traits, DispatchKey::CPU, stack);
+  }
+}
+
+void trace(const c10::OperatorHandle& op, Traits traits, c10::Stack& stack) {
+  if (IValue& input = stack.back();
+      input.toTensor().scalar_type() == at::kBool) {
+    input = input.toTensor().to(at::kLong);
+  }
+  run_on_host(op, traits, DispatchKey::CPU, stack);
+}
+
+// CUDA's kernel takes complex numbers too.
+void nansum(const c10::OperatorHandle& op, Traits traits, c10::Stack& stack) {
+  IValue& input = arguments_of(op, stack)[0];
+  if (const Tensor given = input.toTensor(); given.is_complex()) {
+    input = given.masked_fill(given.isnan(), 0);
+    c10::Dispatcher::singleton()
+        .findSchemaOrThrow("aten::sum", "dim_IntList")
+        .callBoxed(stack);
+  } else {
+    run_on_host(op, traits, DispatchKey::CPU, stack);
+  }
+}
+
 void register_adapted_kernels() {
+  adapt("_linalg_svd", svd);
+  adapt("_linalg_svd.U", svd);
+  adapt("abs.out", absolute);
+  adapt("trace", trace);
+  adapt("nansum", nansum);
   if (c10::Dispatcher::singleton().findSchema(
           {"aten::_fused_rms_norm_backward", ""})) {
     adapt("_fused_rms_norm", in_one_step);
@@ -319,7 +373,9 @@ void register_adapted_kernels() {
   }
 }
 
-void record_stream(Tensor& /*self*/, c10::Stream /*stream*/) {}
+void record_stream(Tensor& self, c10::Stream /*stream*/) {
+  note_loan(self.storage().data());
+}
 
 Tensor adopt(const Tensor& host, std::int64_t device) {
   return HostViews(resolve_index(static_cast<c10::DeviceIndex>(device)))
@@ -343,6 +399,7 @@ std::vector<Tensor> adopt_results(
       }
     }
   }
+  note_work("a compiled graph", inputs, adopted);
   return adopted;
 }
 

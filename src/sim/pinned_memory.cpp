@@ -9,6 +9,7 @@
 #include <mutex>
 #include <utility>
 
+#include "sim/checking.h"
 #include "sim/host_memory.h"
 #include "sim/process_wide.h"
 #include "sim/values.h"
@@ -34,6 +35,9 @@ struct PinnedAllocator final : c10::Allocator {
       stats.active_blocks.increase(1);
       stats.active_bytes.increase(std::bit_ceil(size));
     }
+    if (data != nullptr && is_checking) {
+      check_settings.events->allocated({data, size, true});
+    }
     return {data, data, release, c10::DeviceType::CPU};
   }
 
@@ -50,6 +54,9 @@ struct PinnedAllocator final : c10::Allocator {
     const std::lock_guard lock(self.mutex);
     if (const auto range = self.ranges.extract(static_cast<char*>(data))) {
       const std::size_t size = range.mapped().first;
+      if (check_settings.events != nullptr) {
+        check_settings.events->freed(data, size, {});
+      }
       ++self.cached_like(size);
       self.stats.active_blocks.decrease(1);
       self.stats.active_bytes.decrease(std::bit_ceil(size));

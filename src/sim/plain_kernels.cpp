@@ -3,6 +3,7 @@
 // which costs as much as a small operator itself.
 #include <c10/core/impl/LocalDispatchKeySet.h>
 
+#include "sim/checking.h"
 #include "sim/gpu_memory.h"
 #include "sim/host_kernel.h"
 #include "sim/host_views.h"
@@ -37,10 +38,14 @@ class PlainKernel {
  public:
   PlainKernel(const c10::OperatorHandle& op, const Traits& traits)
       : op_(op.typed<Tensor(const Tensor&, const Rest&...)>()),
-        traits_(traits) {}
+        traits_(traits),
+        concerns_strict_(concerns_strict(op)) {}
 
   Tensor operator()(const Tensor& self, const Rest&... rest) const {
-    if (on_device(self) && !skips_computing.load(std::memory_order_relaxed)) {
+    const bool is_checked = is_checking.load(std::memory_order_relaxed) &&
+                            (concerns_strict_ || check_settings.sanitizes);
+    if (on_device(self) && !is_checked &&
+        !skips_computing.load(std::memory_order_relaxed)) {
       const c10::DeviceIndex device = self.device().index();
       if (auto result =
               run(device, on_host(self, device), on_host(rest, device)...)) {
@@ -75,6 +80,7 @@ class PlainKernel {
 
   c10::TypedOperatorHandle<Tensor(const Tensor&, const Rest&...)> op_;
   Traits traits_;
+  bool concerns_strict_;
 };
 
 // A letter for each argument and result: T for a plain tensor, S for a scalar.

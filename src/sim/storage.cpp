@@ -9,9 +9,11 @@
 #include <map>
 #include <mutex>
 
+#include "sim/checking.h"
 #include "sim/devices.h"
 #include "sim/gpu_memory.h"
 #include "sim/host_memory.h"
+#include "sim/sanitizing.h"
 #include "sim/values.h"
 
 namespace uncuda::sim {
@@ -20,11 +22,56 @@ namespace {
 // How many forks lie between the first process and this one.
 int fork_depth = 0;
 
+// False for memory that is shared between processes, or borrowed.
+bool owns_its_data(const c10::Storage& host) {
+  return host.data_ptr().get_context() == host.data();
+}
+
 struct Backing {
+  Backing(c10::Storage host, Charge charge)
+      : host(std::move(host)), charge(std::move(charge)) {}
+  Backing(const Backing&) = delete;
+  Backing& operator=(const Backing&) = delete;
+  ~Backing() {
+    if (announced.start == nullptr) {
+      return;
+    }
+    slot.view.reset();
+    checks::Keeper keeper;
+    if (host.use_count() == 1 && host.data() == announced.start &&
+        owns_its_data(host)) {
+      keeper = {
+          [](void* kept) { delete static_cast<c10::Storage*>(kept); },
+          new c10::Storage(std::move(host))};
+    }
+    check_settings.events->freed(announced.start, announced.bytes, keeper);
+  }
+
+  // Tells the checks, in place of what they were last told.
+  void announce(c10::DeviceIndex device, bool is_unset) {
+    if (!is_checking.load(std::memory_order_relaxed)) [[likely]] {
+      return;
+    }
+    if (announced.start != nullptr) {
+      check_settings.events->freed(announced.start, announced.bytes, {});
+    }
+    announced = {
+        host.nbytes() != 0 ? host.mutable_data() : nullptr,
+        host.nbytes(),
+        false,
+        is_unset,
+        charge.address(),
+        device};
+    if (announced.start != nullptr) {
+      check_settings.events->allocated(announced);
+    }
+  }
+
   c10::Storage host;
   Charge charge;
   ViewSlot slot{};
   int made_at_depth = fork_depth;
+  checks::Allocation announced{};
 };
 
 void release_backing(void* backing) {
@@ -51,12 +98,10 @@ bool is_copy_on_write(const c10::Storage& storage) {
   return c10::impl::cow::is_cow_data_ptr(storage.data_ptr());
 }
 
-// False for memory that is shared between processes, or borrowed.
-bool owns_its_data(const c10::Storage& host) {
-  return host.data_ptr().get_context() == host.data();
-}
-
-c10::DataPtr point_to(std::unique_ptr<Backing> backing, c10::DeviceIndex at) {
+c10::DataPtr point_to(
+    std::unique_ptr<Backing> backing, c10::DeviceIndex at,
+    bool is_unset = false) {
+  backing->announce(at, is_unset);
   // With an entry, it is found when a skipped kernel is given its address.
   if (skips_computing.load(std::memory_order_relaxed)) [[unlikely]] {
     set_values(backing->host, values_of(backing->host));
@@ -66,6 +111,7 @@ c10::DataPtr point_to(std::unique_ptr<Backing> backing, c10::DeviceIndex at) {
 }
 
 c10::DataPtr allocate_on(c10::DeviceIndex device, std::size_t bytes) {
+  check_allocation();
   Charge charge(device, bytes);
   const DeviceWork work({device});
   c10::Storage host(
@@ -73,8 +119,8 @@ c10::DataPtr allocate_on(c10::DeviceIndex device, std::size_t bytes) {
       host_allocator(), true);
   charge.announce(host.mutable_data());
   return point_to(
-      std::unique_ptr<Backing>(new Backing{std::move(host), std::move(charge)}),
-      device);
+      std::make_unique<Backing>(std::move(host), std::move(charge)), device,
+      true);
 }
 
 c10::Storage storage_of(c10::DataPtr data, std::size_t bytes) {
@@ -102,7 +148,8 @@ struct AllocatorBase : c10::DeviceAllocator {
   void emptyCache(c10::MempoolId_t pool) override {
     empty_cache(PoolId(pool));
   }
-  void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*on*/) override {
+  void recordStream(const c10::DataPtr& data, c10::Stream /*on*/) override {
+    note_loan(data.get());
   }
   // NOLINTNEXTLINE(modernize-use-override): early releases do not declare it.
   std::pair<std::size_t, std::size_t> getMemoryInfo(c10::DeviceIndex device) {
@@ -172,11 +219,11 @@ c10::Allocator* device_allocator() {
 
 c10::Storage adopt_storage(c10::Storage host, c10::DeviceIndex device) {
   const std::size_t bytes = host.nbytes();
+  check_allocation();
   // A tensor of efficient zeros has a size but no data.
   Charge charge(device, host.data() != nullptr ? bytes : 0);
   charge.announce(const_cast<void*>(host.data()));
-  std::unique_ptr<Backing> backing(
-      new Backing{std::move(host), std::move(charge)});
+  auto backing = std::make_unique<Backing>(std::move(host), std::move(charge));
   return storage_of(point_to(std::move(backing), device), bytes);
 }
 
@@ -273,8 +320,8 @@ void follow_host(const c10::Storage& storage, const c10::Storage& host) {
   const c10::DeviceIndex device = storage.device().index();
   if (host.data() != storage.data()) {
     Backing* old = backing_of(storage);
-    std::unique_ptr<Backing> backing(
-        new Backing{host, old != nullptr ? std::move(old->charge) : Charge()});
+    auto backing = std::make_unique<Backing>(
+        host, old != nullptr ? std::move(old->charge) : Charge());
     storage.set_data_ptr_noswap(point_to(std::move(backing), device));
   }
   if (Backing* backing = backing_of(storage);
@@ -285,6 +332,7 @@ void follow_host(const c10::Storage& storage, const c10::Storage& host) {
     backing->charge.announce(host.mutable_data());
     host.set_nbytes(bytes);
     storage.set_nbytes(bytes);
+    backing->announce(device, false);
   }
 }
 

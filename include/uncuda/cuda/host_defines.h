@@ -35,7 +35,12 @@
 #endif
 
 #define __grid_constant__
+#if defined(__CUDA__) && defined(__CUDA_ARCH__)
+#define __launch_bounds__(...) \
+  __attribute__((annotate("uncuda.bounds", __VA_ARGS__)))
+#else
 #define __launch_bounds__(...)
+#endif
 // What would tell clusters from plain blocks is refused.
 #define __cluster_dims__(...)
 #define __maxnreg__(count)

@@ -50,6 +50,13 @@ void launch(
     void* kernel, const dim3* shape, size_t shared_bytes, void* stream,
     void** arguments, bool is_cooperative) {
   const auto typed = reinterpret_cast<void (*)(Parameters...)>(kernel);
+  // CuPy's attribute for this is only a hint here.
+  if (shared_bytes > 48 << 10) {
+    cudaFuncSetAttribute(
+        static_cast<const void*>(kernel),
+        cudaFuncAttributeMaxDynamicSharedMemorySize,
+        static_cast<int>(shared_bytes));
+  }
   // The runtime's calls take no kernel that has a reference.
   if constexpr (!(std::is_reference_v<Parameters> || ...)) {
     if (is_cooperative) {

@@ -5,6 +5,8 @@
 
 #include <stdint.h>  // NOLINT(modernize-deprecated-headers): it is read sooner.
 
+#include <uncuda/checks/sites.h>
+
 namespace uncuda::tiles {
 
 using I8 = int8_t;
@@ -56,6 +58,11 @@ void keep_in_order(
 void load_tile(const Access& access, void* tile, bool has_other, U64 other);
 void store_tile(const Access& access, const void* tile);
 
+// A watched kernel calls these before each access, with the number of its site.
+// `tile` and `value` are what is to be stored, or null.
+void watch_tile(const Access& access, const void* tile, U32 site);
+void watch_element(I64 address, I64 bytes, const void* value, U32 site);
+
 // result = a b + c, for each of `count` matrices. A null `c` is zero.
 struct Product {
   I64 count, rows, columns, depth;
@@ -82,6 +89,8 @@ struct Kernel {
   void (*run)(const I64* arguments, const I32* ids, char* scratch);
   I64 scratch_bytes;
   bool spins;
+  // None unless it is watched.
+  checks::Sites sites;
 };
 
 // Returns null, or what went wrong, which is valid until the thread's next

@@ -32,6 +32,7 @@ struct Translation {
 
 // Takes a module in MLIR's generic form, after the passes that remove block
 // pointers and tensor descriptors. Throws `Unsupported`.
-Translation translate(std::string_view module);
+// A watched kernel has each of its accesses checked.
+Translation translate(std::string_view module, bool is_watched = false);
 
 }  // namespace uncuda::triton

@@ -90,6 +90,10 @@ def steps_for(target: Target) -> list[tuple[str, Step]]:
             ("differences of the device", vendors.install),
             ("libraries", registry.install),
         ]
+    if target.options.strict or target.options.sanitize:
+        from uncuda._sim import checks as virtual_checks
+
+        steps.append(("checks", virtual_checks.install))
     if target.options.no_compute:
         from uncuda._libraries.checkpoints import step as checkpoints
         from uncuda._sim import no_compute

@@ -49,19 +49,22 @@ def activate(
     fast_half: bool | None = None,
     no_compute: bool | None = None,
     past_oom: bool | None = None,
+    strict: bool | None = None,
+    sanitize: bool | None = None,
 ) -> Activation:
     """Make `cuda` mean the device that is present, here and in child processes.
 
     `gpus`, `gpu` (a profile such as "t4") and `gpu_memory` (such as "24GiB") describe a virtual
     GPU, and select it. So do `no_compute`, with which large tensors get memory but no values, and
-    `past_oom`, with which the card's size is no limit. Arguments left out come from UNCUDA_BACKEND
+    `past_oom`, with which the card's size is no limit; `strict`, which refuses what the card would,
+    and `sanitize`, which finds races and bad accesses. Arguments left out come from UNCUDA_BACKEND
     and the like. Calls nest; a nested call may not ask for something else. On failure torch is left
     as it was.
     """
     global _depth, _ever_activated
     given: dict[str, Any] = {"backend": backend, "report_cuda": report_cuda, "fast_half": fast_half}
     given.update(gpus=gpus, gpu=gpu, gpu_memory=gpu_memory)
-    given.update(no_compute=no_compute, past_oom=past_oom)
+    given.update(no_compute=no_compute, past_oom=past_oom, strict=strict, sanitize=sanitize)
     options = Options.resolve(quiet=quiet, **given)
     log.configure_from_environment()
     if settings.switch("NO_PATCH"):

@@ -17,6 +17,8 @@ INHERITED = "_UNCUDA_INHERITED"
 ANNOUNCED = "_UNCUDA_ANNOUNCED"
 # The folder in which processes leave their records for `run --report` and `--no-compute`.
 REPORT_FOLDER = "_UNCUDA_REPORT_FOLDER"
+# The file to which `src/checks` adds what `run --sanitize` finds.
+FINDINGS = "_UNCUDA_FINDINGS"
 # When `run` is to end the program: "steady", or after this number of optimizer steps.
 STEPS = "_UNCUDA_STEPS"
 # The fields of the `Job` that `run --ranks` describes.
@@ -86,6 +88,8 @@ class Options(NamedTuple):
     fast_half: bool
     no_compute: bool = False
     past_oom: bool = False
+    strict: bool = False
+    sanitize: bool = False
 
     @classmethod
     def resolve(
@@ -99,6 +103,8 @@ class Options(NamedTuple):
         fast_half: bool | None = None,
         no_compute: bool | None = None,
         past_oom: bool | None = None,
+        strict: bool | None = None,
+        sanitize: bool | None = None,
     ) -> Options:
         """Fill in from the environment what was not given."""
         chosen = _given(backend, "BACKEND", parse_backend)
@@ -108,8 +114,16 @@ class Options(NamedTuple):
             gpu_memory = _given(gpu_memory, "GPU_MEMORY", parse_size)
             no_compute = switch("NO_COMPUTE") if no_compute is None else no_compute
             past_oom = switch("PAST_OOM") if past_oom is None else past_oom
-            if gpus or profile or gpu_memory or no_compute or past_oom:
+            strict = switch("STRICT") if strict is None else strict
+            sanitize = switch("SANITIZE") if sanitize is None else sanitize
+            if gpus or profile or gpu_memory or no_compute or past_oom or strict or sanitize:
                 chosen = Backend.SIM
+            if sanitize and no_compute:
+                raise ValidationError("sanitizing follows values, so it cannot skip the computing")
+        elif strict or sanitize:
+            raise ValidationError(
+                "only the virtual GPU can be strict or sanitize, so that needs the sim back end"
+            )
         elif no_compute or past_oom:
             raise ValidationError(
                 "only the virtual GPU can skip computing or go on past its memory, so that needs "
@@ -126,7 +140,8 @@ class Options(NamedTuple):
         fast_half = switch("FAST_HALF", True) if fast_half is None else fast_half
         virtual = (gpus, profile, gpu_memory)
         sizing = (bool(no_compute), bool(past_oom))
-        return cls(chosen, shown is not False, quiet, *virtual, fast_half, *sizing)
+        checks = (bool(strict), bool(sanitize))
+        return cls(chosen, shown is not False, quiet, *virtual, fast_half, *sizing, *checks)
 
     def environment(self) -> dict[str, str]:
         """The variables that make a child process activate in the same way."""
@@ -141,6 +156,8 @@ class Options(NamedTuple):
             "UNCUDA_GPU_MEMORY": str(self.gpu_memory or ""),
             "UNCUDA_NO_COMPUTE": "yes" if self.no_compute else "no",
             "UNCUDA_PAST_OOM": "yes" if self.past_oom else "no",
+            "UNCUDA_STRICT": "yes" if self.strict else "no",
+            "UNCUDA_SANITIZE": "yes" if self.sanitize else "no",
         }
 
 

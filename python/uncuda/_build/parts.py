@@ -20,7 +20,10 @@ from uncuda.exceptions import BuildError
 from . import against_torch, cache, compilers, stamps
 
 PARTS = {"sim": "the virtual GPU", "half": "the half-precision kernels"}
-_SHARED_HEADERS = {"half": ("uncuda/cuda/parts/bits.h", "uncuda/cuda/parts/rounding.h")}
+_SHARED_HEADERS = {
+    "half": ("uncuda/cuda/parts/bits.h", "uncuda/cuda/parts/rounding.h"),
+    "sim": ("uncuda/checks/events.h",),
+}
 # So that the processes of a job do not each repeat a build that fails.
 _FAILURE_REMEMBERED_S = 600
 

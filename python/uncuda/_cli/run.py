@@ -45,6 +45,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="on the CPU, keep torch's own float16 and bfloat16 kernels",
     )
     add_virtual_gpu_options(parser)
+    checks = parser.add_argument_group("is it right for a GPU? (both imply --backend sim)")
+    checks.add_argument(
+        "--strict", action="store_true", default=None, help="refuse what the card would refuse"
+    )
+    checks.add_argument(
+        "--sanitize",
+        action="store_true",
+        default=None,
+        help="find races, bad accesses and unwritten values; any of them makes the status 1",
+    )
     sizing = parser.add_argument_group("will it fit? (the first two imply --backend sim)")
     sizing.add_argument(
         "--no-compute",
@@ -201,6 +211,8 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.fast_half,
         arguments.no_compute,
         arguments.past_oom,
+        arguments.strict,
+        arguments.sanitize,
     )
     if arguments.steps is not None and not options.no_compute:
         raise ValidationError("--steps needs --no-compute")
@@ -225,6 +237,10 @@ def execute(arguments: argparse.Namespace) -> int:
         from uncuda._measure.report.supervisor import run_and_report
 
         return run_and_report(command, environment, arguments.program, arguments.report, options)
+    if options.sanitize:
+        from uncuda._measure.report.supervisor import run_for_findings
+
+        return run_for_findings(command, environment)
     # Python ignores these for itself, and an ignored signal survives exec.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)

@@ -42,6 +42,8 @@ _CUDA = [
 _DEVICE = [
     *("--cuda-device-only", "-O2", "-fno-strict-aliasing"),
     *("-fno-math-errno", "-fno-builtin-printf"),
+    # For the findings of `--sanitize`. They stay out of the code that runs without it.
+    *("-Xclang", "-debug-info-kind=line-tables-only"),
     # clang would fold such casts and shifts of constants to no value at all. GCC gives the GPU's.
     *("-fno-strict-float-cast-overflow", "-Werror=shift-count-overflow"),
 ]

@@ -35,7 +35,9 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "QUIET": _switch,
     "REDIRECT": settings.parse_redirect,
     "REPORT_CUDA": _switch,
+    "SANITIZE": _switch,
     "SPLIT_KERNELS": _switch,
+    "STRICT": _switch,
 }
 
 

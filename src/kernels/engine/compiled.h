@@ -5,6 +5,7 @@
 // What differs between them is in slots, which are arrays indexed by rank.
 #pragma once
 
+#include <uncuda/checks/sites.h>
 #include <uncuda/kernels/engine.h>
 #include <uncuda/kernels/waits.h>
 
@@ -71,20 +72,37 @@ enum class Form : std::uint32_t {
   kWideGangs,
   // `code` is `void(const void* arguments)`, and runs one thread.
   kFibers,
-  // It has yet to be compiled. `name` is mangled, `code` is a `DeferredFile`,
+  // It has yet to be compiled. `name` is mangled, `code` is a `KeptFile`,
   // and nothing else is set.
   kDeferred,
 };
 
-struct DeferredFile {
+// What it takes to compile a file's kernels again, as the program runs.
+struct KeptFile {
+  struct Variable {
+    void* address;
+    std::uint64_t bytes;
+  };
+
   // Words that each end in a zero, and then an empty one. Given a kernel's name
   // too, and the bitcode as its input, it prints the path of a library.
   const char* command;
   const char* bitcode;
   std::uint64_t bytes;
+  // Those that a second copy of the code must share with the first.
+  const Variable* variables;
+  std::uint64_t variable_count;
 };
-// The `CompiledKernel` in that library.
+// The `CompiledKernel` or `WatchedKernel` in that library.
 inline constexpr const char* kDeferredSymbol = "uncuda_deferred_kernel";
+
+struct KernelSource {
+  const char* symbol;
+  // Null for relocatable code.
+  const KeptFile* file;
+  // By `__launch_bounds__`, or 0.
+  std::uint64_t most_threads;
+};
 
 struct CompiledKernel {
   struct Parameter {
@@ -108,5 +126,19 @@ struct CompiledKernel {
   const WaitSite* sites;
   Sizes sizes;
 };
+
+// A kernel that tells a `checks::Watcher` of each access. It finds the watcher
+// in the 8 bytes before its arguments.
+struct WatchedKernel {
+  const CompiledKernel* kernel;
+  checks::Sites sites;
+  // To be set to its file's.
+  const KeptFile::Variable** variables;
+  // Whether it calls `malloc` or `new`.
+  std::uint64_t allocates;
+};
+
+// What a watched kernel tells of, beside accesses.
+enum class Ordering : unsigned { kSomeLanes, kSomeThreads, kGrid, kRelease };
 
 }  // namespace uncuda::kernels

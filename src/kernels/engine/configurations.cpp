@@ -7,9 +7,11 @@
 #include <cstring>
 #include <vector>
 
+#include "checks/modes.h"
 #include "kernels/engine/launch.h"
 #include "kernels/engine/per_thread.h"
 #include "kernels/engine/registry.h"
+#include "kernels/engine/watching.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -56,6 +58,9 @@ void launch_configured(
     const char* name, RunBlocks run, RunBlocks run_traced, const void* closure,
     std::size_t closure_bytes) {
   const Configuration top = take_configuration();
+  if (checks::sanitizes()) {
+    tell_unwatched(name, "since clang has not compiled it");
+  }
   const auto start_with = [=](const void* arguments) {
     start(
         {name, run, run_traced, arguments, arguments, closure_bytes, false},

@@ -72,14 +72,13 @@ std::string output_of(std::vector<const char*> words, std::string_view input) {
   return output;
 }
 
-const CompiledKernel* load(const CompiledKernel& kernel) {
-  const auto& file = *reinterpret_cast<const DeferredFile*>(kernel.code);
+const void* load(const KeptFile& file, const char* symbol, const char* form) {
   std::vector<const char*> words;
   for (const char* word = file.command; *word != 0;
        word += std::strlen(word) + 1) {
     words.push_back(word);
   }
-  words.push_back(kernel.name);
+  words.insert(words.end(), {symbol, form});
   const std::string printed = output_of(words, {file.bitcode, file.bytes});
   if (printed.empty()) {
     throw std::runtime_error("the compiler failed");
@@ -91,20 +90,33 @@ const CompiledKernel* load(const CompiledKernel& kernel) {
   if (found == nullptr) {
     throw std::runtime_error(dlerror());
   }
-  return static_cast<const CompiledKernel*>(found);
+  return found;
 }
 
 }  // namespace
 
 const CompiledKernel* compile_deferred(const CompiledKernel& kernel) {
   try {
-    return load(kernel);
+    return static_cast<const CompiledKernel*>(load(
+        *reinterpret_cast<const KeptFile*>(kernel.code), kernel.name,
+        "--deferred"));
   } catch (const std::runtime_error& error) {
     std::fprintf(
         stderr,
         "uncuda: %s could not be compiled for its first launch (%s); if "
         "uncuda or clang has moved, build the program again\n",
         kernel.name, error.what());
+    return nullptr;
+  }
+}
+
+const WatchedKernel* compile_watched(const KernelSource& source) {
+  try {
+    const auto* kernel = static_cast<const WatchedKernel*>(
+        load(*source.file, source.symbol, "--watched"));
+    *kernel->variables = source.file->variables;
+    return kernel;
+  } catch (const std::runtime_error&) {
     return nullptr;
   }
 }

@@ -9,4 +9,7 @@ namespace uncuda::kernels {
 // and loads it. Null, after a line on stderr, if that fails.
 const CompiledKernel* compile_deferred(const CompiledKernel& kernel);
 
+// Null if it cannot be, of which the compiler has said why.
+const WatchedKernel* compile_watched(const KernelSource& source);
+
 }  // namespace uncuda::kernels

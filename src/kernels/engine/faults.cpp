@@ -14,6 +14,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "checks/findings.h"
+#include "checks/modes.h"
 #include "kernels/engine/signals.h"
 
 namespace uncuda::kernels {
@@ -206,6 +208,18 @@ void report(const Fault& fault, const char* kernel) {
   std::fprintf(
       stderr, "%s%s\n",
       fault.code == kAssert ? "" : "uncuda: ", details.c_str());
+  // The checks have told of those faults that they cause.
+  const bool is_stuck = fault.cause.starts_with("a barrier");
+  if (checks::sanitizes() &&
+      (is_stuck || (fault.is_signal && fault.code == kIllegalAddress))) {
+    checks::report(
+        {is_stuck ? "divergent-barrier" : "out-of-bounds",
+         "a launch has failed" + checks::at_lines(checks::python_lines()),
+         {details},
+         is_stuck ? "let every lane of a mask make the same call"
+                  : "check the pointer and the index",
+         kernel});
+  }
   const std::scoped_lock lock(latest_fault->mutex);
   latest_fault->details = std::move(details);
   untaken_fault = latest_fault->code = fault.code;
@@ -217,8 +231,14 @@ int pending_fault() {
 
 int take_error() {
   const int own = std::exchange(last_error(), 0);
-  const int fault = pending_fault() != 0 ? untaken_fault.exchange(0) : 0;
+  // On a GPU it stays until the context is gone.
+  const bool takes = pending_fault() != 0 && !checks::is_strict();
+  const int fault = takes ? untaken_fault.exchange(0) : pending_fault();
   return fault != 0 ? fault : own;
+}
+
+void clear_fault() {
+  last_error() = untaken_fault = 0;
 }
 
 const char* error_details(int code) {
@@ -241,10 +261,14 @@ void leave_if_it_throws(void (*function)(const void*), const void* argument) {
 }
 
 void fault(const char* message) {
+  fault_with(kLaunchFailure, message);
+}
+
+void fault_with(int code, const char* message) {
   if (!is_in_kernel()) {
     throw std::runtime_error(message);
   }
-  own_escape().fault = {kLaunchFailure, message};
+  own_escape().fault = {code, message};
   leave_kernel();
 }
 

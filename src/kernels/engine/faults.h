@@ -30,6 +30,9 @@ void watch_for_signals();
 std::optional<Fault> run_guarded(
     RunBlocks run, const void* closure, const Block& first, unsigned count);
 
+// `fault`, with another cudaError_t.
+[[noreturn]] void fault_with(int code, const char* message);
+
 // Calls it, and makes an exception a fault. For the top of a fiber's stack.
 void leave_if_it_throws(void (*function)(const void*), const void* argument);
 
@@ -38,6 +41,8 @@ void abandon_fibers();
 
 // Prints the fault, and keeps it for `pending_fault`.
 void report(const Fault& fault, const char* kernel);
+// Takes it even where it would stick, as `cudaDeviceReset` does.
+void clear_fault();
 std::string describe(const Fault& fault, const char* kernel);
 
 }  // namespace uncuda::kernels

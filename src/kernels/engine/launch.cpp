@@ -224,8 +224,8 @@ struct Grid {
     if (sample != 0) {
       last = {kernel.name, (Clock::now() - start) / count(sample)};
     }
-    if (last.kernel == kernel.name &&
-        last.per_block * count(total) < kWorthSharing) {
+    if (kernel.is_serial || (last.kernel == kernel.name &&
+                             last.per_block * count(total) < kWorthSharing)) {
       run(sample, total);
     } else {
       // A GPU starts blocks in order. Products that are split along z count on

@@ -23,6 +23,8 @@ struct Launch {
   bool waits_for_other_blocks = false;
   // Whether the caller sees to it that torch's CUDA graphs repeat the launch.
   bool is_callers_to_replay = false;
+  // Whether one thread of the host is to run all blocks.
+  bool is_serial = false;
 };
 
 // The cudaError_t of such a launch, which it also leaves in `last_error`.

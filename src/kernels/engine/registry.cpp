@@ -10,10 +10,12 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "checks/modes.h"
 #include "kernels/engine/compiled.h"
 #include "kernels/engine/deferred.h"
 #include "kernels/engine/gangs.h"
 #include "kernels/engine/launch.h"
+#include "kernels/engine/watching.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -43,7 +45,35 @@ class Registry {
 };
 
 struct Call {
+  Call(const CompiledKernel& kernel, void** given) : kernel(&kernel) {
+    std::memset(arguments.data(), 0, kernel.sizes.argument_bytes);
+    for (unsigned at = 0; at < kernel.sizes.parameters; ++at) {
+      const auto [offset, bytes] = kernel.parameters[at];
+      std::memcpy(&arguments[offset], given[at], bytes);
+    }
+  }
+  Call(const Call& other, checks::Watcher* watcher) : kernel(other.kernel) {
+    watchers.back() = watcher;
+    std::memcpy(
+        arguments.data(), other.arguments.data(), kernel->sizes.argument_bytes);
+  }
+
+  Launch launch(RunBlocks run, RunBlocks run_traced) const {
+    return {
+        kernel->name,
+        run,
+        run_traced,
+        this,
+        arguments.data(),
+        kernel->sizes.argument_bytes,
+        true,
+        kernel->sizes.waits_for_other_blocks != 0};
+  }
+
   const CompiledKernel* kernel;
+  WatchedLaunch* watched = nullptr;
+  // Only the last is used, which lies just before the arguments.
+  alignas(128) std::array<checks::Watcher*, 16> watchers;
   alignas(128) std::array<std::byte, kMaxArgumentBytes> arguments;
 };
 
@@ -71,6 +101,16 @@ void run_blocks(const void* closure, Block first, unsigned count) {
   }
 }
 
+void run_watched_blocks(const void* closure, Block first, unsigned count) {
+  const Call& shared = *static_cast<const Call*>(closure);
+  checks::Watcher& watcher = shared.watched->watcher();
+  const Call own(shared, &watcher);
+  for (; count != 0; --count, ++first.index.x) {
+    watcher.begin_block(first.index);
+    run_blocks<false>(&own, first, 1);
+  }
+}
+
 }  // namespace
 
 const CompiledKernel* find_kernel(const void* stub) {
@@ -88,20 +128,23 @@ const CompiledKernel* find_kernel(const void* stub) {
 int launch_compiled(
     const CompiledKernel& kernel, dim3 grid, dim3 block, void** arguments,
     std::size_t shared_bytes) {
-  Call call;
-  call.kernel = &kernel;
-  const CompiledKernel::Sizes& sizes = call.kernel->sizes;
-  std::memset(call.arguments.data(), 0, sizes.argument_bytes);
-  for (unsigned at = 0; at < sizes.parameters; ++at) {
-    const auto [offset, bytes] = call.kernel->parameters[at];
-    std::memcpy(&call.arguments[offset], arguments[at], bytes);
-  }
-  const bool keeps_indices = sizes.form == Form::kFibers;
+  const Call call(kernel, arguments);
+  const bool keeps_indices = kernel.sizes.form == Form::kFibers;
   return start(
-      {call.kernel->name, run_blocks<false>,
-       keeps_indices ? nullptr : run_blocks<true>, &call, call.arguments.data(),
-       sizes.argument_bytes, true, sizes.waits_for_other_blocks != 0},
+      call.launch(
+          run_blocks<false>, keeps_indices ? nullptr : run_blocks<true>),
       grid, block, shared_bytes);
+}
+
+int launch_watched(
+    const WatchedKernel& kernel, dim3 grid, dim3 block, void** arguments,
+    std::size_t shared_bytes) {
+  Call call(*kernel.kernel, arguments);
+  WatchedLaunch watched(
+      call.kernel->name, kernel.sites, call.arguments.data(), block,
+      shared_bytes);
+  call.watched = &watched;
+  return watched.run(call.launch(run_watched_blocks, nullptr), grid);
 }
 
 extern "C" {
@@ -114,7 +157,7 @@ int uncuda_launch_kernel(
     const void* stub, dim3 grid, dim3 block, void** arguments,
     std::size_t shared_bytes, void* stream) {
   const CompiledKernel* kernel =
-      is_capture_open() ? nullptr : find_kernel(stub);
+      is_capture_open() || checks::is_checking() ? nullptr : find_kernel(stub);
   return kernel != nullptr
              ? launch_compiled(*kernel, grid, block, arguments, shared_bytes)
              : cudaLaunchKernel(

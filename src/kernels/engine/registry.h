@@ -18,6 +18,11 @@ int launch_compiled(
     const CompiledKernel& kernel, dim3 grid, dim3 block, void** arguments,
     std::size_t shared_bytes);
 
+// The same, with each access checked.
+int launch_watched(
+    const WatchedKernel& kernel, dim3 grid, dim3 block, void** arguments,
+    std::size_t shared_bytes);
+
 // Unless it is so, a launch runs at once, whatever its stream.
 bool is_capture_open();
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <stdexcept>
 
 #include "kernels/engine/compiled.h"
 #include "kernels/lowering/host.h"
@@ -65,80 +64,22 @@ std::set<std::string> worth_deferring(
   return chosen;
 }
 
-// In it, nothing is linked unless it is asked for.
-std::string bitcode_of(Module device, const std::set<std::string>& kernels) {
-  Module copy = CloneModule(device);
-  for (const Values& list : {functions(copy), globals(copy)}) {
-    for (Value global : list) {
-      if (IsDeclaration(global) == 0) {
-        SetComdat(global, nullptr);
-        SetLinkage(global, kInternal);
-      }
-    }
-  }
-  const auto link_kernels_as = [&](Linkage linkage) {
-    for (const std::string& symbol : kernels) {
-      SetLinkage(find_kernel(copy, symbol), linkage);
-    }
-  };
-  link_kernels_as(kExternal);
-  run_passes(copy, "globaldce");
-  link_kernels_as(kLinkOnceOdr);
-  Buffer buffer = WriteBitcodeToMemoryBuffer(copy);
-  return {GetBufferStart(buffer), GetBufferSize(buffer)};
-}
-
 }  // namespace
 
 void defer_kernels(
-    Module device, std::vector<std::string>& kernels,
-    const std::vector<std::string>& command) {
+    Module device, std::vector<std::string>& kernels, Value file) {
   const std::set<std::string> chosen = worth_deferring(device, kernels);
-  if (chosen.empty()) {
-    return;
-  }
-  const auto text = [device](const std::string& bytes) {
-    return private_constant(
-        device, constant_bytes(bytes.c_str(), bytes.size() + 1));
-  };
-  const auto structure = [device](Values fields) {
-    return private_constant(
-        device,
-        ConstStructInContext(context(), fields.data(), fields.size(), 0));
-  };
-  const std::string bitcode = bitcode_of(device, chosen);
-  std::string words;
-  for (const std::string& word : command) {
-    words += word + '\0';
-  }
-  Value file = structure(
-      {text(words), text(bitcode),
-       i64(static_cast<std::int64_t>(bitcode.size()))});
   kernels::CompiledKernel::Sizes sizes{};
   sizes.form = kernels::Form::kDeferred;
   Value none = ConstNull(pointer());
   for (const std::string& symbol : chosen) {
     Host::describe(
-        symbol, structure(
-                    {text(symbol), file, none, none,
-                     constant_bytes(&sizes, sizeof sizes)}));
+        symbol, private_constant(
+                    device, structure_of(
+                                {constant_text(device, symbol), file, none,
+                                 none, constant_bytes(&sizes, sizeof sizes)})));
   }
   std::erase_if(kernels, [&](const auto& it) { return chosen.contains(it); });
-}
-
-Module read_deferred(const std::string& path, const std::string& kernel) {
-  Buffer buffer = nullptr;
-  char* message = nullptr;
-  Module all = nullptr;
-  Module one = ModuleCreateWithNameInContext("", context());
-  declare(one, kernel, signature(nothing(), {}));
-  if (CreateMemoryBufferWithContentsOfFile(path.c_str(), &buffer, &message) !=
-          0 ||
-      GetBitcodeModuleInContext2(context(), buffer, &all) != 0 ||
-      LinkModules2(one, all) != 0 || find_kernel(one, kernel) == nullptr) {
-    throw std::runtime_error(path + " does not hold " + readable(kernel));
-  }
-  return one;
 }
 
 }  // namespace uncuda::lowering

@@ -7,14 +7,10 @@
 namespace uncuda::lowering {
 
 // Takes out of `kernels` those that are worth leaving, and describes them to
-// the engine, which runs `command` to have one compiled. Each ends up in a
+// the engine, which has each compiled from the kept `file`. Each ends up in a
 // library of its own, so it must share no variable and no address with the rest
 // of its file. One that may yet prove to be an error is not left either.
 void defer_kernels(
-    Module device, std::vector<std::string>& kernels,
-    const std::vector<std::string>& command);
-
-// Reads just what one kernel needs, from the bitcode that `command` is given.
-Module read_deferred(const std::string& path, const std::string& kernel);
+    Module device, std::vector<std::string>& kernels, Value file);
 
 }  // namespace uncuda::lowering

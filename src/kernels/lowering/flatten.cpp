@@ -17,13 +17,6 @@ namespace {
 // follows, and differently in each release.
 const std::string kTidy = "sroa,early-cse<memssa>,instsimplify,simplifycfg";
 
-void inline_always(Value function) {
-  for (const char* name : {"noinline", "optnone"}) {
-    RemoveEnumAttributeAtIndex(function, kFunctionIndex, attribute_kind(name));
-  }
-  add_attribute(function, "alwaysinline");
-}
-
 void inline_what_concerns_threads(Module device) {
   const Reach concerned(device, [](Value instruction) {
     return is_wait(instruction) || needs_indices(instruction) ||
@@ -102,28 +95,6 @@ void call_kernel(Entry& entry, Value kernel) {
   inline_always(kernel);
 }
 
-void load_indices_once(Value function) {
-  const Values all = instructions(function);
-  Value start = *std::ranges::find_if(
-      all, [](Value instruction) { return opcode(instruction) != kAlloca; });
-  // It stays in place while the loads around it are replaced.
-  Value anchor = Builder(start).freeze(i32(0));
-  Builder code(anchor);
-  std::map<unsigned, Value> loaded;
-  for (Value instruction : all) {
-    if (const auto index = index_read_by(instruction)) {
-      Value& once = loaded[*index];
-      if (once == nullptr) {
-        Value global = origin_of(address_in(instruction));
-        once = code.load(
-            integer(32), code.offset(global, *index % 3 * sizeof(unsigned)));
-      }
-      replace(instruction, once);
-    }
-  }
-  InstructionEraseFromParent(anchor);
-}
-
 // The value that was put into a structure at the place that is taken out, or
 // null. `instsimplify` does not look into nested ones.
 Value member_taken_by(Value value) {
@@ -193,6 +164,35 @@ void erase_hints(Value function) {
 }
 
 }  // namespace
+
+void inline_always(Value function) {
+  for (const char* name : {"noinline", "optnone"}) {
+    RemoveEnumAttributeAtIndex(function, kFunctionIndex, attribute_kind(name));
+  }
+  add_attribute(function, "alwaysinline");
+}
+
+void load_indices_once(Value function) {
+  const Values all = instructions(function);
+  Value start = *std::ranges::find_if(
+      all, [](Value instruction) { return opcode(instruction) != kAlloca; });
+  // It stays in place while the loads around it are replaced.
+  Value anchor = Builder(start).freeze(i32(0));
+  Builder code(anchor);
+  std::map<unsigned, Value> loaded;
+  for (Value instruction : all) {
+    if (const auto index = index_read_by(instruction)) {
+      Value& once = loaded[*index];
+      if (once == nullptr) {
+        Value global = origin_of(address_in(instruction));
+        once = code.load(
+            integer(32), code.offset(global, *index % 3 * sizeof(unsigned)));
+      }
+      replace(instruction, once);
+    }
+  }
+  InstructionEraseFromParent(anchor);
+}
 
 std::optional<unsigned> index_read_by(Value instruction) {
   if (opcode(instruction) != kLoad || bits_of(TypeOf(instruction)) != 32) {

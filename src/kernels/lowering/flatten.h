@@ -23,6 +23,12 @@ struct Entry {
 std::vector<Entry> flatten(
     Module device, const std::vector<std::string>& kernels, Machine machine);
 
+// Restores that, for an entry to which loads of indices have been added.
+void load_indices_once(Value function);
+
+// Has `flatten` inline it wherever it can.
+void inline_always(Value function);
+
 // For a load of one whole index, its number: 0 to 2 for `threadIdx`, and so on
 // in the order of `kIndexNames`.
 std::optional<unsigned> index_read_by(Value instruction);

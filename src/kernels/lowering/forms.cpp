@@ -78,13 +78,11 @@ bool can_be_wide(Value function) {
 Value describe(
     Module device, const Entry& entry, Value code, Value sites,
     const kernels::CompiledKernel::Sizes& sizes) {
-  const std::string name = readable(entry.symbol);
-  Values fields{
-      private_constant(device, constant_bytes(name.c_str(), name.size() + 1)),
-      code, constant_table(device, entry.parameters), sites,
-      constant_bytes(&sizes, sizeof sizes)};
   return private_constant(
-      device, ConstStructInContext(context(), fields.data(), fields.size(), 0));
+      device, structure_of(
+                  {constant_text(device, readable(entry.symbol)), code,
+                   constant_table(device, entry.parameters), sites,
+                   constant_bytes(&sizes, sizeof sizes)}));
 }
 
 }  // namespace

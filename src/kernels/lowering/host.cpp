@@ -151,6 +151,12 @@ void Host::register_kernels(Module device) {
           "uncuda_register_kernel", nothing(),
           {GetOperand(call, 1),
            AddGlobal(module_, integer(8), description.c_str())});
+      const std::string& source =
+          to_make_internal_.emplace_back(description_of(source_of(name)));
+      Builder(call).call(
+          "uncuda_register_source", nothing(),
+          {GetOperand(call, 1),
+           AddGlobal(module_, integer(8), source.c_str())});
     } else if (has_lambda(name)) {
       // Lambdas are numbered, so the others may stand for the wrong ones.
       throw std::runtime_error(
@@ -166,6 +172,7 @@ void Host::add_kernels(const std::vector<std::string>& kernels) {
     if (std::ranges::count(kernels_, kernel) == 0) {
       kernels_.push_back(kernel);
       to_make_internal_.push_back(description_of(kernel));
+      to_make_internal_.push_back(description_of(source_of(kernel)));
     }
   }
 }

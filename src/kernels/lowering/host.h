@@ -8,6 +8,11 @@ namespace uncuda::lowering {
 // The name of a kernel's description, which either module may declare.
 std::string description_of(const std::string& kernel);
 
+// The name under which `Host::describe` is given its `KernelSource`.
+inline std::string source_of(const std::string& kernel) {
+  return kernel + ".source";
+}
+
 class Host {
  public:
   // Has the host's module call the engine in place of the CUDA runtime. Each

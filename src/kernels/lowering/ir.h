@@ -103,6 +103,13 @@ inline Value constant_bytes(const void* data, std::size_t size) {
   return ConstStringInContext(
       context(), static_cast<const char*>(data), size, 1);
 }
+inline Value constant_text(Module module, const std::string& text) {
+  return private_constant(
+      module, constant_bytes(text.c_str(), text.size() + 1));
+}
+inline Value structure_of(Values fields) {
+  return ConstStructInContext(context(), fields.data(), fields.size(), 0);
+}
 // Keeps globals that nothing uses yet from being removed, until `release_kept`.
 void keep(Module module, Values kept);
 void release_kept(Module module);

@@ -17,6 +17,7 @@ using Context = struct LLVMOpaqueContext*;
 using Error = struct LLVMOpaqueError*;
 using Layout = struct LLVMOpaqueTargetData*;
 using Machine = struct LLVMOpaqueTargetMachine*;
+using Metadata = struct LLVMOpaqueMetadata*;
 using Module = struct LLVMOpaqueModule*;
 using PassOptions = struct LLVMOpaquePassBuilderOptions*;
 using Target = struct LLVMTarget*;
@@ -106,6 +107,7 @@ enum Linkage : unsigned {
 
 inline constexpr unsigned kHidden = 1;
 inline constexpr unsigned kAtomicExchange = 0;
+inline constexpr unsigned kReleaseOrdering = 5;
 inline constexpr unsigned kReturnIndex = 0;
 inline constexpr unsigned kFunctionIndex = ~0U;
 

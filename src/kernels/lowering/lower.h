@@ -13,7 +13,7 @@ struct Options {
   bool is_relocatable = false;
   // How much to optimise the host's code, from 0 to 3.
   int host_level = 0;
-  // What compiles a kernel at its first launch. If empty, none is left to that.
+  // What compiles a kernel as the program runs. If empty, no bitcode is kept.
   std::vector<std::string> deferring_command = {};
 };
 
@@ -23,8 +23,11 @@ struct Options {
 std::vector<std::string> lower(
     Module host, Module device, const Options& options);
 
-// The same for what `read_deferred` gives, which becomes a library's code.
+// The same for what `read_kept` gives, which becomes a library's code.
 std::vector<std::string> lower_deferred(
     Module device, const std::string& kernel);
+
+// The same, but the library has a `kernels::WatchedKernel`.
+void lower_watched(Module device, const std::string& kernel);
 
 }  // namespace uncuda::lowering

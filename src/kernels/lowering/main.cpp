@@ -1,6 +1,6 @@
 // uncuda-lower LIBLLVM HOST DEVICE OUTPUT [--fibers] [--relocatable] [-O1|2|3]
 //              [-- COMMAND THAT COMPILES A DEFERRED KERNEL]
-// uncuda-lower LIBLLVM BITCODE KERNEL OUTPUT --deferred
+// uncuda-lower LIBLLVM BITCODE KERNEL OUTPUT --deferred|--watched
 //
 // A program of its own, so that LLVM cannot end Python's process, or clash with
 // another LLVM in it. An output that ends in `.ll` is text.
@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <stdexcept>
 
-#include "kernels/lowering/deferral.h"
+#include "kernels/lowering/keeping.h"
 #include "kernels/lowering/lower.h"
 
 namespace {
@@ -26,8 +26,11 @@ void run(const std::vector<std::string>& words) {
   Module result = nullptr;
   std::vector<std::string> notes;
   if (has("--deferred")) {
-    result = read_deferred(words[1], words[2]);
+    result = read_kept(words[1], words[2]);
     notes = lower_deferred(result, words[2]);
+  } else if (has("--watched")) {
+    result = read_kept(words[1], words[2]);
+    lower_watched(result, words[2]);
   } else {
     const auto dashes = std::ranges::find(words, "--");
     result = read_module(words[1]);

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 
+#include "checks/modes.h"
 #include "kernels/runtime/calls.h"
 #include "kernels/runtime/card.h"
 
@@ -33,6 +34,12 @@ bool is_on_card(Origin origin) {
 }
 
 Allocation* remember(const Allocation& it) {
+  if (checks::is_checking()) {
+    checks::events().allocated(
+        {it.start, it.bytes,
+         it.origin == Origin::kPinned || it.origin == Origin::kRegistered,
+         is_on_card(it.origin)});
+  }
   return &lasting<Allocations>().by_start.emplace(it.start, it).first->second;
 }
 
@@ -101,10 +108,12 @@ void remove_allocation(const Allocation& allocation) {
         -static_cast<std::ptrdiff_t>(rounded(allocation.bytes)));
   }
   const bool is_ours = allocation.origin != Origin::kRegistered;
+  const std::size_t bytes = allocation.bytes;
   all.by_start.erase(start);
-  if (is_ours) {
-    std::free(start - kMarginBefore);
-  }
+  checks::events().freed(
+      start, bytes,
+      is_ours ? checks::Keeper{std::free, start - kMarginBefore}
+              : checks::Keeper{});
 }
 
 void release_device(int device) {

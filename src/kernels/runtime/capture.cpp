@@ -8,6 +8,7 @@
 
 #include "kernels/engine/registry.h"
 #include "kernels/runtime/calls.h"
+#include "kernels/runtime/checking.h"
 #include "kernels/runtime/cooperation.h"
 #include "kernels/runtime/streams.h"
 
@@ -164,6 +165,7 @@ void submit(cudaStream_t stream, const cudaGraphNodeParams& parameters) {
   } else if (is_in_kernel()) {
     defer(stream, work_of(parameters));
   } else {
+    const Issuing issuing(stream);
     run(Work{parameters});
   }
 }
@@ -178,6 +180,7 @@ int enqueue(const void* stream, std::function<void()> work) {
     } else if (is_in_kernel()) {
       defer(handle, std::move(whole));
     } else {
+      const Issuing issuing(handle);
       run(whole);
     }
   });

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <map>
 
+#include "checks/modes.h"
 #include "kernels/runtime/calls.h"
 
 namespace uncuda::kernels {
@@ -269,7 +270,9 @@ std::size_t card_bytes() {
 std::size_t most_shared_bytes() {
   cudaDeviceProp it{};
   read_description(it, 0);
-  return std::max(it.sharedMemPerBlockOptin, kDefaultSharedBytes);
+  const bool is_exact = checks::is_strict() && it.sharedMemPerBlockOptin != 0;
+  return std::max(
+      it.sharedMemPerBlockOptin, is_exact ? 0 : kDefaultSharedBytes);
 }
 
 }  // namespace uncuda::kernels

@@ -7,7 +7,7 @@ namespace uncuda::kernels {
 
 int described_devices();
 std::size_t card_bytes();
-// No card gets less than the default one, so that a smaller card stops nothing.
+// Unless it is strict, no card gets less than the default one.
 std::size_t most_shared_bytes();
 
 }  // namespace uncuda::kernels

@@ -4,6 +4,7 @@
 
 #include "kernels/runtime/arrays.h"
 #include "kernels/runtime/calls.h"
+#include "kernels/runtime/checking.h"
 #include "kernels/runtime/streams.h"
 
 namespace uncuda::kernels {
@@ -68,6 +69,15 @@ void check(const cudaMemsetParamsV2& fill) {
 
 void run(const cudaMemcpy3DParms& copy) {
   const cudaMemcpy3DParms it = checked(copy);
+  if (!is_empty(it.extent)) {
+    const auto from_first = [](cudaPitchedPtr memory, cudaPos at) {
+      memory.ptr = row_of(memory, at, 0, 0);
+      return memory;
+    };
+    note_transfer(
+        "cudaMemcpy", it.extent, from_first(it.dstPtr, it.dstPos),
+        from_first(it.srcPtr, it.srcPos));
+  }
   for (size_t z = 0; z < it.extent.depth && !is_empty(it.extent); ++z) {
     for (size_t y = 0; y < it.extent.height; ++y) {
       std::memmove(
@@ -79,6 +89,9 @@ void run(const cudaMemcpy3DParms& copy) {
 
 void run(const cudaMemsetParamsV2& fill) {
   check(fill);
+  note_transfer(
+      "cudaMemset", {fill.width * fill.elementSize, fill.height, 1},
+      {fill.dst, fill.pitch, 0, 0});
   for (size_t y = 0; y < fill.height && fill.width != 0; ++y) {
     void* const row = static_cast<char*>(fill.dst) + (y * fill.pitch);
     if (fill.elementSize == 1) {

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "checks/modes.h"
+#include "kernels/engine/faults.h"
 #include "kernels/runtime/allocations.h"
 #include "kernels/runtime/calls.h"
 #include "kernels/runtime/card.h"
@@ -103,12 +105,15 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
 // CUDA shows what kernels have printed by now.
 cudaError_t cudaDeviceSynchronize() {
   std::fflush(stdout);
-  return after_waiting(attempt([] { forbid_waiting_for_all(); }));
+  return after_waiting(attempt([] {
+    forbid_waiting_for_all();
+    uncuda::checks::events().waited_for_device(device_hooks().current());
+  }));
 }
 
 cudaError_t cudaDeviceReset() {
   std::fflush(stdout);
-  take_error();
+  clear_fault();
   return attempt_locked([] {
     settings() = {};
     release_device(device_hooks().current());

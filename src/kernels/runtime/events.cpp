@@ -2,7 +2,9 @@
 #include <chrono>
 #include <optional>
 
+#include "checks/modes.h"
 #include "kernels/runtime/calls.h"
+#include "kernels/runtime/checking.h"
 #include "kernels/runtime/streams.h"
 
 using namespace uncuda::kernels;
@@ -52,7 +54,10 @@ cudaError_t cudaEventCreate(cudaEvent_t* event) {
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
-  return after_waiting(attempt([&] { delete &event_of(event); }));
+  return after_waiting(attempt([&] {
+    uncuda::checks::events().forgot(event);
+    delete &event_of(event);
+  }));
 }
 
 cudaError_t cudaEventRecordWithFlags(
@@ -61,6 +66,9 @@ cudaError_t cudaEventRecordWithFlags(
     Event& it = event_of(event);
     if (!is_captured(stream)) {
       it = {it.is_timed, std::chrono::steady_clock::now()};
+      if (uncuda::checks::sanitizes()) {
+        uncuda::checks::events().recorded(event, checked_stream(stream));
+      }
     } else if (flags == cudaEventRecordExternal) {
       record_node(stream, cudaGraphNodeTypeEventRecord, event);
     } else {
@@ -88,12 +96,17 @@ cudaError_t cudaStreamWaitEvent(
         invalidate(*capture, cudaErrorStreamCaptureImplicit);
       }
       join(stream_of(stream), capture, it.nodes);
+    } else if (uncuda::checks::sanitizes()) {
+      uncuda::checks::events().waited_for_event(checked_stream(stream), event);
     }
   });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return after_waiting(attempt_locked([&] { uncaptured(event); }));
+  return after_waiting(attempt_locked([&] {
+    uncaptured(event);
+    uncuda::checks::events().waited_for_event(uncuda::checks::kHost, event);
+  }));
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {

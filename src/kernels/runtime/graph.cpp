@@ -6,7 +6,9 @@
 #include <atomic>
 #include <unordered_map>
 
+#include "checks/modes.h"
 #include "kernels/runtime/calls.h"
+#include "kernels/runtime/checking.h"
 #include "kernels/runtime/copies.h"
 #include "kernels/runtime/graph_memory.h"
 #include "kernels/runtime/kernels.h"
@@ -89,9 +91,14 @@ void run(const Work& work) {
     case cudaGraphNodeTypeMemset:
       return run(it.memset);
     case cudaGraphNodeTypeHost:
+      // It may tell the host that the stream has got this far.
+      note_host_wait();
       return given(it.host.fn)(it.host.userData);
     case cudaGraphNodeTypeEventRecord:
       return need_success(cudaEventRecord(it.eventRecord.event));
+    case cudaGraphNodeTypeWaitEvent:
+      return checks::events().waited_for_event(
+          checked_stream(nullptr), it.eventRecord.event);
     case cudaGraphNodeTypeMemAlloc:
       return work.memory->acquire();
     case cudaGraphNodeTypeMemFree:

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "kernels/runtime/calls.h"
+#include "kernels/runtime/checking.h"
 #include "kernels/runtime/graph.h"
 #include "kernels/runtime/graph_memory.h"
 #include "kernels/runtime/streams.h"
@@ -172,6 +173,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream) {
     need(ready != nullptr);
     need_success(pending_fault());
     forbid_in_capture(stream);
+    const Issuing issuing(stream);
     ready->launch();
   });
 }

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "checks/modes.h"
 #include "kernels/engine/launch.h"
 #include "kernels/engine/registry.h"
 #include "kernels/runtime/calls.h"
 #include "kernels/runtime/card.h"
+#include "kernels/runtime/checking.h"
 #include "kernels/runtime/cooperation.h"
 #include "kernels/runtime/streams.h"
 
@@ -63,6 +65,7 @@ void launch_in(
     work.attributes = attributes;
     record(stream, std::move(work));
   } else {
+    const Issuing issuing(stream);
     const Running running;
     run(launch.kernel, attributes);
   }
@@ -126,6 +129,19 @@ std::shared_ptr<void> keep_arguments(cudaKernelNodeParamsV2& launch) {
 void run(const cudaKernelNodeParamsV2& launch, const Attributes& attributes) {
   if (is_cooperative(attributes)) {
     need_room_for(launch);
+  }
+  if (checks::is_strict()) {
+    const auto lock = lock_runtime();
+    need(
+        std::cmp_less_equal(
+            launch.sharedMemBytes, preferences_of(launch.func).shared_bytes));
+  }
+  if (const auto result =
+          checks::is_checking()
+              ? launch_with_checks(launch, is_cooperative(attributes))
+              : std::nullopt) {
+    need_success(*result);
+    return;
   }
   if (const CompiledKernel* compiled = find_kernel(launch.func)) {
     given(launch.kernelParams, compiled->sizes.parameters);

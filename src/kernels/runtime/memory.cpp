@@ -1,4 +1,5 @@
 // Allocation, and what is known of a pointer.
+#include "checks/modes.h"
 #include "kernels/runtime/allocations.h"
 #include "kernels/runtime/calls.h"
 #include "kernels/runtime/card.h"
@@ -91,6 +92,7 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr* memory, cudaExtent extent) {
 cudaError_t cudaFree(void* memory) {
   return attempt_locked([&] {
     forbid_unsafe_call();
+    uncuda::checks::events().waited_for_device(device_hooks().current());
     if (memory != nullptr) {
       need(!is_on_host(given(allocation_at(memory))));
       need(release(memory) || release_graph_memory(memory));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/runtime/calls.h"
+#include "kernels/runtime/checking.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -124,7 +125,11 @@ cudaError_t cudaStreamCopyAttributes(cudaStream_t to, cudaStream_t from) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return after_waiting(attempt([&] { forbid_in_capture(stream); }));
+  return after_waiting(attempt([&] {
+    forbid_in_capture(stream);
+    const Issuing issuing(stream);
+    note_host_wait();
+  }));
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
@@ -149,6 +154,6 @@ cudaError_t cudaStreamAddCallback(
     unsigned /*flags*/) {
   return attempt([&] {
     forbid_in_capture(stream);
-    given(function)(stream, after_waiting(), data);
+    given(function)(stream, cudaStreamSynchronize(stream), data);
   });
 }

@@ -239,7 +239,70 @@ void move_tile(const Access& access, void* tile, bool has_other, U64 other) {
   }
 }
 
+// Tells of neighbouring elements together.
+class TileWatch {
+ public:
+  TileWatch(const Access& access, const void* tile, U32 site)
+      : access_(access), tile_(static_cast<const char*>(tile)), site_(site) {}
+
+  void run() {
+    I64 size = 1;
+    for (const Axis& axis : std::span(access_.axes, access_.rank)) {
+      size *= axis.size;
+    }
+    walk(access_.axes, access_.address, 0, size);
+    add(0, -1, 0);
+  }
+
+ private:
+  void add(U64 address, I64 at, I64 count) {
+    const I64 each = access_.element_bytes;
+    if (address != first_ + (count_ * each) || at != at_ + count_) {
+      watch_element(
+          static_cast<I64>(first_), count_ * each,
+          tile_ != nullptr ? tile_ + (at_ * each) : nullptr, site_);
+      first_ = address;
+      at_ = at;
+      count_ = 0;
+    }
+    count_ += count;
+  }
+
+  void walk(const Axis* axis, U64 address, I64 at, I64 size) {
+    const I64 inner = size / axis->size;
+    const bool is_last = axis + 1 == access_.axes + access_.rank;
+    if (is_last && axis->stride == access_.element_bytes &&
+        axis->offsets == nullptr && access_.offsets == nullptr &&
+        access_.mask == nullptr) {
+      add(address + offset_at(*axis, axis->begin), at + axis->begin,
+          std::max<I64>(axis->end - axis->begin, 0));
+      return;
+    }
+    for (I64 place = axis->begin; place < axis->end; ++place) {
+      const U64 own = address + offset_at(*axis, place);
+      if (!is_last) {
+        walk(axis + 1, own, at + (place * inner), inner);
+      } else if (access_.mask == nullptr || access_.mask[at + place] != 0) {
+        add(own +
+                (access_.offsets != nullptr ? access_.offsets[at + place] : 0),
+            at + place, 1);
+      }
+    }
+  }
+
+  const Access& access_;
+  const char* tile_;
+  U32 site_;
+  // The run that has not been told yet, and its place in the tile.
+  U64 first_ = 0;
+  I64 at_ = 0, count_ = 0;
+};
+
 }  // namespace
+
+void watch_tile(const Access& access, const void* tile, U32 site) {
+  TileWatch(access, tile, site).run();
+}
 
 void load_tile(const Access& access, void* tile, bool has_other, U64 other) {
   move_tile<true>(access, tile, has_other, other);

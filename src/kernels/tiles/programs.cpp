@@ -9,6 +9,7 @@
 #include "kernels/engine/launch.h"
 #include "kernels/engine/per_thread.h"
 #include "kernels/engine/residents.h"
+#include "kernels/engine/watching.h"
 
 namespace uncuda::tiles {
 namespace {
@@ -16,7 +17,10 @@ namespace {
 struct Call {
   const Kernel& kernel;
   const I64* arguments;
+  kernels::WatchedLaunch* watched;
 };
+
+thread_local checks::Watcher* current_watcher = nullptr;
 
 char* scratch_of(I64 bytes) {
   struct alignas(64) Line {
@@ -28,13 +32,17 @@ char* scratch_of(I64 bytes) {
 }
 
 void run_programs(const void* closure, kernels::Block first, unsigned count) {
-  const auto& [kernel, arguments] = *static_cast<const Call*>(closure);
+  const auto& [kernel, arguments, watched] = *static_cast<const Call*>(closure);
   char* const scratch = scratch_of(kernel.scratch_bytes);
+  current_watcher = watched != nullptr ? &watched->watcher() : nullptr;
   threadIdx = {};
   blockDim = first.size;
   gridDim = first.grid;
   for (uint3 at = first.index; count != 0; --count, ++at.x) {
     blockIdx = at;
+    if (watched != nullptr) {
+      current_watcher->begin_block(at);
+    }
     const std::array ids{at.x,         at.y,         at.z,
                          first.grid.x, first.grid.y, first.grid.z};
     kernel.run(arguments, reinterpret_cast<const I32*>(ids.data()), scratch);
@@ -42,6 +50,10 @@ void run_programs(const void* closure, kernels::Block first, unsigned count) {
 }
 
 }  // namespace
+
+void watch_element(I64 address, I64 bytes, const void* value, U32 site) {
+  current_watcher->watch(site, address, bytes, 0, {0}, value);
+}
 
 void spin() {
   kernels::note_spinning();
@@ -69,7 +81,11 @@ bool poll(I64 address, I64 bytes, U64 expected, I64 timeout_ns) {
 
 const char* uncuda_launch_tiles(
     const Kernel* kernel, const I64* arguments, U32 x, U32 y, U32 z) {
-  const Call call{*kernel, arguments};
+  std::optional<kernels::WatchedLaunch> watched;
+  if (kernel->sites.count != 0) {
+    watched.emplace(kernel->name, kernel->sites, arguments, std::nullopt, 0);
+  }
+  const Call call{*kernel, arguments, watched ? &*watched : nullptr};
   kernels::Launch launch{kernel->name, run_programs, nullptr,
                          &call,        nullptr,      0};
   launch.waits_for_other_blocks = kernel->spins;
@@ -78,7 +94,8 @@ const char* uncuda_launch_tiles(
     kernels::last_error() = 0;
     return "its grid is too large";
   }
-  kernels::start(launch, {x, y, z}, 1, 0);
+  watched ? watched->run(launch, {x, y, z})
+          : kernels::start(launch, {x, y, z}, 1, 0);
   return kernels::pending_fault() != 0
              ? kernels::error_details(kernels::take_error())
              : nullptr;

@@ -108,6 +108,12 @@ class AccessWriter {
     }
   }
 
+  void watch(const std::string& site, const std::string& tile) {
+    if (!site.empty()) {
+      narrowing_ += "watch_tile(access, " + tile + ", " + site + "); ";
+    }
+  }
+
   void access_nothing() {
     narrowing_ += "axes[0].end = 0; ";
   }
@@ -230,6 +236,23 @@ std::string as_other(Tiles& tiles, const Tile* scalar) {
                            : "0");
 }
 
+void watch_one(
+    Tiles& tiles, const Element& element, const Elements& at,
+    const Tile* value) {
+  if (at.site.empty()) {
+    return;
+  }
+  const std::string condition =
+      at.mask != nullptr ? tiles.text_of(at.mask) : "true";
+  const std::string stored = value != nullptr ? tiles.text_of(value) : "0";
+  tiles.code.add(
+      "if (" + condition + ") { const " + element.holder +
+      " stored = " + stored + "; watch_element(" +
+      joined(
+          {tiles.text_of(at.addresses), "sizeof stored", "&stored", at.site}) +
+      "); }");
+}
+
 std::string one_element(
     Tiles& tiles, const Element& element, const Elements& at,
     const char* qualifier) {
@@ -242,6 +265,7 @@ const Tile* load(
     Tiles& tiles, const Element& element, const Elements& from,
     const Tile* other, bool is_volatile) {
   if (size_of(from.shape) == 1) {
+    watch_one(tiles, element, from, nullptr);
     const std::string value =
         one_element(tiles, element, from, is_volatile ? " volatile" : "");
     const std::string otherwise = other != nullptr ? tiles.text_of(other) : "0";
@@ -252,6 +276,7 @@ const Tile* load(
   }
   AccessWriter access(tiles, from.shape, element.bytes);
   access.set_elements(from);
+  access.watch(from.site, "0");
   const Place place = tiles.allocate(element, from.shape);
   if (other != nullptr && other->varies != 0) {
     tiles.assign(place, other, from.shape);
@@ -264,6 +289,7 @@ const Tile* load(
 
 void store(Tiles& tiles, const Elements& to, const Tile* value) {
   if (size_of(to.shape) == 1) {
+    watch_one(tiles, *value->element, to, value);
     const std::string condition =
         to.mask != nullptr ? "if (" + tiles.text_of(to.mask) + ") " : "";
     const std::string target = one_element(tiles, *value->element, to, "");
@@ -272,7 +298,9 @@ void store(Tiles& tiles, const Elements& to, const Tile* value) {
   }
   AccessWriter access(tiles, to.shape, value->element->bytes);
   access.set_elements(to);
-  access.write("store_tile", start_of(tiles.dense(value, to.shape)));
+  const std::string tile = start_of(tiles.dense(value, to.shape));
+  access.watch(to.site, tile);
+  access.write("store_tile", tile);
 }
 
 void copy_or_fill(

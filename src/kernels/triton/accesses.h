@@ -14,6 +14,8 @@ struct Elements {
   const Tile* addresses;
   // Null for all.
   const Tile* mask;
+  // Empty unless the kernel is watched.
+  std::string site;
 };
 
 // A null `other` is zero.

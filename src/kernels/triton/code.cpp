@@ -134,7 +134,8 @@ Shape Code::place_buffers() const {
   return offsets;
 }
 
-std::string Code::finish(const std::string& name, bool spins) {
+std::string Code::finish(
+    const std::string& name, bool spins, const Translation& about) {
   const Shape offsets = place_buffers();
   std::string text =
       "#include <uncuda/kernels/tile_elements.h>\nnamespace uncuda::tiles {\n";
@@ -148,10 +149,22 @@ std::string Code::finish(const std::string& name, bool spins) {
   text += with_buffers(program_.body(), [&](std::size_t buffer) {
     return "(scratch + " + std::to_string(offsets[buffer]) + ")";
   });
+  std::string sites = "{}";
+  if (!sites_.empty()) {
+    text += "static const I64 written[] = {";
+    for (std::size_t at = 0; at < about.parameters.size(); ++at) {
+      text +=
+          about.parameters[at].is_written ? std::to_string(8 * at) + ", " : "";
+    }
+    text += "-1};\n";
+    sites = "{sites, " + std::to_string(sites_.size()) +
+            (about.writes_anywhere ? "}" : ", written}");
+    text += "static const checks::Site sites[] = {" + joined(sites_) + "};\n";
+  }
   return text + "extern \"C\" const Kernel uncuda_kernel{" +
          joined(
              {spell_string(name), "run", std::to_string(offsets.back()),
-              spins ? "true" : "false"}) +
+              spins ? "true" : "false", sites}) +
          "};\n}\n";
 }
 

@@ -3,6 +3,8 @@
 // functions, and loops that are alike are compiled once.
 #pragma once
 
+#include <uncuda/kernels/triton.h>
+
 #include "kernels/triton/elements.h"
 
 namespace uncuda::triton {
@@ -48,7 +50,14 @@ class Code {
     return "label" + std::to_string(++labels_);
   }
 
-  std::string finish(const std::string& name, bool spins);
+  // Takes the text of a `checks::Site`, and gives its number.
+  std::string add_site(std::string site) {
+    sites_.push_back(std::move(site));
+    return std::to_string(sites_.size() - 1);
+  }
+
+  std::string finish(
+      const std::string& name, bool spins, const Translation& about);
 
  private:
   struct Span {
@@ -63,6 +72,7 @@ class Code {
   Function* current_ = &program_;
   // By their parameters and bodies.
   std::map<std::string, std::string> names_;
+  Words sites_;
   Shape buffer_bytes_;
   // Lines of the program. An inner loop comes before its outer one.
   std::vector<Span> loops_;

@@ -1,4 +1,8 @@
 // Operations on memory, assertions and printing.
+#include <uncuda/checks/sites.h>
+
+#include <algorithm>
+
 #include "kernels/triton/accesses.h"
 #include "kernels/triton/translator.h"
 
@@ -24,14 +28,39 @@ std::string printed_as(const Type& type, bool is_hexadecimal, bool is_signed) {
 
 }  // namespace
 
+using checks::Site;
+
+std::string Translator::add_site(const Operation& operation, unsigned flags) {
+  if (!is_watched_) {
+    return "";
+  }
+  const auto [file, line] = module_.source_of(operation);
+  const int bytes = operation.operands.at(0)->type.pointee_bytes;
+  return tiles_.code.add_site(
+      "{" +
+      joined(
+          {std::to_string(flags | Site::kIsGlobal), std::to_string(bytes),
+           std::to_string(bytes), "0",
+           spell_string(
+               file.empty() ? "" : file + ":" + std::to_string(line))}) +
+      "}");
+}
+
 TileList Translator::write_load(const Operation& operation) {
+  const bool is_volatile = operation.attribute("isVolatile") == "true";
+  const bool only_moves = std::ranges::all_of(
+      operation.results.at(0)->users, [](const Operation* user) {
+        return user->name == "tt.store" || user->name == "arith.select";
+      });
   const Elements from{
       operation.type().shape, tile_of(operation.operands.at(0)),
-      tile_of(operation.optional_operand(1))};
+      tile_of(operation.optional_operand(1)),
+      add_site(
+          operation, (is_volatile ? Site::kRelaxed : 0U) |
+                         (only_moves ? Site::kOnlyMoves : 0U))};
   return {load(
       tiles_, element_of(operation.results[0]), from,
-      tile_of(operation.optional_operand(2)),
-      operation.attribute("isVolatile") == "true")};
+      tile_of(operation.optional_operand(2)), is_volatile)};
 }
 
 TileList Translator::write_store(const Operation& operation) {
@@ -39,7 +68,8 @@ TileList Translator::write_store(const Operation& operation) {
   store(
       tiles_,
       {value->type.shape, tile_of(operation.operands[0]),
-       tile_of(operation.optional_operand(2))},
+       tile_of(operation.optional_operand(2)),
+       add_site(operation, Site::kWrites)},
       tile_of(value));
   return {};
 }
@@ -51,6 +81,13 @@ TileList Translator::write_atomic(const Operation& operation) {
   const Element& element = element_of(
       only_loads ? operation.results.at(0) : operation.operands.at(1));
   const std::size_t mask_at = only_loads ? 1 : name == "tt.atomic_cas" ? 3 : 2;
+  // MLIR numbers the orderings from 1: relaxed, acquire, release, and both.
+  const bool releases = !only_loads && (!operation.attributes.contains("sem") ||
+                                        operation.number("sem") > 2);
+  const std::string site = add_site(
+      operation, Site::kRelaxed | Site::kOnlyMoves |
+                     (only_loads ? 0U : Site::kWrites) |
+                     (releases ? Site::kReleases : 0U));
   return tiles_.map(
       operation.operands[0]->type.shape, tiles_of(operation.operands),
       elements_of(operation.results), [&](const TileList& it) {
@@ -61,6 +98,12 @@ TileList Translator::write_atomic(const Operation& operation) {
         const Tile* old = tiles_.define(element, "0");
         code.add(
             "if (" + (mask_at < it.size() ? text(mask_at) : "true") + ") {");
+        if (!site.empty()) {
+          code.add(
+              "watch_element(" +
+              joined({text(0), std::to_string(element.bytes), "0", site}) +
+              ");");
+        }
         const std::string typed = "<" + element.holder + ">(";
         code.add(
             old->text + " = " +
@@ -85,7 +128,12 @@ TileList Translator::write_poll(const Operation& operation) {
   spins_ = true;
   TileList inputs = tiles_of(operation.operands);
   inputs.resize(3, tiles_.literal(element_named("i64"), "-1"));
-  const std::string formula = "poll($0, sizeof($1), $1, $2)";
+  const std::string site =
+      add_site(operation, Site::kRelaxed | Site::kOnlyMoves);
+  const std::string formula =
+      "(" +
+      (site.empty() ? "" : "watch_element($0, sizeof($1), 0, " + site + "), ") +
+      "poll($0, sizeof($1), $1, $2))";
   const Element& result = element_of(operation.results.at(0));
   return tiles_.map(
       operation.type().shape, inputs, {&result}, [&](const TileList& it) {

@@ -4,8 +4,10 @@
 
 namespace uncuda::triton {
 
-Translator::Translator(const Module& module)
-    : module_(module), read_often_(values_read_often(module.top())) {}
+Translator::Translator(const Module& module, bool is_watched)
+    : module_(module),
+      is_watched_(is_watched),
+      read_often_(values_read_often(module.top())) {}
 
 Translation Translator::run() {
   const Operation& kernel = module_.kernel();
@@ -20,9 +22,9 @@ Translation Translator::run() {
                      std::to_string(arguments.size()) + ")"));
   }
   write_region(kernel.regions[0], arguments);
-  result.text = tiles_.code.finish(kernel.text("sym_name"), spins_);
   result.is_cuda = is_cuda_;
   find_writes(module_, result);
+  result.text = tiles_.code.finish(kernel.text("sym_name"), spins_, result);
   return result;
 }
 
@@ -166,10 +168,10 @@ TileList Translator::write_pointer_sum(const Operation& operation) {
       tiles_.compute(wide, kSum, {tile_of(operation.operands[0]), bytes}));
 }
 
-Translation translate(std::string_view module) {
+Translation translate(std::string_view module, bool is_watched) {
   try {
     const Module parsed(module);
-    return Translator(parsed).run();
+    return Translator(parsed, is_watched).run();
   } catch (const std::logic_error&) {
     // An operation has other operands or attributes than it has had so far.
     throw Unsupported("this form of Triton's IR");

@@ -20,7 +20,7 @@ using Slots = std::vector<Slot>;
 
 class Translator {
  public:
-  explicit Translator(const Module& module);
+  Translator(const Module& module, bool is_watched);
   Translation run();
 
  private:
@@ -79,6 +79,8 @@ class Translator {
   TileList write_scaled_dot(const Operation& operation);
 
   // ---- effects.cpp ----
+  // Its number, or nothing if the kernel is not watched.
+  std::string add_site(const Operation& operation, unsigned flags);
   TileList write_load(const Operation& operation);
   TileList write_store(const Operation& operation);
   TileList write_atomic(const Operation& operation);
@@ -90,6 +92,7 @@ class Translator {
   TileList write_assembly(const Operation& operation);
 
   const Module& module_;
+  bool is_watched_;
   const std::set<const Value*> read_often_;
   Tiles tiles_;
   std::map<const Value*, const Tile*> bound_;

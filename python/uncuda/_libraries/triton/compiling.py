@@ -24,6 +24,7 @@ _SPEED = ["-O1", "-ftree-vectorize", "-fexpensive-optimizations", "-march=native
 _SPEED += ["-mprefer-vector-width=512"] if platform.machine() == "x86_64" else []
 _HEADERS = (
     *("kernels/tiles.h", "kernels/tile_elements.h", "kernels/runtime_state.h"),
+    "checks/sites.h",
     *("cuda/parts/rounding.h", "cuda/parts/bits.h", "cuda/parts/vector_maths.h"),
 )
 # How each type of argument fills its 8 bytes.
@@ -64,8 +65,9 @@ def _launcher() -> Any:
 class NativeKernel:
     """Raises `_kernels.UnsupportedTriton`, or BuildError. It is never unloaded."""
 
-    def __init__(self, module: str, fuses: bool) -> None:
-        text, parameters, is_cuda, self.writes_anywhere = _kernels.translate_triton(module)
+    def __init__(self, module: str, fuses: bool, is_watched: bool) -> None:
+        translated = _kernels.translate_triton(module, is_watched)
+        text, parameters, is_cuda, self.writes_anywhere = translated
         library = ctypes.CDLL(str(_library(text, is_cuda, fuses)))
         self._kernel = ctypes.addressof(ctypes.c_char.in_dll(library, "uncuda_kernel"))
         self.types = [kind for kind, _ in parameters]

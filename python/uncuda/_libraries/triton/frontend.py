@@ -26,15 +26,25 @@ def is_known() -> bool:
 
 
 @functools.cache
-def _backend() -> Any:
+def _backend(capability: int = _CAPABILITY) -> Any:
     from triton.backends.compiler import GPUTarget
 
-    return triton.compiler.make_backend(GPUTarget("cuda", _CAPABILITY, 32))
+    return triton.compiler.make_backend(GPUTarget("cuda", capability, 32))
 
 
 def binder(kernel: Any) -> Callable[..., Any]:
     """It takes a launch's arguments, and gives them by name, their kinds, and the options."""
     return jit.create_function_from_signature(kernel.signature, kernel.params, _backend())
+
+
+@functools.cache
+def _option_names() -> set[str]:
+    return set(vars(_backend().parse_options({"enable_fp_fusion": True})))
+
+
+def check_options(given: Mapping[str, Any]) -> None:
+    for name in given.keys() - _option_names():
+        raise KeyError(f"Keyword argument {name} was specified but unrecognised")
 
 
 def leaves(kinds: Any, values: Any, path: tuple[int, ...] = ()) -> Iterator[tuple[Any, str, Any]]:
@@ -47,12 +57,19 @@ def leaves(kinds: Any, values: Any, path: tuple[int, ...] = ()) -> Iterator[tupl
 
 
 def module_of(
-    kernel: Any, kinds: tuple[Any, ...], arguments: Mapping[str, Any], given: Mapping[str, Any]
+    kernel: Any,
+    kinds: tuple[Any, ...],
+    arguments: Mapping[str, Any],
+    given: Mapping[str, Any],
+    card: tuple[int, int] | None,
 ) -> tuple[str, Any]:
-    """Returns it in MLIR's generic form, with Triton's options. Raises Triton's errors."""
+    """Returns it in MLIR's generic form, with Triton's options. Raises Triton's errors.
+
+    Given a card's capability, it keeps to that card's types and least sizes.
+    """
     from triton._C.libtriton import ir
 
-    backend = _backend()
+    backend = _backend(min(10 * card[0] + card[1], _CAPABILITY) if card else _CAPABILITY)
     # Left to itself, Triton 3.9 warns of a default that is to change.
     fuses = {"enable_fp_fusion": triton.knobs.language.default_fp_fusion}
     options = backend.parse_options({**fuses, **given})
@@ -62,7 +79,8 @@ def module_of(
     context = ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)
-    helpers = backend.get_codegen_implementation(options) | {"min_dot_size": lambda *_: (1, 1, 1)}
+    helpers = backend.get_codegen_implementation(options)
+    helpers |= {} if card else {"min_dot_size": lambda *_: (1, 1, 1)}
     target = [backend.target] if "target" in inspect.signature(source.make_ir).parameters else []
     module = source.make_ir(*target, options, helpers, backend.get_module_map(), context)
     backend.make_ttir(module, {}, options, _CAPABILITY)

@@ -32,6 +32,10 @@ def _running(target: Target) -> Callable[..., Any]:
         def interpret() -> Any:
             if warmup:
                 return interpreting.NoCompiledKernel(target)
+            if target.options.sanitize:
+                log.warn_once(
+                    f"the interpreter's accesses for {kernel.fn.__name__} are not checked"
+                )
             return interpreting.twin_of(kernel).run(*args, grid=grid, warmup=False, **kwargs)
 
         # The interpreter skips a kernel that is not to be computed.
@@ -46,6 +50,8 @@ def _running(target: Target) -> Callable[..., Any]:
             log.warn_once(f"kernels run {_SLOWLY}, since {reason}")
             return interpret()
         except variants.NotCompiled as reason:
+            if target.options.strict:
+                reason.raise_if_at_fault()
             return _fall_back(kernel.fn.__name__, reason, interpret)
         for hook in kernel.pre_run_hooks:
             hook(*args, **kwargs)

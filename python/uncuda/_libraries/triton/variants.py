@@ -13,7 +13,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 from triton.compiler import errors
 
 from uncuda import _kernels
+from uncuda._backends import session
 from uncuda._backends.target import Target
+from uncuda._base.settings import Options
 from uncuda._tables.backends import Backend
 from uncuda.exceptions import BuildError
 
@@ -21,6 +23,12 @@ from . import capturing, frontend
 from .arguments import skip, tensor_in
 from .compiling import NativeKernel
 from .interpreting import language_lock
+
+
+def _in_force() -> Options:
+    target = session.active_target()
+    assert target is not None
+    return target.options
 
 
 class NotCompiled(Exception):
@@ -58,7 +66,7 @@ class Variant:
         self.kinds = kinds
         #: Is set by the launch that returns it.
         self.relaunch: Callable[[Any, Any], None]
-        self.native = NativeKernel(module, options.enable_fp_fusion)
+        self.native = NativeKernel(module, options.enable_fp_fusion, _in_force().sanitize)
 
     def __getitem__(self, grid: Any) -> Callable[..., None]:
         """It takes every argument in order, with or without the constants at the end."""
@@ -114,7 +122,11 @@ def _identify(kernel: Any, variants: _Variants, args: Any, kwargs: Any) -> tuple
     kinds = tuple(kind for kind, _ in specialization)
     every = frontend.leaves(kinds, arguments.values())
     constants = [_spelled(value) for _, kind, value in every if kind == "constexpr"]
-    return (kernel.cache_key, kinds, *constants, *options.items()), kinds, arguments, options
+    checks = _in_force()
+    if checks.strict:
+        frontend.check_options(given)
+    key = (kernel.cache_key, kinds, checks.strict, checks.sanitize, *constants, *options.items())
+    return key, kinds, arguments, options
 
 
 def find(kernel: Any, args: Any, kwargs: Any) -> tuple[Variant, dict[str, Any]]:
@@ -133,7 +145,8 @@ def find(kernel: Any, args: Any, kwargs: Any) -> tuple[Variant, dict[str, Any]]:
 
     def get_module() -> tuple[str, Any]:
         with language_lock:
-            return frontend.module_of(kernel, kinds, arguments, options)
+            card = torch.cuda.get_device_capability() if _in_force().strict else None
+            return frontend.module_of(kernel, kinds, arguments, options, card)
 
     if (variant := variants.made.get(key)) is None:
         variant = variants.made[key] = _make(kernel.fn.__name__, kinds, get_module)
@@ -181,6 +194,14 @@ def _run_on_copies(native: NativeKernel, grid: Sequence[int], values: Sequence[A
         storage.copy_(copy)
 
 
+def _refuse_host_tensors(values: Sequence[Any]) -> None:
+    for at, tensor in enumerate(map(tensor_in, values)):
+        if tensor is not None and tensor.is_cpu and tensor.numel() and not tensor.is_pinned():
+            raise ValueError(
+                f"Pointer argument (at {at}) cannot be accessed from Triton (cpu tensor?)"
+            )
+
+
 def launch(target: Target, variant: Variant, grid: Any, arguments: Sequence[Any]) -> None:
     sizes = [int(size) for size in grid]
     if not 1 <= len(sizes) <= 3 or max(sizes) >= 2**31:
@@ -189,6 +210,8 @@ def launch(target: Target, variant: Variant, grid: Any, arguments: Sequence[Any]
         return
     sizes += [1] * (3 - len(sizes))
     native, values = variant.native, list(_parameters(variant.kinds, arguments))
+    if target.options.strict:
+        _refuse_host_tensors(values)
     in_place = target.is_host or target.record.backend is Backend.SIM
     run = native.launch if in_place else functools.partial(_run_on_copies, native)
     if target.options.no_compute:

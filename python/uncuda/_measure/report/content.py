@@ -13,7 +13,7 @@ from uncuda._base.settings import Options
 from uncuda._base.version import __version__
 from uncuda._tables.cuda_names import TABLE, Kind
 
-from . import devices
+from . import devices, findings
 from .verdicts import Judge
 
 #: Keys may be added within a version, but none is taken away.
@@ -122,4 +122,5 @@ def collect(
             for name, count in calls.most_common()
         ],
         "cpu_fallbacks": fallbacks,
+        "findings": findings.read(folder) if options.sanitize else None,
     }

@@ -189,12 +189,27 @@ def _calls(report: Json) -> Iterator[str]:
     yield _section("CUDA calls", table, not report["devices"])
 
 
+def _findings(found: list[Json]) -> str:
+    rows = [
+        (
+            _code(one["kind"]),
+            escape(one["summary"])
+            + "".join(_faint(escape(line)) for line in (*one["sides"], f"Fix: {one['fix']}")),
+        )
+        for one in found
+    ]
+    table = _table({"Kind": "", "Finding": "card"}, rows)
+    return _section(f"What the sanitizer found ({counted(len(rows), 'finding')})", table)
+
+
 def _body(report: Json, program: str) -> Iterator[str]:
     answer = wording.answer(report)
     tag = "" if report["computed"] else '<span class="tag">sized without computing</span>'
     yield _faint(f"{_code(program)} {tag}")
     yield f'<h1 class="{answer.verdict}">{escape(answer.headline)}</h1>'
     yield f"<p>{escape(' '.join(answer.details))}</p>"
+    if found := report.get("findings"):
+        yield _findings(found)
     if report["devices"]:
         yield from _memory(report)
     limits = [*wording.limits(report), *([] if report["computed"] else [wording.NOT_COMPUTED])]

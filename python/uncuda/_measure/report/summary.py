@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from . import wording
+from . import findings, wording
 from .wording import Json, counted, in_units, place
 
 _VERDICTS = {
@@ -75,3 +75,5 @@ def lines(report: Json) -> Iterator[str]:
     yield from wording.limits(report)
     if not report["computed"]:
         yield wording.NOT_COMPUTED
+    if found := report.get("findings"):
+        yield findings.tally(found)

@@ -22,7 +22,7 @@ from uncuda._libraries.checkpoints.disk import scratch
 from uncuda._tables.backends import RECORDS
 from uncuda.exceptions import ValidationError
 
-from . import content, page, summary
+from . import content, findings, page, summary
 
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _PR_SET_PDEATHSIG = 1
@@ -106,6 +106,18 @@ def _write(report: dict[str, Any], file: str) -> bool:
     return True
 
 
+def run_for_findings(command: list[str], environment: dict[str, str]) -> int:
+    with tempfile.TemporaryDirectory(prefix="uncuda-", ignore_cleanup_errors=True) as folder:
+        try:
+            status = _supervise(command, environment | findings.collect_in(Path(folder)), None)
+        except OSError as error:
+            log.say(f"error: cannot run {command[0]}: {error.strerror}")
+            return 126
+        if found := findings.read(Path(folder)):
+            log.say(findings.tally(found))
+    return _end_as(status or int(bool(found)))
+
+
 def run_and_report(
     command: list[str],
     environment: dict[str, str],
@@ -120,6 +132,8 @@ def run_and_report(
         check_writable(Path(file))
     found: set[str] | None = set() if _may_use_adapter(options) else None
     with tempfile.TemporaryDirectory(prefix="uncuda-report-", ignore_cleanup_errors=True) as folder:
+        if options.sanitize:
+            environment = environment | findings.collect_in(Path(folder))
         try:
             status = _supervise(command, {**environment, settings.REPORT_FOLDER: folder}, found)
         except OSError as error:
@@ -133,4 +147,4 @@ def run_and_report(
         status = status or 1
     for line in summary.lines(report):
         log.say(line)
-    return _end_as(status)
+    return _end_as(status or int(bool(report["findings"])))

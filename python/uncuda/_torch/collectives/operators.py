@@ -6,6 +6,7 @@ takes the group's `Peers`, then the operator's leading arguments without the gro
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import functools
 from collections.abc import Callable, Sequence
@@ -22,8 +23,11 @@ Tensors = Sequence[Any]
 Serves = Callable[[Any], bool]
 Perform = Callable[..., Any]
 
+#: Each is entered around every operator, with its name, group, operands and later arguments.
+watchers: list[Callable[[str, Any, Any, Any], contextlib.AbstractContextManager[None]]] = []
 
-def _kind(op: Any) -> Any:
+
+def kind_of(op: Any) -> Any:
     kinds = dist.ReduceOp.RedOpType
     if hasattr(op, "op"):
         return kinds(op.op())
@@ -66,11 +70,11 @@ def _all_reduce(peers: Peers, tensors: Tensors, op: Any, *_: Any) -> Tensors:
     for tensor in tensors:
         if tensor.is_sparse:
             host = tensor.cpu()
-            peers.reduce(host, _kind(op))
+            peers.reduce(host, kind_of(op))
             tensor.copy_(host)
             continue
         with written(tensor) as host:
-            peers.reduce(host, _kind(op))
+            peers.reduce(host, kind_of(op))
     return tensors
 
 
@@ -107,7 +111,7 @@ def _all_gather_single(peers: Peers, output: Any, tensor: Any, *_: Any) -> Any:
 def _reduce_scatter(peers: Peers, outputs: Tensors, inputs: Any, op: Any, *_: Any) -> Tensors:
     for output, parts in zip(outputs, inputs, strict=True):
         _check_count(peers, parts)
-        output.copy_(peers.reduce_rows(parts, _kind(op)).view(output.shape))
+        output.copy_(peers.reduce_rows(parts, kind_of(op)).view(output.shape))
     return outputs
 
 
@@ -191,7 +195,7 @@ def _over_hccl(
     name: str, below: Callable[..., Any], operands: Any, boxed_group: Any, rest: Any
 ) -> Callable[[], Any] | None:
     """None if HCCL does as NCCL would."""
-    tensors, kind = tensors_in(operands), _kind(rest[0]) if "reduce" in name else None
+    tensors, kind = tensors_in(operands), kind_of(rest[0]) if "reduce" in name else None
     if kind is not None and hccl.refuses(name, tensors[0].dtype, kind):
         peers = hccl.GatheringPeers(dist.ProcessGroup.unbox(boxed_group), tensors[0].device)
         return lambda: _COLLECTIVES[name](peers, *operands, *rest)
@@ -224,6 +228,15 @@ def _kernel(name: str, device_type: str, serves: Serves | None, perform: Perform
 
     @torch._disable_dynamo
     def kernel(keys: Any, *args: Any) -> Any:
+        if not watchers:
+            return unwatched(keys, *args)
+        group = dist.ProcessGroup.unbox(args[at])
+        with contextlib.ExitStack() as entered:
+            for watcher in watchers:
+                entered.enter_context(watcher(name, group, args[:at], args[at + 1 :]))
+            return unwatched(keys, *args)
+
+    def unwatched(keys: Any, *args: Any) -> Any:
         below = functools.partial(op.redispatch, keys.remove(torch._C.DispatchKey.BackendSelect))
         call, tensors, run = (args[:at], args[at], args[at + 1 :]), tensors_in(args[:at]), None
         if tensors and (device := tensors[0].device).type in device_types:

@@ -37,6 +37,12 @@ class GraphPool:
     @contextlib.contextmanager
     def as_at_capture(self) -> Iterator[None]:
         """Blocks serve only the stream that first took them."""
-        has_streams = isinstance(self._stream, torch.Stream)
-        with self._stream if has_streams else contextlib.nullcontext(), self.in_use():
+        if not isinstance(self._stream, torch.Stream):
+            with self.in_use():
+                yield
+            return
+        caller = torch.cuda.current_stream(self._stream.device_index)
+        self._stream.wait_stream(caller)
+        with self._stream, self.in_use():
             yield
+        caller.wait_stream(self._stream)

@@ -158,9 +158,12 @@ class Event:
             log.warn_that_cuda_refuses("an event is recorded on a second device")
         self.device = stream.device
         self.cuda_event = id(self)
-        stream.synchronize()
+        self._take_place_in(stream)
         self._recorded_at = time.perf_counter()
         graphs.repeat_at_replay(lambda: self.record(stream))
+
+    def _take_place_in(self, stream: Any) -> None:
+        stream.synchronize()
 
     @property
     def event_id(self) -> int:

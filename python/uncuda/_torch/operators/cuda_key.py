@@ -150,7 +150,7 @@ def _with_twins(twins: _Twins, original: Kernel) -> Kernel:
     return impl
 
 
-def _earlier_registrant(name: str, key: str) -> str:
+def registrant_of(name: str, key: str) -> str:
     """The module, or failing that the namespace, which is usually the package's name."""
     if custom := custom_ops.OPDEFS.get(name):
         return str(custom._init_fn.__module__)
@@ -169,7 +169,7 @@ def _add_earlier(twins: _Twins, target: Target) -> None:
     for entry in [entry for entry in torch.library._impls if entry.endswith("CUDA")]:
         namespace, operator, key = entry.split("/")
         name, twin = f"{namespace}::{operator}", twins.key_for(key)
-        if twin and not _knows_the_device(_earlier_registrant(name, key), target):
+        if twin and not _knows_the_device(registrant_of(name, key), target):
             twins.add(name, twin, _calling_by_key(name, key), False)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from uncuda._base import settings
 from uncuda._torch.attention.rule import Rule
 from uncuda.exceptions import ValidationError
 
@@ -40,6 +41,20 @@ def make_rule(
     return Rule(scale, left, 0 if causal else right, max(0.0, softcap), float(dropout), slopes)
 
 
+def _check_card(q: Tensor) -> None:
+    """What flash-attn's own flash_api.cpp refuses, and ours takes unless it is to be strict."""
+    if torch.compiler.is_compiling() or not settings.switch("STRICT"):
+        return
+    if q.is_cpu:
+        raise RuntimeError("q must be on CUDA")
+    if torch.cuda.get_device_capability(q.device) < (8, 0):
+        raise RuntimeError("FlashAttention only supports Ampere GPUs or newer.")
+    if q.dtype not in (torch.float16, torch.bfloat16):
+        raise RuntimeError("FlashAttention only support fp16 and bf16 data type")
+    if q.shape[-1] > 256:
+        raise RuntimeError("FlashAttention forward only supports head dimension at most 256")
+
+
 def check_tensors(q: Tensor, k: Tensor, v: Tensor, q_rank: int, kv_rank: int) -> None:
     if not (q.dim() == q_rank and k.dim() == kv_rank and k.shape == v.shape):
         problem = f"q must have {q_rank} dimensions, and k and v one shape with {kv_rank}"
@@ -52,6 +67,7 @@ def check_tensors(q: Tensor, k: Tensor, v: Tensor, q_rank: int, kv_rank: int) ->
     elif not q.device == k.device == v.device:
         problem = "q, k and v must be on one device"
     else:
+        _check_card(q)
         return
     given = ", ".join(f"{tuple(x.shape)} {x.dtype} on {x.device}" for x in (q, k, v))
     require(False, f"{problem}; got {given}")

@@ -1,0 +1,385 @@
+#include "checks/watcher.h"
+
+#include "checks/modes.h"
+
+namespace uncuda::checks {
+namespace {
+
+constexpr int kIllegalAddress = 700;
+constexpr int kMisalignedAddress = 716;
+// An address this near to a block is taken for a miss of that block.
+constexpr std::size_t kNearMiss = 4096;
+// All memory has a margin after it, so a write this far out harms nothing.
+constexpr std::size_t kHarmlessOverrun = 512;
+constexpr std::uint32_t kPlainRead =
+    Site::kOnlyMoves | Site::kFromArgument | Site::kIsGlobal;
+
+}  // namespace
+
+Watcher::Watcher(LaunchWatch& launch, Stop stop, FindShared find_shared)
+    : order(launch.blocks),
+      launch_(launch),
+      stop_(stop),
+      find_shared_(find_shared),
+      cursors_(launch.sites.size()) {
+  for (Cursor& cursor : cursors_) {
+    cursor.flags = site_of(cursor).flags;
+    cursor.misalignment = site_of(cursor).alignment - 1;
+    cursor.label = launch.label_of_site[&cursor - cursors_.data()]
+                   << Entry::kLabelAt;
+    if ((cursor.flags & Site::kAfterBarrier) != 0) {
+      after_barriers_.push_back(&cursor);
+    }
+  }
+}
+
+void Watcher::begin_block(uint3 index) {
+  order.begin_block(index);
+  for (Cursor* cursor : after_barriers_) {
+    cursor->is_reached = false;
+  }
+}
+
+template <bool kWrites>
+void Watcher::watch_cell(
+    Cursor& cursor, std::uintptr_t address, std::size_t bytes, Entry now,
+    const void* value) {
+  const std::size_t at = (address / 4) - (cursor.begin / 4);
+  now = now.for_bytes(address, bytes);
+  const auto live = [&](Shadow::Layer layer) {
+    if (!cursor.shadow->is_used[layer].load(std::memory_order_relaxed)) {
+      return Entry{};
+    }
+    const Entry entry = cursor.cells[layer][at].get();
+    return order.plainly_precedes(entry, now.rank(), cursor.is_shared) ? Entry{}
+                                                                       : entry;
+  };
+  const Entry write = live(Shadow::kWrites);
+  if constexpr (kWrites) {
+    const std::array earlier{
+        write, live(Shadow::kReads), live(Shadow::kOtherReads)};
+    if ((earlier[0].bits | earlier[1].bits | earlier[2].bits) != 0) {
+      // Threads that all store one value do no harm, and many kernels have
+      // them.
+      const bool repeats = value != nullptr &&
+                           std::memcmp(value, memory_at(address), bytes) == 0;
+      for (const Entry entry : earlier) {
+        if (entry.bits != 0 && !repeats && conflicts(cursor, entry, now)) {
+          tell_race(cursor, entry, now);
+        }
+      }
+      now.bits |= repeats && write.shares_bytes_with(now) ? Entry::kRepeats : 0;
+    }
+    cursor.cells[Shadow::kWrites][at].set(now);
+  } else {
+    if (write.bits != 0 && (write.bits & Entry::kRepeats) == 0 &&
+        conflicts(cursor, write, now)) {
+      tell_race(cursor, write, now);
+    }
+    if (is_unset(cursor, address, at)) {
+      tell_unset(cursor, now.rank());
+    }
+    Cell& first = cursor.cells[Shadow::kReads][at];
+    if (order.plainly_precedes(first.get(), now.rank(), cursor.is_shared)) {
+      first.set(now);
+      return;
+    }
+    cursor.cells[Shadow::kOtherReads][at].set(now);
+    if (auto& is_used = cursor.shadow->is_used[Shadow::kOtherReads];
+        !is_used.load(std::memory_order_relaxed)) {
+      is_used = true;
+    }
+  }
+}
+
+template <bool kWrites>
+void Watcher::watch_bytes(
+    unsigned site, std::uintptr_t address, std::size_t bytes,
+    std::uintptr_t origin, Progress thread, const void* value) {
+  Cursor& cursor = cursors_[site];
+  const std::size_t offset = address - cursor.begin;
+  if (offset >= cursor.size || bytes > cursor.size - offset ||
+      origin != cursor.origin || (address & cursor.misalignment) != 0) {
+    if (!aim(cursor, address, bytes, origin, thread.rank())) {
+      return;
+    }
+  }
+  if (cursor.target != nullptr) {
+    cursor.lowest = std::min(cursor.lowest, address);
+    cursor.highest = std::max(cursor.highest, address + bytes);
+  }
+  if (cursor.shadow == nullptr) {
+    return;
+  }
+  const Entry now{
+      order.time_of(thread) << Entry::kTimeAt | cursor.label | thread.rank()};
+  if ((cursor.flags & (Site::kRelaxed | Site::kAfterBarrier)) != 0) {
+    look_closer(cursor, thread);
+  }
+  for (std::size_t done = 0, part = 0; done < bytes; done += part) {
+    part = std::min(4 - ((address + done) % 4), bytes - done);
+    if (watch_cell_quickly<kWrites>(cursor, address + done, part, now)) {
+      continue;
+    }
+    watch_cell<kWrites>(
+        cursor, address + done, part, now,
+        value != nullptr ? static_cast<const char*>(value) + done : nullptr);
+  }
+}
+
+void Watcher::watch(
+    unsigned site, std::uintptr_t address, std::size_t bytes,
+    std::uintptr_t origin, Progress thread, const void* value) {
+  const std::uint32_t flags = cursors_[site].flags;
+  if (bytes == 0) {
+    return;
+  }
+  if ((flags & Site::kReleases) != 0) {
+    order.release();
+  }
+  if ((flags & Site::kWrites) != 0) {
+    watch_bytes<true>(site, address, bytes, origin, thread, value);
+  } else {
+    watch_bytes<false>(site, address, bytes, origin, thread, nullptr);
+  }
+}
+
+void Watcher::flush(Cursor& cursor) {
+  if (cursor.lowest < cursor.highest && cursor.target != nullptr) {
+    launch_.widen(
+        *cursor.target, (cursor.flags & Site::kWrites) != 0, cursor.lowest,
+        cursor.highest);
+  }
+  cursor.lowest = UINTPTR_MAX;
+  cursor.highest = 0;
+}
+
+void Watcher::flush() {
+  for (Cursor& cursor : cursors_) {
+    flush(cursor);
+  }
+}
+
+void Watcher::aim_at_shared(
+    Cursor& cursor, std::uintptr_t begin, std::size_t size) {
+  cursor.begin = begin;
+  cursor.size = size;
+  cursor.is_shared = true;
+  if (!sanitizes()) {
+    return;
+  }
+  if (!shared_shadow_) {
+    shared_shadow_ = std::make_unique<Shadow>(shared_.size() + 4);
+  }
+  cursor.shadow = shared_shadow_.get();
+  cursor.looks_for_unset = (cursor.flags & Site::kOnlyMoves) == 0;
+}
+
+// False if the access is not to be looked at any further.
+bool Watcher::aim(
+    Cursor& cursor, std::uintptr_t address, std::size_t bytes,
+    std::uintptr_t origin, unsigned rank) {
+  if ((address & cursor.misalignment) != 0) {
+    tell(
+        cursor, rank, "misaligned",
+        "an address is not a multiple of " +
+            std::to_string(cursor.misalignment + 1),
+        "align the pointer and the rows, or use narrower accesses there");
+    stop_(kMisalignedAddress, "it used a misaligned address", rank);
+  }
+  flush(cursor);
+  cursor.origin = origin;
+  cursor.size = cursor.quick_size = 0;
+  cursor.target = nullptr;
+  cursor.shadow = nullptr;
+  cursor.is_shared = false;
+  const bool is_from_argument = (cursor.flags & Site::kFromArgument) != 0;
+  if (shared_.empty() && origin != 0 && !is_from_argument) {
+    shared_ = find_shared_(memory_at(origin));
+  }
+  auto first = reinterpret_cast<std::uintptr_t>(shared_.data());
+  const char* memory = "its shared array";
+  if ((cursor.flags & Site::kFromShared) != 0) {
+    const std::size_t size = site_of(cursor).origin_bytes;
+    memory = size != 0 ? memory : "the launch's dynamic shared memory";
+    aim_at_shared(cursor, origin, size != 0 ? size : launch_.shared_bytes);
+  } else if (address - first < shared_.size()) {
+    aim_at_shared(cursor, first, shared_.size());
+  } else {
+    // A far miss may land in other memory.
+    cursor.target = is_from_argument ? launch_.target_at(origin) : nullptr;
+    if (cursor.target == nullptr) {
+      const bool is_global =
+          is_from_argument || (cursor.flags & Site::kIsGlobal) != 0;
+      cursor.target = launch_.target_at(address, is_global ? kNearMiss : 0);
+      if (cursor.target == nullptr && is_global && !has_unknown_memory) {
+        tell(
+            cursor, rank, "out-of-bounds",
+            "an address is in none of the GPU's memory",
+            "pass memory that is on the GPU and still allocated, and check the "
+            "index");
+        stop_(
+            kIllegalAddress,
+            "it used an address that is not in the GPU's memory, such as the "
+            "host's",
+            rank);
+      }
+    }
+    if (cursor.target == nullptr) {
+      // A thread's own variable, or a constant.
+      cursor.begin = address;
+      cursor.size = bytes;
+      return false;
+    }
+    LaunchWatch::Target& target = *cursor.target;
+    if (target.is_freed) {
+      tell(
+          cursor, rank, "use-after-free", "memory is used that has been freed",
+          "keep the tensor, and not only its data_ptr, until the kernel has "
+          "been launched");
+    }
+    memory = "its tensor or allocation";
+    first = cursor.begin = target.begin;
+    cursor.size = target.end - target.begin;
+    cursor.shadow =
+        target.shadow && !target.is_freed ? &*target.shadow : nullptr;
+    cursor.looks_for_unset =
+        target.may_be_unset && (cursor.flags & Site::kOnlyMoves) == 0;
+    // What nothing writes has no races.
+    if (!launch_.may_write(target) && !cursor.looks_for_unset &&
+        (cursor.flags & ~kPlainRead) == 0) {
+      cursor.shadow = nullptr;
+    }
+  }
+  if (cursor.label >> Entry::kLabelAt >= Entry::kLabels) {
+    cursor.shadow = nullptr;
+  }
+  if (cursor.shadow != nullptr) {
+    const bool writes = (cursor.flags & Site::kWrites) != 0;
+    cursor.shadow->is_used[writes ? Shadow::kWrites : Shadow::kReads] = true;
+    for (const auto layer :
+         {Shadow::kWrites, Shadow::kReads, Shadow::kOtherReads}) {
+      cursor.cells[layer] =
+          cursor.shadow->layer(layer) + ((cursor.begin / 4) - (first / 4));
+    }
+  }
+  const bool is_one_cell =
+      bytes <= std::min(cursor.misalignment + 1, 4U) &&
+      (cursor.flags & (Site::kRelaxed | Site::kAfterBarrier)) == 0;
+  if (bytes <= cursor.size && (is_one_cell || cursor.shadow == nullptr)) {
+    cursor.quick_size = cursor.size - bytes + 1;
+  }
+  const std::size_t offset = address - cursor.begin;
+  if (offset < cursor.size && bytes <= cursor.size - offset) {
+    return true;
+  }
+  tell_outside(
+      cursor, address, bytes, cursor.begin, cursor.begin + cursor.size, memory,
+      rank);
+  return false;
+}
+
+void Watcher::look_closer(Cursor& cursor, Progress thread) {
+  if ((cursor.flags & Site::kRelaxed) != 0) {
+    order.acquire();
+  }
+  if ((cursor.flags & Site::kAfterBarrier) == 0) {
+    return;
+  }
+  if (!cursor.is_reached) {
+    cursor.is_reached = true;
+    cursor.barriers = thread.barriers();
+    cursor.first_rank = thread.rank();
+  } else if (
+      const Site& site = site_of(cursor);
+      cursor.barriers != thread.barriers()) {
+    cursor.flags &= ~Site::kAfterBarrier;
+    launch_.add(
+        {"divergent-barrier",
+         "threads of one block have passed different barriers",
+         {side(cursor, cursor.first_rank), side(cursor, thread.rank())},
+         "move the __syncthreads() before this line out of any condition or "
+         "loop that differs between threads",
+         ""},
+        site, site);
+  }
+}
+
+bool Watcher::conflicts(const Cursor& cursor, Entry earlier, Entry now) {
+  return earlier.shares_bytes_with(now) &&
+         (launch_.site_of_label[earlier.label()]->flags & cursor.flags &
+          Site::kRelaxed) == 0 &&
+         !order.precedes(earlier, now.rank(), cursor.is_shared);
+}
+
+std::string Watcher::side(const Cursor& cursor, unsigned rank) const {
+  return launch_.describe({&site_of(cursor), order.index(), rank});
+}
+
+void Watcher::tell(
+    const Cursor& cursor, unsigned rank, std::string_view kind,
+    const std::string& summary, std::string_view fix) {
+  if (const Site& site = site_of(cursor); launch_.is_new(kind, site, site)) {
+    launch_.add({kind, summary, {side(cursor, rank)}, fix, ""}, site, site);
+  }
+}
+
+void Watcher::tell_outside(
+    const Cursor& cursor, std::uintptr_t address, std::size_t bytes,
+    std::uintptr_t begin, std::uintptr_t end, const char* memory,
+    unsigned rank) {
+  const bool is_before = address < begin;
+  tell(
+      cursor, rank, "out-of-bounds",
+      "an access " +
+          (is_before ? "starts " + in_bytes(begin - address) + " before "
+                     : "ends " + in_bytes(address + bytes - end) + " after ") +
+          memory + ", which has " + std::to_string(end - begin),
+      "guard the access with a condition or a mask, or make the memory larger");
+  if ((cursor.flags & Site::kWrites) != 0 && sanitizes() &&
+      (is_before || address + bytes - end > kHarmlessOverrun)) {
+    stop_(kIllegalAddress, "it wrote outside its memory", rank);
+  }
+}
+
+void Watcher::tell_race(const Cursor& cursor, Entry earlier, Entry now) {
+  const Site& other = *launch_.site_of_label[earlier.label()];
+  const std::string_view kind =
+      cursor.is_shared ? "shared-race" : "global-race";
+  if (!launch_.is_new(kind, other, site_of(cursor))) {
+    return;
+  }
+  const uint3 block = launch_.blocks.block_at(earlier.time()).index;
+  const uint3 own = order.index();
+  const bool is_same_block =
+      block.x == own.x && block.y == own.y && block.z == own.z;
+  launch_.add(
+      {kind,
+       std::string("two accesses to the same ") +
+           (cursor.is_shared ? "shared" : "global") + " memory have no order",
+       {launch_.describe({&other, block, earlier.rank()}),
+        side(cursor, now.rank())},
+       is_same_block ? "put __syncthreads() between them, or __syncwarp() "
+                       "within a warp; or make both atomic"
+                     : "make both atomic, give each block memory of its own, "
+                       "or use two launches",
+       ""},
+      other, site_of(cursor));
+}
+
+void Watcher::tell_unset(Cursor& cursor, unsigned rank) {
+  cursor.looks_for_unset = false;
+  if (const Site& site = site_of(cursor);
+      launch_.is_new("unwritten", site, site)) {
+    Finding finding = unset_finding(
+        side(cursor, rank), cursor.is_shared ? "" : cursor.target->made_at, "");
+    if (cursor.is_shared) {
+      finding.summary = "shared " + finding.summary;
+      finding.fix =
+          "write it first, since a block starts with what another has left";
+    }
+    launch_.add(std::move(finding), site, site);
+  }
+}
+
+}  // namespace uncuda::checks

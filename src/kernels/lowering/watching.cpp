@@ -1,0 +1,420 @@
+#include "kernels/lowering/watching.h"
+
+#include <bit>
+#include <set>
+#include <stdexcept>
+
+#include "checks/thread_order.h"
+#include "kernels/lowering/builder.h"
+#include "kernels/lowering/flow.h"
+#include "kernels/lowering/places.h"
+#include "kernels/lowering/reach.h"
+#include "kernels/lowering/retarget.h"
+
+namespace uncuda::lowering {
+namespace {
+
+using checks::Progress;
+using checks::Site;
+using kernels::Ordering;
+
+// A GPU's widest access.
+constexpr std::uint64_t kWidestAccess = 16;
+
+// The one value that an address is derived from on every path, or null.
+Value root_of(Value address) {
+  std::set<Value> seen;
+  Value root = nullptr;
+  for (Values waiting{address}; !waiting.empty();) {
+    Value value = origin_of(waiting.back());
+    waiting.pop_back();
+    if (!seen.insert(value).second) {
+      continue;
+    }
+    if (const Opcode kind = opcode(value); kind == kPhi || kind == kSelect) {
+      const Values given = operands(value);
+      waiting.insert(
+          waiting.end(), given.begin() + (kind == kSelect ? 1 : 0),
+          given.end());
+    } else if (std::exchange(root, value) != nullptr) {
+      return nullptr;
+    }
+  }
+  return root;
+}
+
+bool is_only_stored(Value value, int steps = 4) {
+  return std::ranges::all_of(users(value), [&](Value user) {
+    const Opcode kind = opcode(user);
+    const bool passes_on = kind == kPhi || kind == kSelect || kind == kBitCast;
+    return (kind == kStore && GetOperand(user, 0) == value) ||
+           (passes_on && steps != 0 && is_only_stored(user, steps - 1));
+  });
+}
+
+// Programs begin a loop of `atomicCAS` with a plain read, whose value it
+// checks.
+bool is_swapped(Value address) {
+  // A weak one is how `atomicMax` and its kin are made here.
+  return std::ranges::any_of(users(address), [](Value user) {
+    return opcode(user) == kAtomicCmpXchg && GetWeak(user) == 0;
+  });
+}
+
+// The accesses that each thread makes at most once, after some barrier that not
+// all threads may reach.
+std::set<Value> after_conditional_barriers(Value function) {
+  const Flow flow(function);
+  std::set<const Piece*> certain;
+  for (const Piece* piece = flow.pieces[0];
+       piece != nullptr && certain.insert(piece).second;) {
+    piece = piece->post_dominator;
+  }
+  std::set<Value> found;
+  bool is_after = false;
+  for (const Piece* piece : flow.pieces) {
+    is_after =
+        is_after || (piece->kind == Piece::kWait &&
+                     kind_of_wait(piece->subject) <= kernels::Wait::kCount &&
+                     (piece->depth != 0 || !certain.contains(piece)));
+    if (is_after && piece->depth == 0) {
+      found.insert(piece->code.begin(), piece->code.end());
+    }
+  }
+  return found;
+}
+
+class Watching {
+ public:
+  Watching(Value function, Value variables)
+      : module_(GetGlobalParent(function)),
+        layout_(GetModuleDataLayout(module_)),
+        arguments_(GetParam(function, 0)),
+        variables_(variables),
+        after_barriers_(after_conditional_barriers(function)) {
+    const Values all = instructions(function);
+    for (Value global : globals(module_)) {
+      any_shared_ = is_shared(global) ? global : any_shared_;
+    }
+    begin(all);
+    for (Value instruction : all) {
+      visit(instruction);
+    }
+    load_indices_once(function);
+  }
+
+  Value sites() const {
+    Values offsets(written_.size() + 1, i64(-1));
+    std::ranges::transform(written_, offsets.begin(), i64);
+    return structure_of(
+        {private_constant(module_, structure_of(sites_)),
+         i64(std::ssize(sites_)),
+         written_.contains(-1)
+             ? ConstNull(pointer())
+             : private_constant(module_, structure_of(offsets))});
+  }
+
+ private:
+  struct Access {
+    Value address;
+    Value bytes;
+    std::uint64_t alignment;
+    std::uint32_t flags;
+    // What is written, or where that is.
+    Value value = nullptr;
+    Value source = nullptr;
+  };
+
+  void begin(const Values& all) {
+    Builder top(all[0]);
+    barriers_ = BuildAlloca(top, integer(32), "");
+    steps_ = BuildAlloca(top, integer(32), "");
+    Builder code(*std::ranges::find_if(
+        all, [](Value it) { return opcode(it) != kAlloca; }));
+    code.store(i32(0), barriers_);
+    code.store(i32(0), steps_);
+    watcher_ = code.load(pointer(), code.offset(arguments_, i64(-8)));
+    const auto index = [&](const char* name, std::size_t axis) {
+      Value global = GetNamedGlobal(module_, name);
+      if (global == nullptr) {
+        global = AddGlobal(module_, ArrayType(integer(32), 3), name);
+        SetThreadLocal(global, 1);
+      }
+      return code.load(integer(32), code.offset(global, 4 * axis));
+    };
+    rank_ = index("threadIdx", 2);
+    for (const std::size_t axis : {1, 0}) {
+      rank_ = code.binary(
+          kAdd, code.binary(kMul, rank_, index("blockDim", axis)),
+          index("threadIdx", axis));
+    }
+  }
+
+  Value progress(Builder& code) const {
+    Value low = code.binary(
+        kOr, rank_,
+        code.binary(kShl, code.load(integer(32), steps_), Progress::kStepsAt));
+    Value high = code.resize(code.load(integer(32), barriers_), integer(64));
+    return code.binary(
+        kOr, code.resize(low, integer(64)),
+        code.binary(kShl, high, Progress::kBarriersAt));
+  }
+
+  void tell(Value before, Ordering ordering) const {
+    Builder code(before);
+    code.call(
+        "uncuda_watch_order", nothing(),
+        {watcher_, i32(static_cast<int>(ordering)), progress(code)});
+  }
+
+  void count_wait(Value call) {
+    using kernels::Wait;
+    const auto kind = kind_of_wait(call);
+    Value next = GetNextInstruction(call);
+    Builder code(next);
+    if (!kind) {
+      tell(next, Ordering::kSomeThreads);
+    } else if (kind <= Wait::kCount) {
+      constexpr std::int64_t kMixing = 0x2545F491;
+      Value mixed =
+          code.binary(kMul, code.load(integer(32), barriers_), kMixing);
+      code.store(
+          code.binary(kAdd, mixed, (2 * ++barrier_count_) + 1), barriers_);
+      code.store(i32(0), steps_);
+    } else if (
+        kind < Wait::kConverge && constant_of(GetOperand(call, 1)) == -1) {
+      code.store(code.binary(kAdd, code.load(integer(32), steps_), 1), steps_);
+    } else if (kind < Wait::kConverge) {
+      tell(next, Ordering::kSomeLanes);
+    }
+  }
+
+  // nvcc joins neighbouring accesses into one as wide as their alignment.
+  std::uint64_t alignment_of(
+      Value instruction, Value address, std::uint64_t bytes) const {
+    const bool has_neighbour =
+        std::ranges::any_of(users(address), [&](Value user) {
+          std::int64_t offset = 0;
+          if (opcode(user) != kGetElementPtr) {
+            return false;
+          }
+          const auto scales = scales_of(user, layout_, offset);
+          for (std::size_t at = 1; at < scales.size(); ++at) {
+            const auto index = constant_of(GetOperand(user, at));
+            if (!index) {
+              return false;
+            }
+            offset += *index * scales[at];
+          }
+          return std::cmp_equal(offset, bytes);
+        });
+    const std::uint64_t needed = std::min<std::uint64_t>(
+        GetAlignment(instruction),
+        has_neighbour ? kWidestAccess
+                      : std::bit_floor(std::min(bytes, kWidestAccess)));
+    SetAlignment(instruction, needed);
+    return needed;
+  }
+
+  void visit_plain(
+      Value instruction, Value address, Value value, std::uint32_t flags) {
+    const std::uint64_t bytes = StoreSizeOfType(layout_, TypeOf(value));
+    if (bytes != 0) {
+      add(instruction, {address, i64(static_cast<std::int64_t>(bytes)),
+                        alignment_of(instruction, address, bytes), flags,
+                        opcode(instruction) == kStore ? value : nullptr});
+    }
+  }
+
+  void visit_range(
+      Value call, unsigned operand, std::uint32_t flags, Value source) {
+    Attribute given =
+        GetCallSiteEnumAttribute(call, operand + 1, attribute_kind("align"));
+    Value bytes = GetOperand(call, 2);
+    const std::uint64_t most = std::clamp<std::int64_t>(
+        constant_of(bytes).value_or(1), 1, kWidestAccess);
+    add(call,
+        {GetOperand(call, operand), Builder(call).resize(bytes, integer(64)),
+         std::min<std::uint64_t>(
+             given ? GetEnumAttributeValue(given) : 1, std::bit_floor(most)),
+         flags, nullptr, source});
+  }
+
+  void visit_call(Value call) {
+    const std::string_view name = callee_name(call);
+    const auto mentions = [name](const char* part) {
+      return name.starts_with("_ZN6uncuda") &&
+             name.find(part) != std::string::npos;
+    };
+    if (is_wait(call)) {
+      count_wait(call);
+    } else if (name.starts_with("llvm.memset")) {
+      visit_range(call, 0, Site::kWrites, nullptr);
+    } else if (
+        name.starts_with("llvm.memcpy") || name.starts_with("llvm.memmove")) {
+      visit_range(call, 1, Site::kOnlyMoves, nullptr);
+      visit_range(call, 0, Site::kWrites, GetOperand(call, 1));
+    } else if (mentions("await_grid_barrier")) {
+      tell(GetNextInstruction(call), Ordering::kGrid);
+    } else if (mentions("arrive_at_barrier") || mentions("phase_of_barrier")) {
+      tell(GetNextInstruction(call), Ordering::kSomeThreads);
+    }
+  }
+
+  void visit(Value instruction) {
+    const Opcode kind = opcode(instruction);
+    if (kind == kCall) {
+      visit_call(instruction);
+    } else if (kind == kFence) {
+      tell(instruction, Ordering::kRelease);
+    } else if (kind == kLoad) {
+      Value address = address_in(instruction);
+      visit_plain(
+          instruction, address, instruction,
+          (has_effect(instruction) || is_swapped(address) ? Site::kRelaxed
+                                                          : 0U) |
+              (is_only_stored(instruction) ? Site::kOnlyMoves : 0U));
+    } else if (kind == kStore || kind == kAtomicRMW || kind == kAtomicCmpXchg) {
+      const unsigned ordering = kind == kAtomicCmpXchg
+                                    ? GetCmpXchgSuccessOrdering(instruction)
+                                    : GetOrdering(instruction);
+      // Programs give a lock back by `atomicExch` alone, and get away with it.
+      if ((ordering >= kReleaseOrdering && !is_in_plain_atomic(instruction)) ||
+          (kind == kAtomicRMW &&
+           GetAtomicRMWBinOp(instruction) == kAtomicExchange)) {
+        tell(instruction, Ordering::kRelease);
+      }
+      visit_plain(
+          instruction, GetOperand(instruction, kind == kStore ? 1 : 0),
+          GetOperand(instruction, kind == kStore ? 0 : 1),
+          Site::kWrites |
+              (ordering != 0 || GetVolatile(instruction) != 0 ? Site::kRelaxed
+                                                              : 0U));
+    }
+  }
+
+  // An argument, or the address of a `__device__` variable.
+  bool is_given(Value root) const {
+    if (opcode(root) != kLoad || !is_pointer(root)) {
+      return false;
+    }
+    Value table = origin_of(address_in(root));
+    return table == arguments_ ||
+           (opcode(table) == kLoad && address_in(table) == variables_);
+  }
+
+  bool is_own(Value root) const {
+    return opcode(root) == kAlloca || root == arguments_ ||
+           (IsAGlobalValue(root) != nullptr && !is_shared(root)) ||
+           (opcode(root) == kLoad && address_in(root) == variables_);
+  }
+
+  static Value as_pointer(Builder& code, Value address) {
+    return TypeOf(address) == pointer()
+               ? address
+               : code.cast(kAddrSpaceCast, address, pointer());
+  }
+
+  // Null if it does not fit in 64 bits.
+  static Value as_bits(Builder& code, Value value) {
+    const TypeKind kind = GetTypeKind(TypeOf(value));
+    if (kind == kFloatType || kind == kDoubleType) {
+      value = code.cast(kBitCast, value, integer(kind == kFloatType ? 32 : 64));
+    } else if (kind == kPointerType) {
+      value = code.cast(kPtrToInt, value, integer(64));
+    }
+    return bits_of(TypeOf(value)) - 1 < 64
+               ? code.freeze(code.resize(value, integer(64)))
+               : nullptr;
+  }
+
+  void add(Value instruction, Access access) {
+    Value root = root_of(access.address);
+    if (root != nullptr && is_own(root)) {
+      return;
+    }
+    Value origin = any_shared_ != nullptr ? any_shared_ : ConstNull(pointer());
+    std::int64_t origin_bytes = 0;
+    if (root != nullptr && is_shared(root)) {
+      const auto size = ABISizeOfType(layout_, GlobalGetValueType(root));
+      origin_bytes = size == kernels::kMaxSharedBytes
+                         ? 0
+                         : static_cast<std::int64_t>(size);
+      access.flags |= Site::kFromShared;
+      origin = root;
+    } else if (root != nullptr && is_given(root)) {
+      access.flags |= Site::kFromArgument;
+      origin = root;
+    }
+    access.flags |=
+        after_barriers_.contains(instruction) ? Site::kAfterBarrier : 0U;
+    if ((access.flags & (Site::kWrites | Site::kFromShared)) == Site::kWrites) {
+      const bool is_argument = (access.flags & Site::kFromArgument) != 0 &&
+                               origin_of(address_in(root)) == arguments_;
+      written_.insert(
+          is_argument ? offset_of(address_in(root), layout_).value_or(-1) : -1);
+    }
+    const std::string place = place_of(instruction);
+    Value& text = places_[place];
+    text = text != nullptr ? text : constant_text(module_, place);
+    const std::int64_t bytes = constant_of(access.bytes).value_or(0);
+    const std::int64_t number = std::ssize(sites_);
+    sites_.push_back(structure_of(
+        {i32(access.flags), i32(bytes),
+         i32(static_cast<std::int64_t>(access.alignment)), i32(origin_bytes),
+         text}));
+
+    Builder code(instruction);
+    Values given{
+        watcher_, i64(number | bytes << 32), as_pointer(code, access.address),
+        as_pointer(code, origin), progress(code)};
+    const char* function = "uncuda_watch_read";
+    if (Value bits =
+            access.value != nullptr ? as_bits(code, access.value) : nullptr) {
+      function = "uncuda_watch_write";
+      given.push_back(bits);
+    } else if (opcode(instruction) != kLoad) {
+      function = "uncuda_watch_range";
+      given.push_back(access.bytes);
+      given.push_back(
+          access.source != nullptr ? as_pointer(code, access.source)
+                                   : ConstNull(pointer()));
+    }
+    code.call(function, nothing(), given);
+  }
+
+  Module module_;
+  Layout layout_;
+  Value arguments_, variables_;
+  std::set<Value> after_barriers_;
+  Value any_shared_ = nullptr;
+  Value watcher_ = nullptr, rank_ = nullptr;
+  // The thread's two counters.
+  Value barriers_ = nullptr, steps_ = nullptr;
+  int barrier_count_ = 0;
+  Values sites_;
+  // As in `checks::Sites`, but -1 stands for any other address.
+  std::set<std::int64_t> written_;
+  std::map<std::string, Value> places_;
+};
+
+}  // namespace
+
+void refuse_unwatchable(const Entry& entry) {
+  Module module = GetGlobalParent(entry.function);
+  if (Reach(module, is_indirect_call).includes(entry.function)) {
+    throw std::runtime_error("it calls a function through a pointer");
+  }
+  const Reach waiting(module, is_wait);
+  if (std::ranges::any_of(instructions(entry.function), [&](Value it) {
+        return waiting.is_entered_by(it);
+      })) {
+    throw std::runtime_error("it waits in a recursive function");
+  }
+}
+
+Value watch(const Entry& entry, Value variables) {
+  return Watching(entry.function, variables).sites();
+}
+
+}  // namespace uncuda::lowering

@@ -1,0 +1,39 @@
+// What the runtime's calls tell the checks, and what they refuse under them.
+#pragma once
+
+#include <uncuda/checks/events.h>
+#include <uncuda/cuda/parts/graph_types.h>
+
+#include <optional>
+
+namespace uncuda::kernels {
+
+checks::Stream checked_stream(cudaStream_t handle);
+
+// While one exists, this thread's work is that stream's. The outermost counts.
+class Issuing {
+ public:
+  explicit Issuing(cudaStream_t stream);
+  Issuing(const Issuing&) = delete;
+  Issuing& operator=(const Issuing&) = delete;
+  ~Issuing();
+
+ private:
+  bool is_outermost_;
+};
+
+// The host waits for that stream.
+void note_host_wait();
+
+// For the two sides of a copy, or a fill. A side's `ptr` is its first byte.
+// Throws if one runs over the end of its allocation.
+void note_transfer(
+    const char* name, cudaExtent extent, const cudaPitchedPtr& to,
+    const cudaPitchedPtr& from = {});
+
+// Runs the kernel's watched form, if this launch needs that, and gives the
+// result of `start`. Throws if it exceeds the kernel's launch bounds.
+std::optional<int> launch_with_checks(
+    const cudaKernelNodeParamsV2& launch, bool is_cooperative);
+
+}  // namespace uncuda::kernels

@@ -1,0 +1,173 @@
+#include "sim/checking.h"
+
+#include "sim/arguments.h"
+#include "sim/host_views.h"
+#include "sim/pinned_memory.h"
+#include "sim/sanitizing.h"
+#include "sim/strict.h"
+#include "sim/strict_rules.h"
+
+namespace uncuda::sim {
+namespace {
+
+c10::SmallVector<Checker*, 2> checkers;
+
+std::string_view base_name(const c10::FunctionSchema& schema) {
+  std::string_view name = schema.name();
+  if (!name.starts_with("aten::")) {
+    return {};
+  }
+  return name.substr(6, name.size() - 6 - (name.ends_with('_') ? 1 : 0));
+}
+
+bool may_read_back(const c10::OperatorHandle& op) {
+  return op.hasTag(at::Tag::dynamic_output_shape) ||
+         op.hasTag(at::Tag::data_dependent_output);
+}
+
+std::size_t count_masks(const IValue& indices) {
+  std::size_t count = 0;
+  for_each_tensor(indices, [&](const at::Tensor& index) {
+    count += on_device(index) && (index.scalar_type() == at::kBool ||
+                                  index.scalar_type() == at::kByte)
+                 ? 1
+                 : 0;
+  });
+  return count;
+}
+
+// How CUDA's kernel has the host wait. torch tags the operators whose results
+// the host must see, if only for their shape.
+std::optional<HostWait> wait_in(const OperatorCall& call) {
+  const auto values = call.arguments;
+  bool waits = false;
+  if (call.name == "copy") {
+    const bool to_device = on_device(values[0].toTensor());
+    if (to_device == on_device(values[1].toTensor()) ||
+        values[0].toTensor().numel() == 0 || copies_in_background(call)) {
+      return {};
+    }
+    return values[2].toBool() ? HostWait::kForStaging : HostWait::kForStream;
+  }
+  if (call.name == "index") {
+    waits = count_masks(values[1]) != 0;
+  } else if (call.name == "_index_put_impl") {
+    // One mask with a number is `masked_fill_`.
+    const std::size_t masks = count_masks(values[1]);
+    waits = masks >
+            (values[2].toTensor().numel() != 1 || values[3].toBool() ? 0 : 1);
+  } else if (call.name == "repeat_interleave") {
+    waits = values[1].isNone();
+  } else {
+    waits = !call.name.empty() && may_read_back(call.op) &&
+            call.name != "_ctc_loss";
+  }
+  return waits ? std::optional(HostWait::kForStream) : std::nullopt;
+}
+
+// The CPU's operators that do the work are nothing to the checkers.
+struct Inside {
+  Inside() {
+    ++checks_paused;
+  }
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
+  ~Inside() {
+    --checks_paused;
+  }
+};
+
+}  // namespace
+
+void configure_checks(const CheckSettings& settings) {
+  is_checking = false;
+  check_settings = settings;
+  check_settings.hooks.current_stream = [] {
+    return checked(stream_on(current_device()));
+  };
+  settings.events->configure(
+      settings.is_strict, settings.sanitizes, check_settings.hooks);
+  checkers.clear();
+  if (settings.is_strict) {
+    checkers.push_back(&fresh_strict_checker());
+  }
+  if (settings.sanitizes) {
+    checkers.push_back(&sanitizing_checker());
+  }
+  is_checking = !checkers.empty();
+}
+
+c10::Stream stream_on(c10::DeviceIndex device) {
+  return c10::Stream(
+      c10::Stream::UNSAFE, {kSim, device}, current_stream(device));
+}
+
+void run_checked(
+    const c10::OperatorHandle& op, c10::DeviceIndex device, c10::Stack& stack,
+    c10::function_ref<void()> run) {
+  if (checks_paused > 0) {
+    run();
+    return;
+  }
+  OperatorCall call{
+      op, base_name(op.schema()), arguments_of(op, stack), device};
+  for (Checker* checker : checkers) {
+    checker->before(call);
+  }
+  const auto wait = wait_in(call);
+  if (wait && check_settings.is_strict) {
+    checkers[0]->host_waits(*wait, stream_on(device));
+  }
+  // Only the sanitizer looks at them afterwards.
+  c10::SmallVector<IValue, 8> given;
+  if (check_settings.sanitizes) {
+    given.append(call.arguments.begin(), call.arguments.end());
+  }
+  call.arguments = given;
+  try {
+    const Inside inside;
+    run();
+  } catch (const c10::Error& error) {
+    for (Checker* checker : checkers) {
+      checker->failed(call, error);
+    }
+    throw;
+  }
+  for (Checker* checker : checkers) {
+    checker->after(call, std::span(stack).last(op.schema().returns().size()));
+  }
+  // Staging need not wait for the stream, unless the data comes from there.
+  if (wait && check_settings.sanitizes &&
+      (wait != HostWait::kForStaging || !on_device(given[0].toTensor()))) {
+    checkers.back()->host_waits(HostWait::kForStream, stream_on(device));
+  }
+}
+
+bool concerns_strict(const c10::OperatorHandle& op) {
+  return may_read_back(op) || has_strict_rule(base_name(op.schema()));
+}
+
+void tell_checkers_of_allocation() {
+  for (Checker* checker : checkers) {
+    checker->allocating();
+  }
+}
+
+void check_host_wait(HostWait wait, c10::Stream stream) {
+  if (is_checking.load(std::memory_order_relaxed)) {
+    for (Checker* checker : checkers) {
+      checker->host_waits(wait, stream);
+    }
+  }
+}
+
+// CUDA goes through a buffer of its own for any other memory or layout.
+bool copies_in_background(const OperatorCall& call) {
+  const at::Tensor& to = call.arguments[0].toTensor();
+  const at::Tensor& host = on_device(to) ? call.arguments[1].toTensor() : to;
+  return call.arguments[2].toBool() && host.is_cpu() && host.has_storage() &&
+         host.is_non_overlapping_and_dense() &&
+         is_pinned(host.storage().data());
+}
+
+}  // namespace uncuda::sim

@@ -1,0 +1,17 @@
+// Where CUDA's kernels differ from the CPU's. docs/strict.md gives the sources.
+#pragma once
+
+#include <functional>
+
+#include "sim/checking.h"
+
+namespace uncuda::sim {
+
+// Takes an `OperatorCall::name`.
+bool has_strict_rule(std::string_view name);
+
+// What CUDA does otherwise with this call, which is mostly to throw. Null if
+// there is nothing.
+std::function<void()> refusal_of(const OperatorCall& call);
+
+}  // namespace uncuda::sim

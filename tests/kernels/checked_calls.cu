@@ -1,0 +1,39 @@
+// Does what its argument names, and prints the last error twice.
+#include <cstdio>
+#include <string>
+#include <vector>
+
+__global__ void __launch_bounds__(128) fill(float* x) {
+  x[threadIdx.x] = 1;
+}
+
+int main(int, char** words) {
+  const std::string name = words[1];
+  std::vector<float> host(300);
+  float* x;
+  cudaMalloc(&x, 1024);
+  if (name == "opted-in")
+    cudaFuncSetAttribute(fill, cudaFuncAttributeMaxDynamicSharedMemorySize, 64 << 10);
+  if (name == "shared" || name == "opted-in") {
+    fill<<<1, 32, 64 << 10>>>(x);
+  } else if (name == "bounds") {
+    fill<<<1, 256>>>(x);
+  } else if (name == "host") {
+    fill<<<1, 32>>>(host.data());
+  } else if (name == "copy") {
+    cudaMemcpy(x, host.data(), 1028, cudaMemcpyHostToDevice);
+  } else {
+    cudaStream_t stream;
+    cudaStreamCreateWithFlags(&stream, name == "blocking" ? cudaStreamDefault : cudaStreamNonBlocking);
+    fill<<<1, 32, 0, stream>>>(x);
+    if (name == "event") {
+      cudaEvent_t filled;
+      cudaEventCreate(&filled);
+      cudaEventRecord(filled, stream);
+      cudaStreamWaitEvent(0, filled);
+    }
+    cudaMemcpy(host.data(), x, 128, cudaMemcpyDeviceToHost);
+  }
+  for (int turn = 0; turn < 2; ++turn)
+    std::puts(cudaGetErrorName(cudaGetLastError()));
+}

@@ -1,0 +1,98 @@
+// Kernels for --sanitize. Each has one fault, unless it is told to be mended.
+// All get 128 floats in `x` and `y`, and two blocks of 64 threads.
+#define KERNEL(name) \
+  extern "C" __global__ void name(float* x, float* y, int mended)
+#define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
+
+__device__ int counts[4];
+__device__ unsigned blocks_done;
+
+KERNEL(one_past_the_end) {
+  y[INDEX] = x[INDEX + (mended ? 0 : 1)] + 1;  // out-of-bounds
+}
+
+KERNEL(past_a_shared_array) {
+  __shared__ float row[64];
+  row[threadIdx.x + (mended ? 0 : 1)] = 1;  // out-of-bounds
+  __syncthreads();
+  y[INDEX] = row[1];
+}
+
+KERNEL(past_a_variable) {
+  atomicAdd(&counts[threadIdx.x % (mended ? 4 : 5)], 1);  // out-of-bounds
+}
+
+KERNEL(misaligned_vector) {
+  const float4 four = *(float4*)(x + (mended ? 4 : 2));  // misaligned
+  y[INDEX] = four.x + four.y + four.z + four.w;
+}
+
+KERNEL(missing_barrier) {
+  __shared__ float row[64];
+  row[threadIdx.x] = threadIdx.x;  // shared-race
+  if (mended)
+    __syncthreads();
+  y[INDEX] = row[63 - threadIdx.x] * 2;  // shared-race
+}
+
+KERNEL(missing_warp_barrier) {
+  __shared__ unsigned char row[64];
+  row[threadIdx.x] = threadIdx.x + 1;  // shared-race
+  if (mended)
+    __syncwarp();
+  y[INDEX] = row[threadIdx.x ^ 1];  // shared-race
+}
+
+KERNEL(sum_without_atomics) {
+  if (threadIdx.x != 0)
+    return;
+  if (mended)
+    atomicAdd(y, x[blockIdx.x]);
+  else
+    *y += x[blockIdx.x];  // global-race
+}
+
+KERNEL(last_block_without_a_fence) {
+  if (threadIdx.x != 0)
+    return;
+  y[blockIdx.x] = 5;  // global-race
+  if (mended)
+    __threadfence();
+  if (atomicInc(&blocks_done, 1) == 1)
+    x[0] = y[0] + y[1];  // global-race
+}
+
+KERNEL(barrier_in_a_condition) {
+  if (mended || threadIdx.x < 32)
+    __syncthreads();
+  y[INDEX] = 2;  // divergent-barrier
+}
+
+KERNEL(shared_memory_never_written) {
+  __shared__ float row[64];
+  if (mended || threadIdx.x < 32)
+    row[threadIdx.x] = 1;
+  __syncthreads();
+  y[INDEX] = row[threadIdx.x] * 2;  // unwritten
+}
+
+// Common ways that look like faults, and do no harm.
+KERNEL(harmless) {
+  __shared__ volatile float sums[64];
+  if (threadIdx.x >= 48)
+    return;
+  x[0] = 7;
+  sums[threadIdx.x] = 1;
+  __syncthreads();
+  if (threadIdx.x < 16)
+    sums[threadIdx.x] += sums[threadIdx.x + 1];
+  int old = *(int*)y, expected;
+  do {
+    expected = old;
+    old = atomicCAS((int*)y, expected, expected + 1);
+  } while (old != expected);
+}
+
+KERNEL(doubles) {
+  y[INDEX] = x[INDEX] * 2;
+}
