@@ -1,6 +1,7 @@
 // cuRAND's entry points on the host.
 #include <uncuda/cuda/curand.h>
 
+#include "checks/modes.h"
 #include "kernels/libraries/job.h"
 #include "kernels/libraries/random_streams.h"
 #include "kernels/libraries/sobol.h"
@@ -259,6 +260,8 @@ curandStatus_t curandCreatePoissonDistribution(
   }
   if (generators::is_lambda(lambda)) {
     *distribution = new curandDiscreteDistribution_st{lambda};
+    // Kernels read it.
+    uncuda::checks::events().allocated({*distribution, sizeof **distribution});
   }
   return generators::in_range(generators::is_lambda(lambda));
 }
@@ -268,6 +271,7 @@ curandStatus_t curandDestroyDistribution(
   if (distribution == nullptr) {
     return CURAND_STATUS_NOT_INITIALIZED;
   }
+  uncuda::checks::events().freed(distribution, sizeof *distribution, {});
   delete distribution;
   return CURAND_STATUS_SUCCESS;
 }

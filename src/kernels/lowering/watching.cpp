@@ -175,11 +175,16 @@ class Watching {
     if (!kind) {
       tell(next, Ordering::kSomeThreads);
     } else if (kind <= Wait::kCount) {
+      // LLVM may have copied one barrier into several branches.
+      const std::int64_t number =
+          barrier_numbers_
+              .try_emplace(
+                  InstructionGetDebugLoc(call), barrier_numbers_.size())
+              .first->second;
       constexpr std::int64_t kMixing = 0x2545F491;
       Value mixed =
           code.binary(kMul, code.load(integer(32), barriers_), kMixing);
-      code.store(
-          code.binary(kAdd, mixed, (2 * ++barrier_count_) + 1), barriers_);
+      code.store(code.binary(kAdd, mixed, (2 * number) + 1), barriers_);
       code.store(i32(0), steps_);
     } else if (
         kind < Wait::kConverge && constant_of(GetOperand(call, 1)) == -1) {
@@ -391,7 +396,7 @@ class Watching {
   Value watcher_ = nullptr, rank_ = nullptr;
   // The thread's two counters.
   Value barriers_ = nullptr, steps_ = nullptr;
-  int barrier_count_ = 0;
+  std::map<Metadata, std::int64_t> barrier_numbers_;
   Values sites_;
   // As in `checks::Sites`, but -1 stands for any other address.
   std::set<std::int64_t> written_;

@@ -87,8 +87,9 @@ class TileOfWarps {
   static void sync() {
     __syncwarp();
     if (uncuda::kernels::lane_id() == 0) {
+      __threadfence_block();
       const unsigned phase = atomicAdd(&arrivals(), 1U) / kWarps;
-      while (arrivals() / kWarps == phase) {
+      while (__atomic_load_n(&arrivals(), __ATOMIC_RELAXED) / kWarps == phase) {
         uncuda_wait(uncuda::kernels::Wait::kSpin);
       }
     }

@@ -137,6 +137,7 @@ inline void initialise(char* barrier, U32 count) {
 // Gives the state before, as the token to wait with.
 inline U64 arrive(
     char* barrier, U32 count, U32 bytes = 0, bool leaves = false) {
+  __atomic_signal_fence(__ATOMIC_RELEASE);
   return kernels::update_atomically(
       reinterpret_cast<U64*>(barrier), [=](U64 bits) {
         auto state = copy_bits<MemoryBarrier>(bits);
