@@ -36,6 +36,15 @@ std::size_t count_masks(const IValue& indices) {
   return count;
 }
 
+// It is copied to the device first.
+bool has_host_index(const IValue& indices) {
+  bool found = false;
+  for_each_tensor(indices, [&](const at::Tensor& index) {
+    found = found || (index.is_cpu() && index.numel() != 0);
+  });
+  return found;
+}
+
 // How CUDA's kernel has the host wait. torch tags the operators whose results
 // the host must see, if only for their shape.
 std::optional<HostWait> wait_in(const OperatorCall& call) {
@@ -50,11 +59,13 @@ std::optional<HostWait> wait_in(const OperatorCall& call) {
     return values[2].toBool() ? HostWait::kForStaging : HostWait::kForStream;
   }
   if (call.name == "index") {
-    waits = count_masks(values[1]) != 0;
+    waits = count_masks(values[1]) != 0 || has_host_index(values[1]);
   } else if (call.name == "_index_put_impl") {
     // One mask with a number is `masked_fill_`.
     const std::size_t masks = count_masks(values[1]);
-    waits = masks >
+    waits =
+        has_host_index(values[1]) ||
+        masks >
             (values[2].toTensor().numel() != 1 || values[3].toBool() ? 0 : 1);
   } else if (call.name == "repeat_interleave") {
     waits = values[1].isNone();

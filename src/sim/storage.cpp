@@ -42,7 +42,7 @@ struct Backing {
         owns_its_data(host)) {
       keeper = {
           [](void* kept) { delete static_cast<c10::Storage*>(kept); },
-          new c10::Storage(std::move(host))};
+          new (std::nothrow) c10::Storage(std::move(host))};
     }
     check_settings.events->freed(announced.start, announced.bytes, keeper);
   }

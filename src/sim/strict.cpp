@@ -73,7 +73,7 @@ class Strict final : public Checker {
     const auto says = [text](const char* part) {
       return text.find(part) != std::string_view::npos;
     };
-    if (call.name == "_assert_async" ||
+    if ((call.name == "_assert_async" && !says("is ambiguous")) ||
         (!call.name.empty() && std::ranges::any_of(kAssertedOnDevice, says) &&
          !says("with size 0"))) {
       const std::string cause =

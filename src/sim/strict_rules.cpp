@@ -234,6 +234,29 @@ Refusal for_transform(const OperatorCall& call) {
   return nullptr;
 }
 
+Refusal for_addcmul(const OperatorCall& call) {
+  for (const char* name : {"self", "tensor1"}) {
+    if (argument_named(call, name).toTensor().is_cpu()) {
+      return error_saying(
+          c10::str(
+              "CPU Scalar support for ", name,
+              " argument is not supported when calling addcmul on CUDA "
+              "tensors."));
+    }
+  }
+  return nullptr;
+}
+
+Refusal for_scatter(const OperatorCall& call) {
+  const IValue& reduce = argument_named(call, "reduce");
+  const bool multiplies =
+      reduce.isString() && reduce.toStringRef() == "multiply";
+  return multiplies
+             ? for_type(
+                   call, type_bits({at::kComplexFloat, at::kComplexDouble}))
+             : nullptr;
+}
+
 Refusal for_scaled_product(const OperatorCall& /*call*/) {
   return check_settings.capability >= 89
              ? nullptr
@@ -300,6 +323,8 @@ Rules make_rules() {
   give(kMissingKernels, for_missing_kernel);
   give("native_layer_norm native_group_norm", for_norm);
   give("_fft_r2c _fft_c2c", for_transform);
+  give("addcmul", for_addcmul);
+  give("scatter", for_scatter);
   give("_int_mm", for_integer_product);
   give("_scaled_mm _scaled_mm_v2", for_scaled_product);
   give("div floor_divide fmod remainder", for_division);
