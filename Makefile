@@ -36,7 +36,8 @@ MAIN_JOB := $(addprefix tests/python/,_activation/test_programs.py _cli/test_run
 MAIN_JOB += $(addprefix tests/python/_libraries/,test_random_triton.py test_triton_language.py)
 # Of those, these are long, and add little on a second build of torch.
 NOT_REPEATED := not (stand_in or test_on_cpu or stays_flat or inductor_trains or example_trains or \
-	every_layout or test_convolutions or huge_result or torchrun_workers or absent_backend)
+	every_layout or test_convolutions or huge_result or torchrun_workers or absent_backend or \
+	kernel_findings or checked_runs)
 # `make test` runs this long one only from the wheel.
 PACKAGE_TEST := \
 	tests/python/_cuda_source/test_extensions.py::test_a_package_is_installed_with_its_operators

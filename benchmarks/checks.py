@@ -18,7 +18,7 @@ import torch
 
 import uncuda
 
-ROUNDS = 7
+ROUNDS = 5
 MODES: dict[str, dict[str, Any]] = {
     "": {},
     "strict": {"strict": True},

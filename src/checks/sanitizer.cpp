@@ -22,7 +22,9 @@ class Sanitizer final : public Events {
   void allocated(const Allocation& allocation) override {
     const bool is_unset = allocation.is_unset && sanitizes() &&
                           allocation.bytes <= kMostUnsetBytes;
-    const char* lines = is_unset ? python_lines() : "";
+    // cudaMalloc holds a lock, under which it must not wait for the GIL.
+    const char* lines =
+        is_unset && allocation.card_address != 0 ? python_lines() : "";
     if (is_unset) {
       fill_unset(allocation.start, allocation.bytes);
     }

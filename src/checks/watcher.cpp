@@ -98,11 +98,11 @@ void Watcher::watch_bytes(
     std::uintptr_t origin, Progress thread, const void* value) {
   Cursor& cursor = cursors_[site];
   const std::size_t offset = address - cursor.begin;
-  if (offset >= cursor.size || bytes > cursor.size - offset ||
-      origin != cursor.origin || (address & cursor.misalignment) != 0) {
-    if (!aim(cursor, address, bytes, origin, thread.rank())) {
-      return;
-    }
+  const bool has_moved =
+      offset >= cursor.size || bytes > cursor.size - offset ||
+      origin != cursor.origin || (address & cursor.misalignment) != 0;
+  if (has_moved && !aim(cursor, address, bytes, origin, thread.rank())) {
+    return;
   }
   if (cursor.target != nullptr) {
     cursor.lowest = std::min(cursor.lowest, address);

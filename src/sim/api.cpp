@@ -173,7 +173,7 @@ UNCUDA_EXPORT uncuda_sim_set_sync_debug_mode(std::int64_t mode) {
 }
 
 UNCUDA_EXPORT uncuda_sim_set_capturing(std::int64_t is_on) {
-  set_capturing(is_on != 0);
+  is_capturing = is_on != 0;
   return nullptr;
 }
 

@@ -67,6 +67,9 @@ std::optional<HostWait> wait_in(const OperatorCall& call) {
         has_host_index(values[1]) ||
         masks >
             (values[2].toTensor().numel() != 1 || values[3].toBool() ? 0 : 1);
+  } else if (call.name == "_linalg_eigh" || call.name == "_linalg_svd") {
+    // They read the solver's status back.
+    waits = true;
   } else if (call.name == "repeat_interleave") {
     waits = values[1].isNone();
   } else {

@@ -80,6 +80,9 @@ void check_host_wait(HostWait wait, c10::Stream stream);
 // Whether a copy between the host and the device leaves the host to go on.
 bool copies_in_background(const OperatorCall& call);
 
+// Whether this thread is capturing a CUDA graph.
+inline thread_local bool is_capturing = false;
+
 // While it is above 0, this thread's operators are uncuda's own business.
 inline thread_local int checks_paused = 0;
 

@@ -117,13 +117,18 @@ Purpose purpose_of(const OperatorCall& call, std::size_t at) {
     return Purpose::kOverwrites;
   }
   if (call.name == "copy") {
-    return on_device(call.arguments[0].toTensor()) ? Purpose::kMoves
-                                                   : Purpose::kShows;
+    return is_capturing || on_device(call.arguments[0].toTensor())
+               ? Purpose::kMoves
+               : Purpose::kShows;
   }
-  // A product is added to nothing if `beta` is 0.
+  // A product is added to nothing if `beta` is 0. A real capture reads nothing.
   const auto beta =
       at == 0 ? schema.argumentIndexWithName("beta") : std::nullopt;
-  const bool is_ignored = beta && call.arguments[*beta].toScalar().equal(0);
+  const auto includes =
+      at == 0 ? schema.argumentIndexWithName("include_self") : std::nullopt;
+  const bool is_ignored = is_capturing ||
+                          (beta && call.arguments[*beta].toScalar().equal(0)) ||
+                          (includes && !call.arguments[*includes].toBool());
   const bool is_scratch = name == "noise" || name == "reserve" ||
                           name == "rng_state" || name.starts_with("philox") ||
                           name.starts_with("save_") || name == "bag_size" ||

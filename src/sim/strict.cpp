@@ -41,8 +41,6 @@ bool is_excused() {
   return check_settings.hooks.is_stand_in();
 }
 
-thread_local bool is_capturing = false;
-
 class Strict final : public Checker {
  public:
   Strict() {
@@ -108,7 +106,7 @@ class Strict final : public Checker {
       allocating();
     }
     const bool is_reported =
-        sync_debug_mode != 0 && wait <= HostWait::kForDevice;
+        sync_debug_mode != 0 && wait == HostWait::kForStream;
     if (!(is_capturing || is_reported) || is_excused()) {
       return;
     }
@@ -144,10 +142,6 @@ Checker& fresh_strict_checker() {
 
 void set_sync_debug_mode(std::int64_t mode) {
   Strict::strict().sync_debug_mode = mode;
-}
-
-void set_capturing(bool is_on) {
-  is_capturing = is_on;
 }
 
 }  // namespace uncuda::sim

@@ -5,12 +5,10 @@
 
 namespace uncuda::sim {
 
-// With no error left over, and no capture.
+// With no error left over.
 Checker& fresh_strict_checker();
 
 // 1 warns of each wait for the device, and 2 refuses it.
 void set_sync_debug_mode(std::int64_t mode);
-// For the calling thread.
-void set_capturing(bool is_on);
 
 }  // namespace uncuda::sim

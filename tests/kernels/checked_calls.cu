@@ -18,6 +18,10 @@ int main(int, char** words) {
     fill<<<1, 32, 64 << 10>>>(x);
   } else if (name == "bounds") {
     fill<<<1, 256>>>(x);
+  } else if (name == "advised") {
+    int blocks, threads;
+    cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, fill);
+    fill<<<1, threads>>>(x);
   } else if (name == "host") {
     fill<<<1, 32>>>(host.data());
   } else if (name == "copy") {

@@ -131,7 +131,12 @@ Values operands(Value user) {
 Values users(Value value) {
   Values all;
   for (Use use : listed(GetFirstUse(value), GetNextUse)) {
-    all.push_back(GetUser(use));
+    // LLVM keeps a constant that nothing uses any more.
+    if (Value user = GetUser(use); IsConstant(user) == 0 ||
+                                   IsAGlobalValue(user) != nullptr ||
+                                   !users(user).empty()) {
+      all.push_back(user);
+    }
   }
   return all;
 }

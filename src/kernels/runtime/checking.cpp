@@ -199,20 +199,31 @@ void note_transfer(
   }
 }
 
+unsigned most_threads_of(const void* kernel) {
+  const auto lock = lock_runtime();
+  const auto found = lasting<CheckedKernels>().find(kernel);
+  const bool is_bounded = checks::is_strict() &&
+                          found != lasting<CheckedKernels>().end() &&
+                          found->second.source->most_threads != 0;
+  return is_bounded ? found->second.source->most_threads : kMaxBlockThreads;
+}
+
 std::optional<int> launch_with_checks(
     const cudaKernelNodeParamsV2& launch, bool is_cooperative) {
   auto lock = lock_runtime();
   const auto found = lasting<CheckedKernels>().find(launch.func);
   if (found == lasting<CheckedKernels>().end()) {
+    lock.unlock();
+    if (const CompiledKernel* kernel = find_kernel(launch.func)) {
+      tell_unwatched(kernel->name, "since an older uncuda has built it");
+    }
     return {};
   }
   Checked& checked = found->second;
   lock.unlock();
   const dim3 block = launch.blockDim;
-  if (const std::uint64_t most = checked.source->most_threads;
-      most != 0 && checks::is_strict()) {
-    need(std::uint64_t{block.x} * block.y * block.z <= most);
-  }
+  const std::uint64_t threads = std::uint64_t{block.x} * block.y * block.z;
+  need(threads <= most_threads_of(launch.func) || threads > kMaxBlockThreads);
   announce_variables();
   // Alone, `--strict` is to cost little, and a like launch has the like faults.
   if (!checks::sanitizes()) {

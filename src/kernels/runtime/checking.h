@@ -31,6 +31,9 @@ void note_transfer(
     const char* name, cudaExtent extent, const cudaPitchedPtr& to,
     const cudaPitchedPtr& from = {});
 
+// The most that a launch may have. Only `--strict` goes by the launch bounds.
+unsigned most_threads_of(const void* kernel);
+
 // Runs the kernel's watched form, if this launch needs that, and gives the
 // result of `start`. Throws if it exceeds the kernel's launch bounds.
 std::optional<int> launch_with_checks(

@@ -177,7 +177,7 @@ cudaError_t uncuda_function_attributes(
     cudaFuncAttributes* attributes, const void* kernel, int architecture) {
   return attempt_locked([&] {
     cudaFuncAttributes& it = given(attributes) = {};
-    it.maxThreadsPerBlock = kMaxBlockThreads;
+    it.maxThreadsPerBlock = static_cast<int>(most_threads_of(kernel));
     it.maxDynamicSharedSizeBytes = preferences_of(kernel).shared_bytes;
     it.preferredShmemCarveout = preferences_of(kernel).carveout;
     it.ptxVersion = it.binaryVersion = architecture / 10;
@@ -265,7 +265,7 @@ cudaError_t cudaFuncGetParamInfo(
 
 // By the card's limits. Registers and static shared memory count for nothing.
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-    int* blocks, const void* /*kernel*/, int threads, size_t shared_bytes,
+    int* blocks, const void* kernel, int threads, size_t shared_bytes,
     unsigned /*flags*/) {
   return attempt([&] {
     need(threads > 0);
@@ -279,7 +279,8 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
              std::max<size_t>(
                  shared_bytes + card.reservedSharedMemPerBlock, 1)});
     const bool can_run =
-        threads <= int{kMaxBlockThreads} && shared_bytes <= most_shared_bytes();
+        std::cmp_less_equal(threads, most_threads_of(kernel)) &&
+        shared_bytes <= most_shared_bytes();
     given(blocks) = can_run ? std::max(static_cast<int>(most), 1) : 0;
   });
 }

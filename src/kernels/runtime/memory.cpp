@@ -103,6 +103,7 @@ cudaError_t cudaFree(void* memory) {
 cudaError_t cudaFreeHost(void* memory) {
   return attempt_locked([&] {
     forbid_unsafe_call();
+    uncuda::checks::events().waited_for_device(device_hooks().current());
     need(
         memory == nullptr ||
         (is_on_host(given(allocation_at(memory))) && release(memory)));

@@ -4,7 +4,7 @@
 #include "expect.cuh"
 
 // Each step appends a digit, so the number tells their order.
-__global__ void append(long long* number, int digit = 9) {
+__global__ void __launch_bounds__(32) append(long long* number, int digit = 9) {
   *number = *number * 10 + digit;
 }
 

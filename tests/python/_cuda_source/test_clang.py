@@ -189,7 +189,7 @@ def test_library_headers_are_precompiled_whatever_follows_them(tmp_path, monkeyp
 INSTANCES = """\
     #include <array>
     __device__ int launches;
-    template <int N> __global__ void k(int* out) {
+    template <int N> __global__ void __launch_bounds__(64) k(int* out) {
       __shared__ int fixed[32];
       extern __shared__ int dynamic[];
       const std::array<int, 2> factors{N, 100};

@@ -75,7 +75,7 @@ class CUDAGraph:
         if self._steps is not None or _capturing:
             raise RuntimeError("This CUDAGraph already holds a capture, or another is under way")
         if torch.cuda.current_stream() == torch.cuda.default_stream():
-            log.warn_that_cuda_refuses("CUDA graphs must be captured on a non-default stream")
+            log.warn_that_cuda_refuses("CUDA graphs must be captured on a non-default stream.")
         self._pool = getattr(pool, "id", pool) or self._pool
         self._recorder = Recorder(torch.device("cuda").type)
         self._memory = GraphPool(self._pool)

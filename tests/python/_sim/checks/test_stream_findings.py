@@ -177,9 +177,10 @@ def test_unwritten_values_are_followed_through_copies(findings):
 
 
 def test_a_graph_is_in_the_stream_of_its_replay(findings):
-    x, graph = ones(256), torch.cuda.CUDAGraph()
+    x, graph = torch.empty(256, device="cuda"), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         y = x * 2
+    x.fill_(1)
     graph.replay()
     assert y.sum().item() == 512
     assert findings() == ""
