@@ -26,7 +26,7 @@ struct View {
         }
       }
     }
-    bytes = all;
+    bytes = std::move(all);
   }
 
   checks::Footprint footprint() const {

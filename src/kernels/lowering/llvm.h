@@ -94,6 +94,7 @@ enum TypeKind : unsigned {
   kIntegerType = 8,
   kStructType = 10,
   kPointerType = 12,
+  kVectorType = 13,
 };
 
 enum Linkage : unsigned {

@@ -60,6 +60,26 @@ std::string declare_vector_forms(
   return forms;
 }
 
+bool is_used_twice(Value value) {
+  const Values all = users(value);
+  return all.size() == 1
+             ? (opcode(all[0]) == kBitCast || opcode(all[0]) == kFreeze) &&
+                   is_used_twice(all[0])
+             : !all.empty();
+}
+
+// For a use of half a vector, x86's code generator would load that half again.
+// In a race that is harmless on a GPU, a variable would then have two values.
+void load_vectors_once(Value function) {
+  for (Value instruction : instructions(function)) {
+    if (opcode(instruction) == kLoad &&
+        GetTypeKind(TypeOf(instruction)) == kVectorType &&
+        is_used_twice(instruction)) {
+      SetVolatile(instruction, 1);
+    }
+  }
+}
+
 }  // namespace
 
 void configure_for_device() {
@@ -92,6 +112,9 @@ void optimise(Module device, Machine machine) {
   run_passes(device, "default<O3>", machine);
   release_kept(device);
   run_passes(device, "globaldce");
+  for (Value function : functions(device)) {
+    load_vectors_once(function);
+  }
 }
 
 }  // namespace uncuda::lowering
