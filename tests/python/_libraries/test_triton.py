@@ -119,6 +119,21 @@ def test_interpreted_narrowing_rounds_to_nearest(sim, interpreted, dtype):
     assert torch.equal(out.float(), x.to(dtype).float())
 
 
+@triton.jit
+def add_to_rows(out, swapped):
+    rows = tl.arange(0, 4)[:, None]
+    at = rows * 8 + tl.arange(0, 8)[None, :]
+    tl.atomic_add(out + at, rows + 1, rows < 3)
+    tl.atomic_cas(swapped + at, at * 0, tl.broadcast_to(rows + 1, 4, 8))
+
+
+def test_atomics_take_broadcast_operands(device, either_way):
+    out, swapped = torch.zeros(2, 4, 8, dtype=torch.int32, device="cuda")
+    add_to_rows[(1,)](out, swapped)
+    assert out.tolist() == [[each] * 8 for each in (1, 2, 3, 0)]
+    assert swapped.tolist() == [[each] * 8 for each in (1, 2, 3, 4)]
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_dot_and_atomics(device, either_way, dtype):
     a, b = torch.randn(2, 16, 16, device="cuda").to(dtype)

@@ -131,6 +131,15 @@ class _Repairs:
 
         return update
 
+    def atomic_operands(self, original: Function) -> Function:
+        """Its atomics ignore strides, and so would read past an operand that is broadcast."""
+
+        def dense(value: Any) -> Any:
+            is_tensor = isinstance(getattr(value, "data", None), np.ndarray)
+            return self._handle(value.data.copy(order="C"), value.dtype) if is_tensor else value
+
+        return lambda builder, *operands: original(builder, *map(dense, operands))
+
     def descriptor_load(self, original: Function) -> Function:
         def load(builder: Any, descriptor: Any, *args: Any, **kwargs: Any) -> Any:
             kind = descriptor.base.dtype.element_ty
@@ -176,6 +185,7 @@ def install(interpreter: Any, target: Target, journal: Journal) -> None:
         (builder, "create_dot", repairs.dot),
         (builder, "cast_impl", repairs.cast),
         (builder, "create_atomic_rmw", repairs.atomic),
+        (builder, "create_atomic_rmw create_atomic_cas", repairs.atomic_operands),
         (builder, "create_descriptor_load", repairs.descriptor_load),
         (interpreter, "_convert_float", repairs.conversion),
         (interpreter, "_patch_lang_tensor", repairs.loop_bounds),
