@@ -304,7 +304,12 @@ def test_the_sources_are_real_cuda(tmp_path):
         pytest.skip("needs nvcc")
     # As one file, which saves reading NVIDIA's headers for each.
     everything = tmp_path / "everything.cu"
-    everything.write_text("".join(f'#include "{path}"\n' for path in sorted(SOURCES.glob("*.cu"))))
+    everything.write_text(
+        "".join(
+            f'#define main main_of_{path.stem}\n#include "{path}"\n#undef main\n'
+            for path in sorted(SOURCES.glob("*.cu"))
+        )
+    )
     command = [nvcc, "-std=c++17", "--extended-lambda", "-arch=sm_80", "-w", "-c", everything]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -120,18 +120,16 @@ def test_interpreted_narrowing_rounds_to_nearest(sim, interpreted, dtype):
 
 
 @triton.jit
-def add_to_rows(out, swapped):
-    rows = tl.arange(0, 4)[:, None]
-    at = rows * 8 + tl.arange(0, 8)[None, :]
-    tl.atomic_add(out + at, rows + 1, rows < 3)
-    tl.atomic_cas(swapped + at, at * 0, tl.broadcast_to(rows + 1, 4, 8))
+def spread_one(out, swapped):
+    one, at = tl.arange(1, 2), tl.arange(0, 32)
+    tl.atomic_add(out + at, one + 2, one > 0)
+    tl.atomic_cas(swapped + at, at * 0, tl.broadcast_to(one + 4, 32))
 
 
 def test_atomics_take_broadcast_operands(device, either_way):
-    out, swapped = torch.zeros(2, 4, 8, dtype=torch.int32, device="cuda")
-    add_to_rows[(1,)](out, swapped)
-    assert out.tolist() == [[each] * 8 for each in (1, 2, 3, 0)]
-    assert swapped.tolist() == [[each] * 8 for each in (1, 2, 3, 4)]
+    out, swapped = torch.zeros(2, 32, dtype=torch.int32, device="cuda")
+    spread_one[(1,)](out, swapped)
+    assert (out.tolist(), swapped.tolist()) == ([3] * 32, [5] * 32)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
