@@ -45,7 +45,7 @@ def _running(target: Target) -> Callable[..., Any]:
         from . import variants
 
         try:
-            variant, arguments = variants.find(kernel, args, kwargs)
+            variant, arguments = variants.find(kernel, args, kwargs, target.options)
         except variants.UnknownRelease as reason:
             log.warn_once(f"kernels run {_SLOWLY}, since {reason}")
             return interpret()

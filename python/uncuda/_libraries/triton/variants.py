@@ -13,7 +13,6 @@ from torch.utils._python_dispatch import _disable_current_modes
 from triton.compiler import errors
 
 from uncuda import _kernels
-from uncuda._backends import session
 from uncuda._backends.target import Target
 from uncuda._base.settings import Options
 from uncuda._tables.backends import Backend
@@ -23,12 +22,6 @@ from . import capturing, frontend
 from .arguments import skip, tensor_in
 from .compiling import NativeKernel
 from .interpreting import language_lock
-
-
-def _in_force() -> Options:
-    target = session.active_target()
-    assert target is not None
-    return target.options
 
 
 class NotCompiled(Exception):
@@ -59,14 +52,16 @@ class Variant:
     n_regs = 1
     n_spills = 0
 
-    def __init__(self, name: str, kinds: tuple[Any, ...], module: str, options: Any) -> None:
+    def __init__(
+        self, name: str, kinds: tuple[Any, ...], module: str, options: Any, is_watched: bool
+    ) -> None:
         self.name = name
         self.asm = {"ttir": module}
         self.metadata = SimpleNamespace(**vars(options), name=name, shared=1)
         self.kinds = kinds
         #: Is set by the launch that returns it.
         self.relaunch: Callable[[Any, Any], None]
-        self.native = NativeKernel(module, options.enable_fp_fusion, _in_force().sanitize)
+        self.native = NativeKernel(module, options.enable_fp_fusion, is_watched)
 
     def __getitem__(self, grid: Any) -> Callable[..., None]:
         """It takes every argument in order, with or without the constants at the end."""
@@ -97,9 +92,11 @@ def _first_line(error: BaseException) -> str:
     return str(getattr(error, "error_message", None) or error).strip().partition("\n")[0]
 
 
-def _make(name: str, kinds: Any, get_module: Callable[[], Any]) -> Variant | tuple[str, bool]:
+def _make(
+    name: str, kinds: Any, get_module: Callable[[], tuple[str, Any]], is_watched: bool
+) -> Variant | tuple[str, bool]:
     try:
-        return Variant(name, kinds, *get_module())
+        return Variant(name, kinds, *get_module(), is_watched)
     except errors.CompilationError as error:
         root: BaseException = error
         while root.__cause__ is not None:
@@ -114,7 +111,9 @@ def _make(name: str, kinds: Any, get_module: Callable[[], Any]) -> Variant | tup
         return said.rpartition("error: ")[2], False
 
 
-def _identify(kernel: Any, variants: _Variants, args: Any, kwargs: Any) -> tuple[Any, ...]:
+def _identify(
+    kernel: Any, variants: _Variants, args: Any, kwargs: Any, checks: Options
+) -> tuple[Any, ...]:
     """Returns a variant's key, and then the kinds, arguments and options that it is made of."""
     arguments, specialization, given = variants.bind(*args, **kwargs)
     options = {name: given[name] for name in frontend.OPTIONS if given.get(name) is not None}
@@ -122,20 +121,19 @@ def _identify(kernel: Any, variants: _Variants, args: Any, kwargs: Any) -> tuple
     kinds = tuple(kind for kind, _ in specialization)
     every = frontend.leaves(kinds, arguments.values())
     constants = [_spelled(value) for _, kind, value in every if kind == "constexpr"]
-    checks = _in_force()
     if checks.strict:
         frontend.check_options(given)
     key = (kernel.cache_key, kinds, checks.strict, checks.sanitize, *constants, *options.items())
     return key, kinds, arguments, options
 
 
-def find(kernel: Any, args: Any, kwargs: Any) -> tuple[Variant, dict[str, Any]]:
+def find(kernel: Any, args: Any, kwargs: Any, checks: Options) -> tuple[Variant, dict[str, Any]]:
     """Returns it, and the arguments by name. Raises NotCompiled."""
     if (variants := vars(kernel).get("_uncuda_variants")) is None:
         if not frontend.is_known():
             raise UnknownRelease(f"uncuda does not know Triton {triton.__version__}")
         variants = kernel._uncuda_variants = _Variants(kernel)
-    identify = functools.partial(_identify, kernel, variants, args, kwargs)
+    identify = functools.partial(_identify, kernel, variants, args, kwargs, checks)
     try:
         key, kinds, arguments, options = identify()
     except (TypeError, RuntimeError) as error:
@@ -145,11 +143,11 @@ def find(kernel: Any, args: Any, kwargs: Any) -> tuple[Variant, dict[str, Any]]:
 
     def get_module() -> tuple[str, Any]:
         with language_lock:
-            card = torch.cuda.get_device_capability() if _in_force().strict else None
+            card = torch.cuda.get_device_capability() if checks.strict else None
             return frontend.module_of(kernel, kinds, arguments, options, card)
 
     if (variant := variants.made.get(key)) is None:
-        variant = variants.made[key] = _make(kernel.fn.__name__, kinds, get_module)
+        variant = variants.made[key] = _make(kernel.fn.__name__, kinds, get_module, checks.sanitize)
     if isinstance(variant, tuple):
         reason, is_refused = variant
         raise Refused(reason, get_module) if is_refused else NotCompiled(reason)
