@@ -58,10 +58,12 @@ def cuda() -> Works:
         ("saxpy", rows, (256,), (size, cupy.float32(2), *both)),
         ("sigmoid", rows, (256,), (size, *both)),
         ("blur", (side // 16, side // 16), tile, (cupy.int32(side), *both)),
-        ("matmul", (16, 16), tile, (cupy.int32(256), both[0], *both)),
+        ("matmul", (32, 32), tile, (cupy.int32(500), both[0], *both)),
+        ("matmul, on one core when checked", (16, 16), tile, (cupy.int32(256), both[0], *both)),
         ("reduce", rows, (256,), (size, *both)),
     ):
-        yield name, functools.partial(module.get_function(name), grid, block, arguments)
+        kernel = module.get_function(name.partition(",")[0])
+        yield name, functools.partial(kernel, grid, block, arguments)
 
 
 def triton() -> Works:
@@ -93,7 +95,7 @@ def main() -> None:
                 f"{mode} {statistics.median(map(float.__truediv__, own, plain)):5.2f}"
                 for mode, own in by_mode.items()
             )
-            print(f"{name:26}{1000 * statistics.median(plain):8.2f} ms ", *ratios, sep="  ")
+            print(f"{name:34}{1000 * statistics.median(plain):8.2f} ms ", *ratios, sep="  ")
 
 
 if __name__ == "__main__":

@@ -18,8 +18,9 @@ struct Entry {
   static constexpr unsigned kLabelAt = 15;
   static constexpr unsigned kTimeAt = 26;
   static constexpr unsigned kLabels = 1U << (kTimeAt - kLabelAt);
+  // Vector instructions compare signed numbers.
   static constexpr std::uint64_t kEndOfTime = std::uint64_t{1}
-                                              << (64 - kTimeAt);
+                                              << (63 - kTimeAt);
 
   // They lie within one cell.
   Entry for_bytes(std::uintptr_t address, std::size_t count) const {

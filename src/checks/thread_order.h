@@ -75,18 +75,25 @@ class ThreadOrder {
     return warp.time;
   }
 
-  // 0 if the thread has passed a wait that is not yet known.
-  std::uint64_t time_if_known(Progress thread) const {
-    const Warp& warp = warps_[thread.rank() / warpSize];
-    return warp.waits == thread.waits() ? warp.time : 0;
-  }
-
   // A quick test, which misses the rarer ways of being ordered.
   bool plainly_precedes(Entry earlier, unsigned rank, bool is_shared) const {
     const std::uint64_t time = earlier.time();
     return time < (is_shared ? barrier_ : grid_barrier_) ||
            (time >= times_begin_ && time <= now_ &&
             (time < barrier_ || earlier.rank() == rank));
+  }
+  // The times of that test, as the least entries that have them.
+  struct Horizon {
+    std::int64_t floor, own_begin, own_end, barrier;
+  };
+  Horizon horizon(bool is_shared) const {
+    return {
+        first_entry(is_shared ? barrier_ : grid_barrier_),
+        first_entry(times_begin_), first_entry(now_ + 1),
+        first_entry(barrier_)};
+  }
+  std::int64_t first_entry_of_block() const {
+    return first_entry(block_start_);
   }
   bool precedes(Entry earlier, unsigned rank, bool is_shared) const;
   bool is_of_earlier_block(Entry shared) const {
@@ -114,6 +121,9 @@ class ThreadOrder {
     std::uint64_t met_at;
   };
 
+  static std::int64_t first_entry(std::uint64_t time) {
+    return static_cast<std::int64_t>(time << Entry::kTimeAt);
+  }
   void catch_up(Warp& warp, Progress thread);
   std::uint64_t tick();
   void tick_for_all();

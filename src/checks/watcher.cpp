@@ -76,9 +76,6 @@ void Watcher::watch_cell(
         conflicts(cursor, write, now)) {
       tell_race(cursor, write, now);
     }
-    if (is_unset(cursor, address, at)) {
-      tell_unset(cursor, now.rank());
-    }
     Cell& first = cursor.cells[Shadow::kReads][at];
     if (order.plainly_precedes(first.get(), now.rank(), cursor.is_shared)) {
       first.set(now);
@@ -93,7 +90,7 @@ void Watcher::watch_cell(
 }
 
 template <bool kWrites>
-void Watcher::watch_bytes(
+bool Watcher::watch_bytes(
     unsigned site, std::uintptr_t address, std::size_t bytes,
     std::uintptr_t origin, Progress thread, const void* value) {
   Cursor& cursor = cursors_[site];
@@ -102,20 +99,27 @@ void Watcher::watch_bytes(
       offset >= cursor.size || bytes > cursor.size - offset ||
       origin != cursor.origin || (address & cursor.misalignment) != 0;
   if (has_moved && !aim(cursor, address, bytes, origin, thread.rank())) {
-    return;
+    return false;
   }
   if (cursor.target != nullptr) {
     cursor.lowest = std::min(cursor.lowest, address);
     cursor.highest = std::max(cursor.highest, address + bytes);
   }
-  if (cursor.shadow == nullptr) {
-    return;
+  bool saw_unset = false;
+  for (std::uintptr_t word = address / 4 * 4;
+       cursor.looks_for_unset && word < address + bytes; word += 4) {
+    if (is_unset(cursor, word)) {
+      note_unset(cursor, word, thread.rank());
+      saw_unset = true;
+    }
   }
-  const Entry now{
-      order.time_of(thread) << Entry::kTimeAt | cursor.label | thread.rank()};
   if ((cursor.flags & (Site::kRelaxed | Site::kAfterBarrier)) != 0) {
     look_closer(cursor, thread);
   }
+  if (cursor.shadow == nullptr) {
+    return saw_unset;
+  }
+  const Entry now = entry_of(cursor, thread);
   for (std::size_t done = 0, part = 0; done < bytes; done += part) {
     part = std::min(4 - ((address + done) % 4), bytes - done);
     if (watch_cell_quickly<kWrites>(cursor, address + done, part, now)) {
@@ -125,23 +129,33 @@ void Watcher::watch_bytes(
         cursor, address + done, part, now,
         value != nullptr ? static_cast<const char*>(value) + done : nullptr);
   }
+  return saw_unset;
 }
 
-void Watcher::watch(
+bool Watcher::watch(
     unsigned site, std::uintptr_t address, std::size_t bytes,
     std::uintptr_t origin, Progress thread, const void* value) {
   const std::uint32_t flags = cursors_[site].flags;
   if (bytes == 0) {
-    return;
+    return false;
   }
   if ((flags & Site::kReleases) != 0) {
     order.release();
   }
-  if ((flags & Site::kWrites) != 0) {
-    watch_bytes<true>(site, address, bytes, origin, thread, value);
-  } else {
-    watch_bytes<false>(site, address, bytes, origin, thread, nullptr);
-  }
+  return (flags & Site::kWrites) != 0
+             ? watch_bytes<true>(site, address, bytes, origin, thread, value)
+             : watch_bytes<false>(
+                   site, address, bytes, origin, thread, nullptr);
+}
+
+// Its callers then need no frame.
+[[gnu::noinline]] bool Watcher::watch_closely(
+    unsigned site, std::uintptr_t address, std::size_t bytes,
+    std::uintptr_t origin, Progress thread, std::uint64_t value) {
+  const bool has_bits = (cursors_[site].flags & Site::kHasBits) != 0;
+  return watch(
+      site, address, bytes, origin, thread,
+      has_bits ? &value : memory_at(value));
 }
 
 void Watcher::flush(Cursor& cursor) {
@@ -172,7 +186,8 @@ void Watcher::aim_at_shared(
     shared_shadow_ = std::make_unique<Shadow>(shared_.size() + 4);
   }
   cursor.shadow = shared_shadow_.get();
-  cursor.looks_for_unset = (cursor.flags & Site::kOnlyMoves) == 0;
+  cursor.looks_for_unset =
+      (cursor.flags & (Site::kOnlyMoves | Site::kWrites)) == 0;
 }
 
 // False if the access is not to be looked at any further.
@@ -192,7 +207,7 @@ bool Watcher::aim(
   cursor.size = cursor.quick_size = 0;
   cursor.target = nullptr;
   cursor.shadow = nullptr;
-  cursor.is_shared = false;
+  cursor.is_shared = cursor.looks_for_unset = false;
   const bool is_from_argument = (cursor.flags & Site::kFromArgument) != 0;
   if (shared_.empty() && origin != 0 && !is_from_argument) {
     shared_ = find_shared_(memory_at(origin));
@@ -244,29 +259,36 @@ bool Watcher::aim(
     cursor.shadow =
         target.shadow && !target.is_freed ? &*target.shadow : nullptr;
     cursor.looks_for_unset =
-        target.may_be_unset && (cursor.flags & Site::kOnlyMoves) == 0;
+        cursor.shadow != nullptr && target.may_be_unset &&
+        (cursor.flags & (Site::kOnlyMoves | Site::kWrites)) == 0;
     // What nothing writes has no races.
-    if (!launch_.may_write(target) && !cursor.looks_for_unset &&
-        (cursor.flags & ~kPlainRead) == 0) {
+    if (!launch_.may_write(target) && (cursor.flags & ~kPlainRead) == 0) {
       cursor.shadow = nullptr;
     }
   }
   if (cursor.label >> Entry::kLabelAt >= Entry::kLabels) {
     cursor.shadow = nullptr;
+    cursor.looks_for_unset = false;
   }
   if (cursor.shadow != nullptr) {
-    const bool writes = (cursor.flags & Site::kWrites) != 0;
-    cursor.shadow->is_used[writes ? Shadow::kWrites : Shadow::kReads] = true;
     for (const auto layer :
          {Shadow::kWrites, Shadow::kReads, Shadow::kOtherReads}) {
       cursor.cells[layer] =
           cursor.shadow->layer(layer) + ((cursor.begin / 4) - (first / 4));
     }
+    if ((cursor.flags & Site::kIsQuiet) != 0) {
+      cursor.shadow = nullptr;
+    } else {
+      const bool writes = (cursor.flags & Site::kWrites) != 0;
+      cursor.shadow->is_used[writes ? Shadow::kWrites : Shadow::kReads] = true;
+    }
   }
-  const bool is_one_cell =
-      bytes <= std::min(cursor.misalignment + 1, 4U) &&
-      (cursor.flags & (Site::kRelaxed | Site::kAfterBarrier)) == 0;
-  if (bytes <= cursor.size && (is_one_cell || cursor.shadow == nullptr)) {
+  const bool fits_cells =
+      (bytes < 4 ? bytes <= cursor.misalignment + 1
+                 : bytes % 4 == 0 && cursor.misalignment >= 3) &&
+      (cursor.flags & Site::kRelaxed) == 0;
+  if (bytes <= cursor.size &&
+      (fits_cells || (cursor.shadow == nullptr && !cursor.looks_for_unset))) {
     cursor.quick_size = cursor.size - bytes + 1;
   }
   const std::size_t offset = address - cursor.begin;
@@ -367,19 +389,34 @@ void Watcher::tell_race(const Cursor& cursor, Entry earlier, Entry now) {
       other, site_of(cursor));
 }
 
-void Watcher::tell_unset(Cursor& cursor, unsigned rank) {
-  cursor.looks_for_unset = false;
-  if (const Site& site = site_of(cursor);
-      launch_.is_new("unwritten", site, site)) {
-    Finding finding = unset_finding(
-        side(cursor, rank), cursor.is_shared ? "" : cursor.target->made_at, "");
-    if (cursor.is_shared) {
-      finding.summary = "shared " + finding.summary;
-      finding.fix =
-          "write it first, since a block starts with what another has left";
-    }
-    launch_.add(std::move(finding), site, site);
+// Shared memory gets the pattern only now, which spares filling it for each
+// block. The kernel then tells by it which of a gang's threads has read it.
+void Watcher::note_unset(
+    Cursor& cursor, std::uintptr_t address, unsigned rank) {
+  if (cursor.is_shared) {
+    fill_unset(const_cast<void*>(memory_at(address)), 4);
   }
+  cursor.unset_read = {&site_of(cursor), order.index(), rank};
+  cursor.unset_made_at = cursor.is_shared ? nullptr : cursor.target->made_at;
+}
+
+void Watcher::tell_unset(unsigned site) {
+  Cursor& cursor = cursors_[site];
+  const Site* read = std::exchange(cursor.unset_read.site, nullptr);
+  cursor.looks_for_unset = false;
+  if (read == nullptr || !launch_.is_new("unwritten", *read, *read)) {
+    return;
+  }
+  const bool is_shared = cursor.unset_made_at == nullptr;
+  Finding finding = unset_finding(
+      launch_.describe({read, cursor.unset_read.block, cursor.unset_read.rank}),
+      is_shared ? "" : cursor.unset_made_at, "");
+  if (is_shared) {
+    finding.summary = "shared " + finding.summary;
+    finding.fix =
+        "write it first, since a block starts with what another has left";
+  }
+  launch_.add(std::move(finding), *read, *read);
 }
 
 }  // namespace uncuda::checks

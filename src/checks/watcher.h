@@ -26,33 +26,49 @@ class Watcher {
   // Hands the launch what has been gathered since the last call.
   void flush();
 
-  // It comes before the access. `value` is what a write stores, or null.
-  void watch(
+  // One access of threads whose ranks follow each other.
+  struct Gang {
+    std::uintptr_t address_of(std::size_t at) const {
+      return stride == kScattered
+                 ? static_cast<const std::uintptr_t*>(memory_at(address))[at]
+                 : address + (at * stride);
+    }
+    Progress thread(std::size_t at) const {
+      return {first.bits + at};
+    }
+
+    std::uintptr_t address, origin;
+    Progress first;
+    // Of a write.
+    const std::uint64_t* values;
+    std::size_t count;
+    std::int64_t stride;
+  };
+
+  // These come before the access, and say whether it reads unwritten memory.
+  // `value` is what a write stores, or null.
+  bool watch(
       unsigned site, std::uintptr_t address, std::size_t bytes,
       std::uintptr_t origin, Progress thread, const void* value);
-
-  // The same for an ordinary access of a site whose size is fixed. It calls
-  // nothing, and leaves any other to `watch` by returning false.
+  // For a site whose size is fixed. `value` is as `Site::kHasBits` says.
   template <bool kWrites>
-  bool watch_quickly(
+  [[gnu::always_inline]] bool watch_thread(
       unsigned site, std::uintptr_t address, std::size_t bytes,
-      Progress thread) {
+      std::uintptr_t origin, Progress thread, std::uint64_t value) {
     Cursor& cursor = cursors_[site];
-    if (address - cursor.begin >= cursor.quick_size ||
-        (address & cursor.misalignment) != 0) {
+    if (covers(cursor, address, address, bytes, address, thread) &&
+        watch_cells<kWrites>(cursor, address, bytes, thread)) [[likely]] {
       return false;
     }
-    cursor.lowest = std::min(cursor.lowest, address);
-    cursor.highest = std::max(cursor.highest, address + bytes);
-    if (cursor.shadow == nullptr) {
-      return true;
-    }
-    const std::uint64_t time = order.time_if_known(thread);
-    return time != 0 &&
-           watch_cell_quickly<kWrites>(
-               cursor, address, bytes,
-               {time << Entry::kTimeAt | cursor.label | thread.rank()});
+    return watch_closely(site, address, bytes, origin, thread, value);
   }
+  template <bool kWrites>
+  bool watch_gang(unsigned site, std::size_t bytes, const Gang& gang);
+  // If so, a read needs no `watch_gang`.
+  bool passes_plainly(unsigned site, std::size_t bytes, const Gang& gang);
+
+  // Reports the latest read of unwritten memory at this site.
+  void tell_unset(unsigned site);
 
   ThreadOrder order;
 
@@ -61,11 +77,11 @@ class Watcher {
   struct Cursor {
     std::uintptr_t begin = 0;
     std::size_t size = 0;
-    // The offsets at which `watch_quickly` may do it all.
+    // The offsets that `covers` accepts.
     std::size_t quick_size = 0;
     std::uintptr_t origin = 0;
     std::uintptr_t lowest = UINTPTR_MAX, highest = 0;
-    // Null if there is nothing to check but the bounds.
+    // Null if there can be no race.
     Shadow* shadow = nullptr;
     // Each layer's cell for `begin`.
     std::array<Cell*, Shadow::kLayers> cells{};
@@ -79,7 +95,51 @@ class Watcher {
     bool is_reached = false;
     std::uint16_t first_rank = 0;
     std::uint32_t barriers = 0;
+    // The latest read of unwritten memory, and where that was allocated. Shared
+    // memory has null.
+    LaunchWatch::Access unset_read{};
+    const char* unset_made_at = nullptr;
   };
+
+  // Whether accesses that start between two addresses need no closer look than
+  // one at their cells. `low_bits` has the bits of all their addresses.
+  [[gnu::always_inline]] static bool covers(
+      Cursor& cursor, std::uintptr_t lowest, std::uintptr_t highest,
+      std::size_t bytes, std::uintptr_t low_bits, Progress thread) {
+    if (std::max(lowest - cursor.begin, highest - cursor.begin) >=
+            cursor.quick_size ||
+        (low_bits & cursor.misalignment) != 0 ||
+        ((cursor.flags & Site::kAfterBarrier) != 0 &&
+         (!cursor.is_reached || cursor.barriers != thread.barriers()))) {
+      return false;
+    }
+    cursor.lowest = std::min(cursor.lowest, lowest);
+    cursor.highest = std::max(cursor.highest, highest + bytes);
+    return true;
+  }
+
+  Entry entry_of(const Cursor& cursor, Progress thread) {
+    return {
+        order.time_of(thread) << Entry::kTimeAt | cursor.label | thread.rank()};
+  }
+
+  // False if they need a closer look.
+  template <bool kWrites>
+  [[gnu::always_inline]] bool watch_cells(
+      Cursor& cursor, std::uintptr_t address, std::size_t bytes,
+      Progress thread) {
+    for (const std::uintptr_t end = address + bytes; address < end;
+         address += 4) {
+      if ((!kWrites && is_unset(cursor, address)) ||
+          (cursor.shadow != nullptr &&
+           !watch_cell_quickly<kWrites>(
+               cursor, address, std::min<std::size_t>(bytes, 4),
+               entry_of(cursor, thread)))) {
+        return false;
+      }
+    }
+    return true;
+  }
 
   template <bool kWrites>
   [[gnu::always_inline]] bool watch_cell_quickly(
@@ -101,7 +161,7 @@ class Watcher {
     Shadow::Layer layer = Shadow::kWrites;
     if constexpr (!kWrites) {
       layer = is_past(Shadow::kReads) ? Shadow::kReads : Shadow::kOtherReads;
-      if (!is_used(layer) || is_unset(cursor, address, at)) {
+      if (!is_used(layer)) {
         return false;
       }
     }
@@ -109,8 +169,9 @@ class Watcher {
     return true;
   }
 
-  bool is_unset(
-      const Cursor& cursor, std::uintptr_t address, std::size_t cell) const {
+  [[gnu::always_inline]] bool is_unset(
+      const Cursor& cursor, std::uintptr_t address) const {
+    const std::size_t cell = (address / 4) - (cursor.begin / 4);
     return cursor.looks_for_unset &&
            (cursor.is_shared
                 ? order.is_of_earlier_block(
@@ -118,8 +179,23 @@ class Watcher {
                 : std::memcmp(memory_at(address / 4 * 4), &kUnsetWord, 4) == 0);
   }
 
+  bool watch_closely(
+      unsigned site, std::uintptr_t address, std::size_t bytes,
+      std::uintptr_t origin, Progress thread, std::uint64_t value);
   template <bool kWrites>
-  void watch_bytes(
+  bool watch_together(Cursor& cursor, std::size_t bytes, const Gang& gang);
+  template <bool kWrites>
+  bool watch_neighbours(Cursor& cursor, std::size_t bytes, Gang gang);
+  bool has_unset(
+      const Cursor& cursor, std::uintptr_t begin, std::uintptr_t end) const;
+  template <bool kWrites>
+  bool watch_in_turn(unsigned site, std::size_t bytes, Gang gang);
+  static void store_early(
+      const Cursor& cursor, std::uintptr_t address, std::size_t bytes,
+      std::uint64_t value);
+  void note_unset(Cursor& cursor, std::uintptr_t address, unsigned rank);
+  template <bool kWrites>
+  bool watch_bytes(
       unsigned site, std::uintptr_t address, std::size_t bytes,
       std::uintptr_t origin, Progress thread, const void* value);
   bool aim(
@@ -146,7 +222,6 @@ class Watcher {
       std::uintptr_t begin, std::uintptr_t end, const char* memory,
       unsigned rank);
   void tell_race(const Cursor& cursor, Entry earlier, Entry now);
-  void tell_unset(Cursor& cursor, unsigned rank);
 
   LaunchWatch& launch_;
   Stop stop_;

@@ -105,6 +105,11 @@ TEST_CASE_FIXTURE(Sanitized, "order passes from stream to stream") {
   events.forgot(&event);
 }
 
+extern "C" unsigned uncuda_watch_write_gang(
+    checks::Watcher*, std::uint64_t site, std::uintptr_t address,
+    std::uintptr_t origin, checks::Progress, const std::uint64_t* values,
+    std::size_t count, std::int64_t stride);
+
 TEST_CASE_FIXTURE(Sanitized, "threads of the host watch one launch together") {
   struct Call {
     kernels::WatchedLaunch watched;
@@ -118,14 +123,11 @@ TEST_CASE_FIXTURE(Sanitized, "threads of the host watch one launch together") {
     checks::Watcher& watcher = call.watched.watcher();
     for (; blocks != 0; --blocks, ++first.index.x) {
       watcher.begin_block(first.index);
-      for (unsigned rank = 0; rank < first.size.x; ++rank) {
-        const std::uintptr_t cell =
-            ((first.index.x * first.size.x) + rank) % call.count;
-        if (!watcher.watch_quickly<true>(
-                0, call.cells + (4 * cell), 4, {rank})) {
-          watcher.watch(0, call.cells + (4 * cell), 4, 0, {rank}, nullptr);
-        }
-      }
+      const std::uintptr_t cell = (first.index.x * first.size.x) % call.count;
+      static constexpr std::array<std::uint64_t, 256> kNoValues{};
+      uncuda_watch_write_gang(
+          &watcher, 4ULL << 32, call.cells + (4 * cell), 0, {0},
+          kNoValues.data(), first.size.x, 4);
     }
   };
   const auto kind_with = [&](unsigned count) {

@@ -23,6 +23,10 @@ struct Site {
     kFromShared = 64,
     // Its kernel has no memory but the device's global memory.
     kIsGlobal = 128,
+    // The value that comes with a write is its bits, or else their address.
+    kHasBits = 256,
+    // A read of a shared variable that barriers keep apart from all its writes.
+    kIsQuiet = 512,
   };
 
   uint32_t flags;
@@ -34,6 +38,10 @@ struct Site {
   // "file:line".
   const char* place;
 };
+
+// In place of the stride between the addresses of a gang's threads, it says
+// that the address is that of an array of them.
+inline constexpr int64_t kScattered = INT64_MIN;
 
 struct Sites {
   const Site* all;

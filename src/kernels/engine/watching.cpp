@@ -28,13 +28,6 @@ checks::Work work_of_kernel(const char* name) {
   fault_with(error, cause);
 }
 
-// Its callers then need no frame.
-[[gnu::noinline]] void watch_slowly(
-    checks::Watcher* watcher, std::uint64_t site, std::uintptr_t address,
-    std::uintptr_t origin, checks::Progress thread, std::uint64_t value) {
-  watcher->watch(site, address, site >> 32, origin, thread, &value);
-}
-
 }  // namespace
 
 std::optional<checks::Stream>& issuing_stream() {
@@ -81,33 +74,8 @@ void tell_unwatched(const char* kernel, const char* reason) {
   }
 }
 
-// What a watched kernel calls. `site` has the access's bytes in its upper half.
-extern "C" {
-
-void uncuda_watch_read(
-    checks::Watcher* watcher, std::uint64_t site, std::uintptr_t address,
-    std::uintptr_t origin, checks::Progress thread) {
-  if (!watcher->watch_quickly<false>(site, address, site >> 32, thread)) {
-    watch_slowly(watcher, site, address, origin, thread, 0);
-  }
-}
-
-void uncuda_watch_write(
-    checks::Watcher* watcher, std::uint64_t site, std::uintptr_t address,
-    std::uintptr_t origin, checks::Progress thread, std::uint64_t value) {
-  if (!watcher->watch_quickly<true>(site, address, site >> 32, thread)) {
-    watch_slowly(watcher, site, address, origin, thread, value);
-  }
-}
-
-void uncuda_watch_range(
-    checks::Watcher* watcher, std::uint64_t site, std::uintptr_t address,
-    std::uintptr_t origin, checks::Progress thread, std::size_t bytes,
-    const void* source) {
-  watcher->watch(site, address, bytes, origin, thread, source);
-}
-
-void uncuda_watch_order(
+// A watched kernel calls it, beside those of checks/kernel_calls.cpp.
+extern "C" void uncuda_note_order(
     checks::Watcher* watcher, Ordering ordering, checks::Progress thread) {
   checks::ThreadOrder& order = watcher->order;
   order.time_of(thread);
@@ -121,7 +89,6 @@ void uncuda_watch_order(
     case Ordering::kRelease:
       return order.release();
   }
-}
 }
 
 }  // namespace uncuda::kernels

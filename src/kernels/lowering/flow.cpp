@@ -75,6 +75,12 @@ bool Piece::has_effect() const {
          std::ranges::any_of(code, lowering::has_effect);
 }
 
+bool is_barrier(const Piece* piece) {
+  using kernels::Wait;
+  return piece->kind == Piece::kWait &&
+         kind_of_wait(piece->subject).value_or(Wait::kYield) <= Wait::kCount;
+}
+
 Flow::Flow(Value function) {
   cut(function);
   find_dominators(
@@ -122,6 +128,9 @@ void Flow::cut(Value function) {
         piece = add(Piece::kCode, block, piece);
         follows_effect = false;
         continue;
+      }
+      if (is_watch(instruction)) {
+        piece = add(Piece::kCode, block, piece);
       }
       if (has_effect(instruction)) {
         follows_effect = true;

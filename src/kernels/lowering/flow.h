@@ -11,7 +11,7 @@
 namespace uncuda::lowering {
 
 // Every block starts with a piece of code, every edge between blocks is an
-// empty one, and one follows each wait.
+// empty one, one follows each wait, and one starts at each call of the checks.
 struct Piece {
   enum Kind { kCode, kDecision, kWait, kEnd, kTrap };
 
@@ -61,6 +61,9 @@ class Flow {
 
   std::deque<Piece> store_;
 };
+
+// Of the whole block.
+bool is_barrier(const Piece* piece);
 
 // The value that a phi has when it is reached from this piece.
 Value incoming(Value phi, const Piece* from);

@@ -1,8 +1,11 @@
 #include "kernels/lowering/lanes.h"
 
+#include <uncuda/checks/sites.h>
+
 #include <algorithm>
 
 #include "kernels/lowering/hints.h"
+#include "kernels/lowering/reach.h"
 
 namespace uncuda::lowering {
 namespace {
@@ -42,6 +45,11 @@ class LaneLoop {
         exits_(plan.exits(stretch)) {}
 
   void write() {
+    for (const Piece* piece : stretch_.pieces) {
+      if (!piece->code.empty() && plan_.is_gangs_watch(piece->code[0])) {
+        own_[piece->code[0]] = write_watch(piece->code[0]);
+      }
+    }
     Block before = code_.block();
     Block top = code_.new_block("lane");
     code_.jump(top);
@@ -84,9 +92,26 @@ class LaneLoop {
     return phis;
   }
 
-  Value place_of(Builder& code, Value value) const {
+  Value place_of(Builder& code, Value value, Value rank) const {
     return code.element(
-        stored_type(value), code.offset(gang_.slots, slots_[value]), rank_);
+        stored_type(value), code.offset(gang_.slots, slots_[value]), rank);
+  }
+
+  // As `checks::Watcher::Gang`, for the function whose name ends in `_gang`.
+  Value write_watch(Value call) {
+    Values given = operands(call);
+    given.pop_back();
+    const Shape addresses = plan_.shapes[given[kWatchedAddress]];
+    for (Value& value : given) {
+      value = plan_.shapes[value].varies()
+                  ? place_of(code_, value, gang_.begin)
+                  : bases_.at(code_, value, gang_.begin);
+    }
+    given.push_back(code_.binary(kSub, gang_.end, gang_.begin));
+    given.push_back(
+        i64(addresses.varies() ? checks::kScattered : addresses.stride));
+    return code_.call(
+        std::string(callee_name(call)) + "_gang", TypeOf(call), given);
   }
 
   // What comes from outside the loop's body is read at its top.
@@ -96,7 +121,7 @@ class LaneLoop {
       known = bases_.at(top_, value, rank_);
     } else if (known == nullptr) {
       known = mark_independent(
-          top_.load(stored_type(value), place_of(top_, value)));
+          top_.load(stored_type(value), place_of(top_, value, rank_)));
       if (TypeOf(known) != TypeOf(value)) {
         known = top_.resize(known, TypeOf(value));
       }
@@ -115,6 +140,9 @@ class LaneLoop {
         continue;
       }
       computed_.insert(instruction);
+      if (plan_.is_gangs_watch(instruction)) {
+        continue;
+      }
       if (opcode(instruction) == kPhi) {
         own_[instruction] = code_.phi(TypeOf(instruction));
         phis_.emplace_back(instruction, &piece);
@@ -166,7 +194,7 @@ class LaneLoop {
       if (stored_type(value) != TypeOf(value)) {
         result = code_.resize(code_.freeze(result), stored_type(value));
       }
-      mark_independent(code_.store(result, place_of(code_, value)));
+      mark_independent(code_.store(result, place_of(code_, value, rank_)));
     }
   }
 

@@ -64,6 +64,8 @@ enum Opcode : unsigned {
   kCall = 45,
   kSelect = 46,
   kVAArg = 49,
+  kExtractElement = 50,
+  kInsertElement = 51,
   kExtractValue = 53,
   kInsertValue = 54,
   kFence = 55,
@@ -93,6 +95,7 @@ enum TypeKind : unsigned {
   kDoubleType = 3,
   kIntegerType = 8,
   kStructType = 10,
+  kArrayType = 11,
   kPointerType = 12,
   kVectorType = 13,
 };

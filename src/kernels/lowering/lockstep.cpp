@@ -75,11 +75,6 @@ void end_turns_together(Value function) {
   }
 }
 
-bool is_barrier(const Piece* piece) {
-  return piece->kind == Piece::kWait &&
-         kind_of_wait(piece->subject).value_or(Wait::kYield) <= Wait::kCount;
-}
-
 // Whether an instruction is wanted, on a way from this piece that passes no
 // stop.
 template <typename Stop, typename Wanted>

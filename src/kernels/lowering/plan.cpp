@@ -51,6 +51,9 @@ Plan::Plan(Value function)
     for (unsigned at = 1; piece->kind == Piece::kWait && at <= 4; ++at) {
       shapes.keep_varying(GetOperand(piece->subject, at));
     }
+    if (!piece->code.empty() && is_watch(piece->code[0])) {
+      shapes.keep_varying(GetOperand(piece->code[0], kWatchedValue));
+    }
   }
   choose_inner_regions(flow, shapes);
   find_needed();
@@ -99,7 +102,20 @@ void Plan::find_needed() {
   }
 }
 
+// The call of the checks that a piece starts with, if one can serve a gang.
+Value Plan::watch_for_gang(const Piece& piece) const {
+  Value call = piece.code.empty() ? nullptr : piece.code[0];
+  return call != nullptr && !piece.is_inner && is_watch(call) &&
+                 shapes[GetOperand(call, kWatchedOrigin)].is_common() &&
+                 shapes[GetOperand(call, kWatchedThread)] ==
+                     Shape{Shape::kLinear, 1}
+             ? call
+             : nullptr;
+}
+
 void Plan::group() {
+  // Each leads to another loop, and LLVM's time grows with their square.
+  int cuts_for_watches = 100;
   // A common load is made before the stretch's loop, so no effect may be
   // earlier in the stretch.
   const auto must_be_first = [this](Value instruction) {
@@ -117,20 +133,40 @@ void Plan::group() {
     }
   }
   std::set<const Stretch*> with_effects;
+  std::set<const Stretch*> with_effects_in_lanes;
+  std::map<Value, const Stretch*> computed_in;
   for (Piece* piece : flow.pieces) {
     Stretch* stretch = stretch_of_[piece->dominator];
     const auto is_in_it = [&](const Piece* before) {
       return stretch_of_[before] == stretch;
     };
-    const bool continues =
-        piece->is_inner ||
-        (piece->kind == Piece::kCode && stretch != nullptr &&
-         stretch->head().kind == Piece::kCode &&
-         std::ranges::all_of(piece->predecessors, is_in_it) &&
-         !(with_effects.contains(stretch) &&
-           std::ranges::any_of(piece->code, must_be_first)));
+    bool continues = piece->is_inner ||
+                     (piece->kind == Piece::kCode && stretch != nullptr &&
+                      stretch->head().kind == Piece::kCode &&
+                      std::ranges::all_of(piece->predecessors, is_in_it) &&
+                      !(with_effects.contains(stretch) &&
+                        std::ranges::any_of(piece->code, must_be_first)));
+    if (Value call = watch_for_gang(*piece)) {
+      const bool needs_cut =
+          continues && (with_effects_in_lanes.contains(stretch) ||
+                        std::ranges::any_of(operands(call), [&](Value it) {
+                          return computed_in[it] == stretch;
+                        }));
+      if (!needs_cut || --cuts_for_watches >= 0) {
+        gangs_watches_.insert(call);
+        continues = continues && !needs_cut;
+      }
+    }
     if (!continues) {
       stretch = &stretches.emplace_back();
+    }
+    for (Value instruction : piece->code) {
+      if (shapes[instruction].varies()) {
+        computed_in[instruction] = stretch;
+      }
+      if (has_effect(instruction) && !is_gangs_watch(instruction)) {
+        with_effects_in_lanes.insert(stretch);
+      }
     }
     stretch->pieces.push_back(piece);
     stretch_of_[piece] = stretch;

@@ -35,6 +35,11 @@ class Plan {
   const Stretch& stretch_of(const Piece* piece) const {
     return *stretch_of_.at(piece);
   }
+  // Whether it is a call of the checks that is made once for a gang, before the
+  // stretch's loop. Its operands that vary are in slots by then.
+  bool is_gangs_watch(Value instruction) const {
+    return gangs_watches_.contains(instruction);
+  }
   // Whether the loop over a gang's threads computes it.
   bool is_in_lanes(Value instruction, const Piece& piece) const;
   // Whether a stretch has any such, or sets a phi that varies.
@@ -59,6 +64,7 @@ class Plan {
   std::deque<Stretch> stretches;
 
  private:
+  Value watch_for_gang(const Piece& piece) const;
   void group();
   void find_needed();
   Values uses_of(const Piece& piece) const;
@@ -66,6 +72,7 @@ class Plan {
 
   std::map<const Piece*, Stretch*> stretch_of_;
   std::set<Value> needed_;
+  std::set<Value> gangs_watches_;
 };
 
 // Whether it is `threadIdx.x`, `.y` or `.z`, which come in the first frame.

@@ -51,6 +51,10 @@ bool is_wait(Value instruction) {
   return callee_name(instruction) == "uncuda_wait";
 }
 
+bool is_watch(Value instruction) {
+  return callee_name(instruction).starts_with("uncuda_watch_");
+}
+
 bool is_indirect_call(Value instruction) {
   return opcode(instruction) == kCall && callee(instruction) == nullptr &&
          IsAInlineAsm(GetCalledValue(instruction)) == nullptr;

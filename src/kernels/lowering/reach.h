@@ -26,6 +26,14 @@ class Reach {
 };
 
 bool is_wait(Value instruction);
+// A call by which a watched kernel tells the checks of one thread's access.
+bool is_watch(Value instruction);
+enum WatchOperand : unsigned {
+  kWatchedAddress = 2,
+  kWatchedOrigin,
+  kWatchedThread,
+  kWatchedValue,
+};
 bool is_indirect_call(Value instruction);
 // Whether it has the address of `threadIdx` or of one of its kin.
 bool names_index(Value instruction);

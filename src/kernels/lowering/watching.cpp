@@ -5,11 +5,12 @@
 #include <stdexcept>
 
 #include "checks/thread_order.h"
+#include "kernels/lowering/barriers.h"
 #include "kernels/lowering/builder.h"
-#include "kernels/lowering/flow.h"
 #include "kernels/lowering/places.h"
 #include "kernels/lowering/reach.h"
 #include "kernels/lowering/retarget.h"
+#include "kernels/lowering/unwritten.h"
 
 namespace uncuda::lowering {
 namespace {
@@ -61,37 +62,15 @@ bool is_swapped(Value address) {
   });
 }
 
-// The accesses that each thread makes at most once, after some barrier that not
-// all threads may reach.
-std::set<Value> after_conditional_barriers(Value function) {
-  const Flow flow(function);
-  std::set<const Piece*> certain;
-  for (const Piece* piece = flow.pieces[0];
-       piece != nullptr && certain.insert(piece).second;) {
-    piece = piece->post_dominator;
-  }
-  std::set<Value> found;
-  bool is_after = false;
-  for (const Piece* piece : flow.pieces) {
-    is_after =
-        is_after || (piece->kind == Piece::kWait &&
-                     kind_of_wait(piece->subject) <= kernels::Wait::kCount &&
-                     (piece->depth != 0 || !certain.contains(piece)));
-    if (is_after && piece->depth == 0) {
-      found.insert(piece->code.begin(), piece->code.end());
-    }
-  }
-  return found;
-}
-
 class Watching {
  public:
   Watching(Value function, Value variables)
       : module_(GetGlobalParent(function)),
         layout_(GetModuleDataLayout(module_)),
         arguments_(GetParam(function, 0)),
-        variables_(variables),
-        after_barriers_(after_conditional_barriers(function)) {
+        variables_(variables) {
+    const Flow flow(function);
+    after_barriers_ = after_conditional_barriers(flow);
     const Values all = instructions(function);
     for (Value global : globals(module_)) {
       any_shared_ = is_shared(global) ? global : any_shared_;
@@ -100,15 +79,30 @@ class Watching {
     for (Value instruction : all) {
       visit(instruction);
     }
+    for (const Values& phase : phases_of(flow)) {
+      find_reads_beside_writes(phase);
+    }
+    follow_unwritten(function, loads_, [this](Builder& code, Value site) {
+      Value none = ConstNull(pointer());
+      code.call(
+          "uncuda_watch_end", integer(32),
+          {watcher_, i64(0), none, none, progress(code),
+           code.freeze(code.resize(site, integer(64)))});
+    });
     load_indices_once(function);
   }
 
   Value sites() const {
     Values offsets(written_.size() + 1, i64(-1));
     std::ranges::transform(written_, offsets.begin(), i64);
+    Values all;
+    for (const Known& site : sites_) {
+      all.push_back(structure_of(
+          {i32(site.flags), i32(site.bytes), i32(site.alignment),
+           i32(site.origin_bytes), site.place}));
+    }
     return structure_of(
-        {private_constant(module_, structure_of(sites_)),
-         i64(std::ssize(sites_)),
+        {private_constant(module_, structure_of(all)), i64(std::ssize(sites_)),
          written_.contains(-1)
              ? ConstNull(pointer())
              : private_constant(module_, structure_of(offsets))});
@@ -124,6 +118,36 @@ class Watching {
     Value value = nullptr;
     Value source = nullptr;
   };
+
+  // As `Site`, with what its address is derived from.
+  struct Known {
+    std::uint32_t flags;
+    std::int64_t bytes, alignment, origin_bytes;
+    Value place;
+    Value root;
+  };
+
+  void find_reads_beside_writes(const Values& phase) {
+    std::vector<Known*> accesses;
+    for (Value instruction : phase) {
+      for (const std::size_t number : sites_of_[instruction]) {
+        accesses.push_back(&sites_[number]);
+      }
+    }
+    // Null stands for any, and so does the launch's dynamic shared memory.
+    std::set<Value> written;
+    for (const Known* site : accesses) {
+      if ((site->flags & (Site::kWrites | Site::kFromArgument)) ==
+          Site::kWrites) {
+        written.insert(site->origin_bytes != 0 ? site->root : nullptr);
+      }
+    }
+    for (Known* site : accesses) {
+      if (written.contains(nullptr) || written.contains(site->root)) {
+        site->flags &= ~Site::kIsQuiet;
+      }
+    }
+  }
 
   void begin(const Values& all) {
     Builder top(all[0]);
@@ -148,22 +172,24 @@ class Watching {
           kAdd, code.binary(kMul, rank_, index("blockDim", axis)),
           index("threadIdx", axis));
     }
+    rank_ = code.resize(rank_, integer(64));
   }
 
   Value progress(Builder& code) const {
-    Value low = code.binary(
-        kOr, rank_,
-        code.binary(kShl, code.load(integer(32), steps_), Progress::kStepsAt));
+    Value low =
+        code.binary(kShl, code.load(integer(32), steps_), Progress::kStepsAt);
     Value high = code.resize(code.load(integer(32), barriers_), integer(64));
     return code.binary(
-        kOr, code.resize(low, integer(64)),
-        code.binary(kShl, high, Progress::kBarriersAt));
+        kAdd, rank_,
+        code.binary(
+            kOr, code.resize(low, integer(64)),
+            code.binary(kShl, high, Progress::kBarriersAt)));
   }
 
   void tell(Value before, Ordering ordering) const {
     Builder code(before);
     code.call(
-        "uncuda_watch_order", nothing(),
+        "uncuda_note_order", nothing(),
         {watcher_, i32(static_cast<int>(ordering)), progress(code)});
   }
 
@@ -258,7 +284,11 @@ class Watching {
     } else if (
         name.starts_with("llvm.memcpy") || name.starts_with("llvm.memmove")) {
       visit_range(call, 1, Site::kOnlyMoves, nullptr);
-      visit_range(call, 0, Site::kWrites, GetOperand(call, 1));
+      // The checks may make the copy early, which would spoil one that
+      // overlaps.
+      visit_range(
+          call, 0, Site::kWrites,
+          name.starts_with("llvm.memcpy") ? GetOperand(call, 1) : nullptr);
     } else if (mentions("await_grid_barrier")) {
       tell(GetNextInstruction(call), Ordering::kGrid);
     } else if (mentions("arrive_at_barrier") || mentions("phase_of_barrier")) {
@@ -328,9 +358,8 @@ class Watching {
     } else if (kind == kPointerType) {
       value = code.cast(kPtrToInt, value, integer(64));
     }
-    return bits_of(TypeOf(value)) - 1 < 64
-               ? code.freeze(code.resize(value, integer(64)))
-               : nullptr;
+    return bits_of(TypeOf(value)) - 1 < 64 ? code.resize(value, integer(64))
+                                           : nullptr;
   }
 
   void add(Value instruction, Access access) {
@@ -345,7 +374,9 @@ class Watching {
       origin_bytes = size == kernels::kMaxSharedBytes
                          ? 0
                          : static_cast<std::int64_t>(size);
-      access.flags |= Site::kFromShared;
+      const bool is_plain_read =
+          (access.flags & (Site::kWrites | Site::kRelaxed)) == 0;
+      access.flags |= Site::kFromShared | (is_plain_read ? Site::kIsQuiet : 0U);
       origin = root;
     } else if (root != nullptr && is_given(root)) {
       access.flags |= Site::kFromArgument;
@@ -359,33 +390,45 @@ class Watching {
       written_.insert(
           is_argument ? offset_of(address_in(root), layout_).value_or(-1) : -1);
     }
+    Builder code(instruction);
+    Value bits =
+        access.value != nullptr ? as_bits(code, access.value) : nullptr;
+    access.flags |= bits != nullptr ? Site::kHasBits : 0U;
     const std::string place = place_of(instruction);
     Value& text = places_[place];
     text = text != nullptr ? text : constant_text(module_, place);
     const std::int64_t bytes = constant_of(access.bytes).value_or(0);
     const std::int64_t number = std::ssize(sites_);
-    sites_.push_back(structure_of(
-        {i32(access.flags), i32(bytes),
-         i32(static_cast<std::int64_t>(access.alignment)), i32(origin_bytes),
-         text}));
+    sites_of_[instruction].push_back(number);
+    sites_.push_back(
+        {access.flags, bytes, static_cast<std::int64_t>(access.alignment),
+         origin_bytes, text, root});
 
-    Builder code(instruction);
-    Values given{
-        watcher_, i64(number | bytes << 32), as_pointer(code, access.address),
-        as_pointer(code, origin), progress(code)};
-    const char* function = "uncuda_watch_read";
-    if (Value bits =
-            access.value != nullptr ? as_bits(code, access.value) : nullptr) {
-      function = "uncuda_watch_write";
-      given.push_back(bits);
-    } else if (opcode(instruction) != kLoad) {
-      function = "uncuda_watch_range";
-      given.push_back(access.bytes);
-      given.push_back(
-          access.source != nullptr ? as_pointer(code, access.source)
-                                   : ConstNull(pointer()));
+    const bool writes = (access.flags & Site::kWrites) != 0;
+    if (access.source != nullptr) {
+      bits = code.cast(kPtrToInt, as_pointer(code, access.source), integer(64));
     }
-    code.call(function, nothing(), given);
+    bits = bits != nullptr ? bits : i64(0);
+    Values given{
+        watcher_,
+        i64(number | bytes << 32),
+        as_pointer(code, access.address),
+        as_pointer(code, origin),
+        progress(code),
+        writes ? code.freeze(bits) : bits};
+    if (bytes == 0) {
+      given.push_back(access.bytes);
+      code.call("uncuda_note_range", nothing(), given);
+      return;
+    }
+    Value saw_unset = code.call(
+        writes ? "uncuda_watch_write" : "uncuda_watch_read", integer(32),
+        given);
+    if (opcode(instruction) == kLoad &&
+        (access.flags & Site::kOnlyMoves) == 0) {
+      loads_.push_back(
+          {instruction, code.compare(kNe, saw_unset, i32(0)), number});
+    }
   }
 
   Module module_;
@@ -397,7 +440,9 @@ class Watching {
   // The thread's two counters.
   Value barriers_ = nullptr, steps_ = nullptr;
   std::map<Metadata, std::int64_t> barrier_numbers_;
-  Values sites_;
+  std::vector<Known> sites_;
+  std::map<Value, std::vector<std::size_t>> sites_of_;
+  std::vector<WatchedLoad> loads_;
   // As in `checks::Sites`, but -1 stands for any other address.
   std::set<std::int64_t> written_;
   std::map<std::string, Value> places_;

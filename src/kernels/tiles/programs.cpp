@@ -52,7 +52,9 @@ void run_programs(const void* closure, kernels::Block first, unsigned count) {
 }  // namespace
 
 void watch_element(I64 address, I64 bytes, const void* value, U32 site) {
-  current_watcher->watch(site, address, bytes, 0, {0}, value);
+  if (current_watcher->watch(site, address, bytes, 0, {0}, value)) {
+    current_watcher->tell_unset(site);
+  }
 }
 
 void spin() {

@@ -1,0 +1,178 @@
+// What a watched CUDA kernel calls, and the checks that are inlined there.
+#include <bit>
+#include <numeric>
+
+#include "checks/watcher.h"
+
+namespace uncuda::checks {
+
+// Only this thread of the host has the cells of shared memory.
+[[gnu::always_inline]] inline bool Watcher::has_unset(
+    const Cursor& cursor, std::uintptr_t begin, std::uintptr_t end) const {
+  const std::size_t count = ((end + 3) / 4) - (begin / 4);
+  if (count == 1) {
+    return is_unset(cursor, begin);
+  }
+  if (cursor.is_shared) {
+    const auto* written = reinterpret_cast<const std::int64_t*>(
+        cursor.cells[Shadow::kWrites] + (begin / 4) - (cursor.begin / 4));
+    std::int64_t signs = 0;
+    for (const std::int64_t entry : std::span(written, count)) {
+      signs |= entry - order.first_entry_of_block();
+    }
+    return signs < 0;
+  }
+  unsigned found = 0;
+  for (const std::uint32_t word : std::span(
+           static_cast<const std::uint32_t*>(memory_at(begin / 4 * 4)),
+           count)) {
+    found |= word == kUnsetWord ? 1 : 0;
+  }
+  return found != 0;
+}
+
+// False if a thread needs a closer look.
+template <bool kWrites>
+[[gnu::always_inline]] inline bool Watcher::watch_together(
+    Cursor& cursor, std::size_t bytes, const Gang& gang) {
+  const std::size_t last = gang.count - 1;
+  std::uintptr_t lowest = gang.address;
+  std::uintptr_t highest = gang.address_of(last);
+  std::uintptr_t low_bits = gang.address | gang.stride;
+  if (gang.stride == kScattered) {
+    lowest = low_bits = highest;
+    for (std::size_t at = 0; at < last; ++at) {
+      const std::uintptr_t address = gang.address_of(at);
+      lowest = std::min(lowest, address);
+      highest = std::max(highest, address);
+      low_bits |= address;
+    }
+  } else if (gang.stride < 0) {
+    std::swap(lowest, highest);
+  }
+  if (!covers(cursor, lowest, highest, bytes, low_bits, gang.first) ||
+      (cursor.looks_for_unset &&
+       (highest - lowest > last * 4 * bytes ||
+        has_unset(cursor, lowest, highest + bytes)))) {
+    return false;
+  }
+  if (cursor.shadow == nullptr) {
+    return true;
+  }
+  // Two readers stand for all.
+  if (!kWrites && lowest == highest) {
+    return watch_cells<false>(cursor, lowest, bytes, gang.first) &&
+           watch_cells<false>(cursor, lowest, bytes, gang.thread(last));
+  }
+  return std::cmp_equal(gang.stride, bytes) && std::has_single_bit(bytes) &&
+         watch_neighbours<kWrites>(cursor, bytes, gang);
+}
+
+// The gang stores only after all its checks, but the next thread's check must
+// see whether it repeats this value.
+void Watcher::store_early(
+    const Cursor& cursor, std::uintptr_t address, std::size_t bytes,
+    std::uint64_t value) {
+  const void* source =
+      (cursor.flags & Site::kHasBits) != 0 ? &value : memory_at(value);
+  if (source != nullptr && cursor.shadow != nullptr &&
+      (cursor.flags & Site::kRelaxed) == 0 &&
+      address - cursor.begin < cursor.size) {
+    std::memmove(const_cast<void*>(memory_at(address)), source, bytes);
+  }
+}
+
+template <bool kWrites>
+[[gnu::noinline]] bool Watcher::watch_in_turn(
+    unsigned site, std::size_t bytes, Gang gang) {
+  bool saw_unset = false;
+  for (std::size_t at = 0; at < gang.count; ++at) {
+    saw_unset |= watch_thread<kWrites>(
+        site, gang.address_of(at), bytes, gang.origin, gang.thread(at),
+        kWrites ? gang.values[at] : 0);
+    if constexpr (kWrites) {
+      store_early(cursors_[site], gang.address_of(at), bytes, gang.values[at]);
+    }
+  }
+  return saw_unset;
+}
+
+// The most common gang needs no frame: it reads what nothing writes meanwhile.
+[[gnu::always_inline]] inline bool Watcher::passes_plainly(
+    unsigned site, std::size_t bytes, const Gang& gang) {
+  Cursor& cursor = cursors_[site];
+  if (cursor.shadow != nullptr || gang.stride < 0) {
+    return false;
+  }
+  const std::uintptr_t highest = gang.address_of(gang.count - 1);
+  return covers(
+             cursor, gang.address, highest, bytes, gang.address | gang.stride,
+             gang.first) &&
+         !(cursor.looks_for_unset &&
+           (std::cmp_greater(gang.stride, bytes) ||
+            has_unset(cursor, gang.address, highest + bytes)));
+}
+
+template <bool kWrites>
+[[gnu::noinline]] bool Watcher::watch_gang(
+    unsigned site, std::size_t bytes, const Gang& gang) {
+  return !watch_together<kWrites>(cursors_[site], bytes, gang) &&
+         watch_in_turn<kWrites>(site, bytes, gang);
+}
+
+// `site` has the access's bytes in its upper half.
+// Each `uncuda_watch_` function has a twin for a whole gang.
+#define UNCUDA_PLACE                                     \
+  Watcher *watcher, [[maybe_unused]] std::uint64_t site, \
+      [[maybe_unused]] std::uintptr_t address,           \
+      [[maybe_unused]] std::uintptr_t origin, [[maybe_unused]] Progress thread
+#define UNCUDA_WATCH(name, writes)                                    \
+  unsigned uncuda_watch_##name(UNCUDA_PLACE, std::uint64_t value) {   \
+    return watcher->watch_thread<writes>(                             \
+        site, address, site >> 32, origin, thread, value);            \
+  }                                                                   \
+  unsigned uncuda_watch_##name##_gang(                                \
+      UNCUDA_PLACE, const std::uint64_t* values, std::size_t count,   \
+      std::int64_t stride) {                                          \
+    return (writes ||                                                 \
+            !watcher->passes_plainly(                                 \
+                site, site >> 32,                                     \
+                {address, origin, thread, values, count, stride})) && \
+           watcher->watch_gang<writes>(                               \
+               site, site >> 32,                                      \
+               {address, origin, thread, values, count, stride});     \
+  }
+
+extern "C" {
+
+UNCUDA_WATCH(read, false)
+UNCUDA_WATCH(write, true)
+
+// `unset` is 0, or 1 more than a site whose unwritten value the thread has
+// used.
+unsigned uncuda_watch_end(UNCUDA_PLACE, std::uint64_t unset) {
+  if (unset != 0) {
+    watcher->tell_unset(unset - 1);
+  }
+  return 0;
+}
+
+unsigned uncuda_watch_end_gang(
+    UNCUDA_PLACE, const std::uint64_t* unset, std::size_t count, std::int64_t) {
+  if (std::reduce(unset, unset + count, std::uint64_t{}, std::bit_or{}) != 0) {
+    for (const std::uint64_t own : std::span(unset, count)) {
+      uncuda_watch_end(watcher, site, address, origin, thread, own);
+    }
+  }
+  return 0;
+}
+
+void uncuda_note_range(UNCUDA_PLACE, const void* source, std::size_t bytes) {
+  watcher->watch(site, address, bytes, origin, thread, source);
+}
+}
+
+#undef UNCUDA_WATCH
+#undef UNCUDA_PLACE
+
+}  // namespace uncuda::checks
