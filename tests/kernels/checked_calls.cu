@@ -7,6 +7,13 @@ __global__ void __launch_bounds__(128) fill(float* x) {
   x[threadIdx.x] = 1;
 }
 
+__global__ void reverse(float* x) {
+  __shared__ float row[8192];
+  row[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  x[threadIdx.x] = row[31 - threadIdx.x];
+}
+
 int main(int, char** words) {
   const std::string name = words[1];
   std::vector<float> host(300);
@@ -16,6 +23,8 @@ int main(int, char** words) {
     cudaFuncSetAttribute(fill, cudaFuncAttributeMaxDynamicSharedMemorySize, 64 << 10);
   if (name == "shared" || name == "opted-in") {
     fill<<<1, 32, 64 << 10>>>(x);
+  } else if (name == "static" || name == "static-fits") {
+    reverse<<<1, 32, (16 << 10) + (name == "static" ? 4 : 0)>>>(x);
   } else if (name == "bounds") {
     fill<<<1, 256>>>(x);
   } else if (name == "advised") {

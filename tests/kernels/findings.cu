@@ -76,6 +76,48 @@ KERNEL(shared_memory_never_written) {
   y[INDEX] = row[threadIdx.x] * 2;  // unwritten
 }
 
+KERNEL(unwritten_value_in_a_shuffle) {
+  __shared__ int sums[32];
+  if (threadIdx.x < 2)
+    sums[threadIdx.x] = 1;
+  __syncthreads();
+  const int lane = threadIdx.x % 32;
+  int sum = lane < 2 || !mended ? sums[lane] : 0;  // unwritten
+  for (int step = 16; step != 0; step /= 2)
+    sum += __shfl_down_sync(~0U, sum, step);
+  if (threadIdx.x == 0)
+    y[blockIdx.x] = sum;
+}
+
+KERNEL(unwritten_value_in_a_condition) {
+  __shared__ unsigned char flags[64];
+  if (mended || threadIdx.x < 32)
+    flags[threadIdx.x] = 1;
+  __syncthreads();
+  if (flags[threadIdx.x] != 0)  // unwritten
+    y[INDEX] = 1;
+}
+
+KERNEL(write_before_all_have_read) {
+  __shared__ float row[64];
+  for (int turn = 0; turn < x[0] + 1; ++turn) {
+    row[threadIdx.x] = turn;  // shared-race
+    __syncthreads();
+    y[INDEX] += row[63 - threadIdx.x];  // shared-race
+    if (mended)
+      __syncthreads();
+  }
+}
+
+KERNEL(blocks_that_overlap) {
+  const int start = blockIdx.x * (mended ? 64 : 63);
+  ((short*)y)[start + threadIdx.x] = INDEX + 1;  // global-race
+}
+
+KERNEL(scattered_past_the_end) {
+  y[INDEX] = x[INDEX * INDEX % (mended ? 128 : 137)] + 1;  // out-of-bounds
+}
+
 // Common ways that look like faults, and do no harm.
 KERNEL(harmless) {
   __shared__ volatile float sums[64];
@@ -86,6 +128,12 @@ KERNEL(harmless) {
   __syncthreads();
   if (threadIdx.x < 16)
     sums[threadIdx.x] += sums[threadIdx.x + 1];
+  __shared__ int partly_written[64];
+  if (threadIdx.x < 8)
+    partly_written[threadIdx.x] = 1;
+  __syncthreads();
+  const int doubled = 2 * partly_written[threadIdx.x];
+  y[1 + INDEX] = threadIdx.x < 8 ? doubled : 0;
   int old = *(int*)y, expected;
   do {
     expected = old;

@@ -12,6 +12,7 @@ from uncuda.exceptions import ValidationError
 from . import settings
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from logging import Logger
 
 NOT_THE_PROGRAM = frozenset({"torch", "uncuda", "typing_extensions", *sys.stdlib_module_names})
@@ -24,6 +25,16 @@ def say(text: str) -> None:
     with contextlib.suppress(AttributeError, OSError, ValueError):
         sys.stderr.write(f"uncuda: {text}\n")
         sys.stderr.flush()
+
+
+@contextlib.contextmanager
+def ending_if_not_run(program: str) -> Iterator[None]:
+    """Around the start of a program. If that fails, the status is 126, as in a shell."""
+    try:
+        yield
+    except OSError as error:
+        say(f"error: cannot run {program}: {error.strerror}")
+        raise SystemExit(126) from None
 
 
 @functools.cache

@@ -244,8 +244,5 @@ def execute(arguments: argparse.Namespace) -> int:
     # Python ignores these for itself, and an ignored signal survives exec.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
-    try:
+    with log.ending_if_not_run(command[0]):
         os.execve(command[0], command, environment)
-    except OSError as error:
-        log.say(f"error: cannot run {command[0]}: {error.strerror}")
-        return 126

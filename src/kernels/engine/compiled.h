@@ -132,6 +132,7 @@ struct CompiledKernel {
 struct WatchedKernel {
   const CompiledKernel* kernel;
   checks::Sites sites;
+  std::uint64_t static_shared_bytes;
   // To be set to its file's.
   const KeptFile::Variable** variables;
   // Whether it calls `malloc` or `new`.

@@ -120,18 +120,19 @@ void lower_watched(Module device, const std::string& kernel) {
       inline_always(function);
     }
   }
-  Value sites = nullptr;
+  Watched watched{};
   lower_kernels(
       device, {kernel}, machine_for(device), {},
       [&](const std::string&, Value description) {
         export_only(private_constant(
             device,
             structure_of(
-                {description, sites, variables, i64(allocates ? 1 : 0)})));
+                {description, watched.sites, i64(watched.static_shared_bytes),
+                 variables, i64(allocates ? 1 : 0)})));
       },
       [&](const Entry& entry) {
         refuse_unwatchable(entry);
-        sites = watch(entry, variables);
+        watched = watch(entry, variables);
         StripModuleDebugInfo(device);
         run_passes(device, "function(mem2reg)");
       });

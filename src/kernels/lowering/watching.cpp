@@ -62,6 +62,13 @@ bool is_swapped(Value address) {
   });
 }
 
+// Our headers have shared variables where CUDA's need none.
+bool is_stand_ins(Value variable) {
+  const std::string_view name = name_of(variable);
+  return name.find("6uncuda") != std::string::npos ||
+         name.find("18cooperative_groups") != std::string::npos;
+}
+
 class Watching {
  public:
   Watching(Value function, Value variables)
@@ -106,6 +113,18 @@ class Watching {
          written_.contains(-1)
              ? ConstNull(pointer())
              : private_constant(module_, structure_of(offsets))});
+  }
+
+  std::int64_t static_shared_bytes() const {
+    std::set<Value> counted;
+    std::int64_t bytes = 0;
+    for (const Known& site : sites_) {
+      if (site.origin_bytes != 0 && (site.flags & Site::kWrites) == 0 &&
+          !is_stand_ins(site.root) && counted.insert(site.root).second) {
+        bytes += site.origin_bytes;
+      }
+    }
+    return bytes;
   }
 
  private:
@@ -463,8 +482,9 @@ void refuse_unwatchable(const Entry& entry) {
   }
 }
 
-Value watch(const Entry& entry, Value variables) {
-  return Watching(entry.function, variables).sites();
+Watched watch(const Entry& entry, Value variables) {
+  const Watching watching(entry.function, variables);
+  return {watching.sites(), watching.static_shared_bytes()};
 }
 
 }  // namespace uncuda::lowering

@@ -8,8 +8,15 @@ namespace uncuda::lowering {
 // Throws std::runtime_error, with the reason, if it cannot be watched.
 void refuse_unwatchable(const Entry& entry);
 
-// Returns a `checks::Sites`. `variables` is what `reach_kept_variables` gave.
+struct Watched {
+  // A `checks::Sites`.
+  Value sites;
+  // Of the program's own shared variables that it reads, which nvcc must keep.
+  std::int64_t static_shared_bytes;
+};
+
+// `variables` is what `reach_kept_variables` gave.
 // It needs the source's lines, and the waits of `keep_in_step` order nothing.
-Value watch(const Entry& entry, Value variables);
+Watched watch(const Entry& entry, Value variables);
 
 }  // namespace uncuda::lowering

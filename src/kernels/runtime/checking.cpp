@@ -209,13 +209,16 @@ unsigned most_threads_of(const void* kernel) {
 }
 
 std::optional<int> launch_with_checks(
-    const cudaKernelNodeParamsV2& launch, bool is_cooperative) {
+    const cudaKernelNodeParamsV2& launch, bool is_cooperative,
+    std::size_t most_shared) {
   auto lock = lock_runtime();
   const auto found = lasting<CheckedKernels>().find(launch.func);
   if (found == lasting<CheckedKernels>().end()) {
     lock.unlock();
     if (const CompiledKernel* kernel = find_kernel(launch.func)) {
-      tell_unwatched(kernel->name, "since an older uncuda has built it");
+      tell_unwatched(
+          kernel->name,
+          "since a kernel has launched it, or an older uncuda has built it");
     }
     return {};
   }
@@ -225,6 +228,10 @@ std::optional<int> launch_with_checks(
   const std::uint64_t threads = std::uint64_t{block.x} * block.y * block.z;
   need(threads <= most_threads_of(launch.func) || threads > kMaxBlockThreads);
   announce_variables();
+  const WatchedKernel* watched = watched_form(checked);
+  need(
+      !checks::is_strict() || watched == nullptr ||
+      watched->static_shared_bytes + launch.sharedMemBytes <= most_shared);
   // Alone, `--strict` is to cost little, and a like launch has the like faults.
   if (!checks::sanitizes()) {
     const CompiledKernel& kernel =
@@ -237,7 +244,6 @@ std::optional<int> launch_with_checks(
     }
     lock.unlock();
   }
-  const WatchedKernel* watched = watched_form(checked);
   if (watched == nullptr) {
     tell_unwatched(
         given(find_kernel(launch.func), cudaErrorInvalidDeviceFunction).name,

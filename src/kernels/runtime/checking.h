@@ -35,8 +35,10 @@ void note_transfer(
 unsigned most_threads_of(const void* kernel);
 
 // Runs the kernel's watched form, if this launch needs that, and gives the
-// result of `start`. Throws if it exceeds the kernel's launch bounds.
+// result of `start`. Throws if it exceeds the kernel's launch bounds, or if its
+// static and dynamic shared memory together exceed `most_shared`.
 std::optional<int> launch_with_checks(
-    const cudaKernelNodeParamsV2& launch, bool is_cooperative);
+    const cudaKernelNodeParamsV2& launch, bool is_cooperative,
+    std::size_t most_shared);
 
 }  // namespace uncuda::kernels

@@ -47,8 +47,11 @@ std::span<const CompiledKernel::Parameter> parameters_of(const void* kernel) {
   return noted(kernel).parameters;
 }
 
+constexpr int kSharedBytesUnasked = 48 * 1024;
+
 struct Preferences {
-  int shared_bytes = 48 * 1024;
+  int shared_bytes = kSharedBytesUnasked;
+  bool has_asked_for_shared = false;
   int carveout = cudaSharedmemCarveoutDefault;
 };
 
@@ -130,15 +133,18 @@ void run(const cudaKernelNodeParamsV2& launch, const Attributes& attributes) {
   if (is_cooperative(attributes)) {
     need_room_for(launch);
   }
+  std::size_t most_shared = kSharedBytesUnasked;
   if (checks::is_strict()) {
     const auto lock = lock_runtime();
-    need(
-        std::cmp_less_equal(
-            launch.sharedMemBytes, preferences_of(launch.func).shared_bytes));
+    const Preferences& asked = preferences_of(launch.func);
+    need(std::cmp_less_equal(launch.sharedMemBytes, asked.shared_bytes));
+    most_shared =
+        asked.has_asked_for_shared ? most_shared_bytes() : most_shared;
   }
   if (const auto result =
           checks::is_checking()
-              ? launch_with_checks(launch, is_cooperative(attributes))
+              ? launch_with_checks(
+                    launch, is_cooperative(attributes), most_shared)
               : std::nullopt) {
     need_success(*result);
     return;
@@ -218,6 +224,7 @@ cudaError_t cudaFuncSetAttribute(
     if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
       need(static_cast<size_t>(value) <= most_shared_bytes());
       preferences.shared_bytes = value;
+      preferences.has_asked_for_shared = true;
     } else if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) {
       need(
           value >= cudaSharedmemCarveoutDefault &&

@@ -123,7 +123,8 @@ def _identify(
     constants = [_spelled(value) for _, kind, value in every if kind == "constexpr"]
     if checks.strict:
         frontend.check_options(given)
-    key = (kernel.cache_key, kinds, checks.strict, checks.sanitize, *constants, *options.items())
+    rules = (checks.strict, checks.strict and checks.gpu, checks.sanitize)
+    key = (kernel.cache_key, kinds, rules, *constants, *options.items())
     return key, kinds, arguments, options
 
 

@@ -71,9 +71,10 @@ def _may_use_adapter(options: settings.Options) -> bool:
 
 def _supervise(command: list[str], environment: dict[str, str], found: set[str] | None) -> int:
     stderr = None if found is None else subprocess.PIPE
-    child = subprocess.Popen(
-        command, env=environment, close_fds=False, stderr=stderr, preexec_fn=_end_with_parent
-    )
+    with log.ending_if_not_run(command[0]):
+        child = subprocess.Popen(
+            command, env=environment, close_fds=False, stderr=stderr, preexec_fn=_end_with_parent
+        )
     _forward_signals(child)
     if found is None:
         return child.wait()
@@ -108,11 +109,7 @@ def _write(report: dict[str, Any], file: str) -> bool:
 
 def run_for_findings(command: list[str], environment: dict[str, str]) -> int:
     with tempfile.TemporaryDirectory(prefix="uncuda-", ignore_cleanup_errors=True) as folder:
-        try:
-            status = _supervise(command, environment | findings.collect_in(Path(folder)), None)
-        except OSError as error:
-            log.say(f"error: cannot run {command[0]}: {error.strerror}")
-            return 126
+        status = _supervise(command, environment | findings.collect_in(Path(folder)), None)
         if found := findings.read(Path(folder)):
             log.say(findings.tally(found))
     return _end_as(status or int(bool(found)))
@@ -134,11 +131,7 @@ def run_and_report(
     with tempfile.TemporaryDirectory(prefix="uncuda-report-", ignore_cleanup_errors=True) as folder:
         if options.sanitize:
             environment = environment | findings.collect_in(Path(folder))
-        try:
-            status = _supervise(command, {**environment, settings.REPORT_FOLDER: folder}, found)
-        except OSError as error:
-            log.say(f"error: cannot run {command[0]}: {error.strerror}")
-            return 126
+        status = _supervise(command, {**environment, settings.REPORT_FOLDER: folder}, found)
         scratch.clear_up_after(Path(folder))
         report = content.collect(
             Path(folder), program, status, sorted(found or ()), options, settings.JOB in environment

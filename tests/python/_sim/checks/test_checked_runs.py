@@ -84,6 +84,7 @@ def test_the_runtimes_calls_are_checked(tmp_path):
     succeeded(support.uncuda("nvcc", ROOT / "tests/kernels/checked_calls.cu", "-o", program))
     refusals = {
         "shared": "cudaErrorInvalidValue",
+        "static": "cudaErrorInvalidValue",
         "bounds": "cudaErrorInvalidValue",
         "copy": "cudaErrorInvalidValue",
         "host": "cudaErrorIllegalAddress",
@@ -92,7 +93,7 @@ def test_the_runtimes_calls_are_checked(tmp_path):
         assert execute(program, case).stdout.split() == ["cudaSuccess"] * 2
         later = error if case == "host" else "cudaSuccess"
         assert execute(program, case, UNCUDA_STRICT=1).stdout.split() == [error, later]
-    for case in ("opted-in", "advised", "blocking", "event"):
+    for case in ("opted-in", "static-fits", "advised", "blocking", "event"):
         result = execute(program, case, UNCUDA_STRICT=1, UNCUDA_SANITIZE=1)
         assert succeeded(result).split() == ["cudaSuccess"] * 2
     result = support.uncuda("run", "--sanitize", program, "streams")

@@ -14,7 +14,7 @@ def marks_by_kernel():
     marks, name = {}, None
     for number, line in enumerate(SOURCE.splitlines(), 1):
         name = match[1] if (match := re.match(r"KERNEL\((\w+)\)", line)) else name
-        if kind := line.partition(";  // ")[2]:
+        if kind := line.strip().partition("  // ")[2]:
             marks.setdefault(name, (kind, []))[1].append(number)
     return marks
 
