@@ -98,6 +98,14 @@ class Sanitizer final : public Events {
     }
   }
 
+  void converted(const Elements& from, const Elements& to) override {
+    const UnsetCount count = count_unset(from);
+    if (const Footprint bytes(to); count.unset == count.all && count.all != 0 &&
+                                   bytes.is_dense() && bytes.begin() % 2 == 0) {
+      fill_unset(const_cast<void*>(to.first), bytes.end() - bytes.begin());
+    }
+  }
+
   void used(const Work& work, const Use* uses, std::size_t count) override {
     touch(work, std::span(uses, count), [](const Use& use) {
       return Footprint(use.elements);

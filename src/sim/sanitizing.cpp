@@ -294,6 +294,10 @@ class Sanitizing final : public Checker {
     }
     uses.tell(work_);
     pass_unset_on(to, true);
+    if (moves_unset_ && on_device(to) && has_elements(to) &&
+        to.dtype() != from.dtype()) {
+      events.converted(elements_of(from), elements_of(to));
+    }
     if (crosses) {
       events.waited_for_stream(target, work_.stream);
     }

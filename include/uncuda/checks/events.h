@@ -89,6 +89,8 @@ class Events {
   // Comes before the work. True if some of its memory may still be unwritten.
   virtual bool inspect(const Work& work, const Elements&, Purpose purpose) = 0;
   virtual void inherit_unset(const void* address) = 0;
+  // After a change of type, which would lose the pattern.
+  virtual void converted(const Elements& from, const Elements& to) = 0;
   // Memory that was never announced is passed over.
   virtual void used(const Work& work, const Use* uses, std::size_t count) = 0;
 

@@ -113,6 +113,13 @@ def half_written_and_copied(mended):
     return x.t().amax()  # other side
 
 
+def empty_converted(mended):
+    x = torch.empty(8, device="cuda").half()  # one side
+    if mended:
+        x.fill_(1)
+    return x.sum()  # other side
+
+
 def accumulated_into_empty(mended):
     x = torch.empty(4, 4, device="cuda")  # one side
     return x.addmm_(ones((4, 4)), ones((4, 4)), beta=0 if mended else 1)  # other side
@@ -138,6 +145,7 @@ FAULTS = {
     upload_overwritten: "early-host-access",
     empty_read: "unwritten",
     half_written_and_copied: "unwritten",
+    empty_converted: "unwritten",
     accumulated_into_empty: "unwritten",
     empty_shown_to_the_host: "unwritten",
 }
