@@ -6,31 +6,6 @@
 
 namespace uncuda::checks {
 
-// Only this thread of the host has the cells of shared memory.
-[[gnu::always_inline]] inline bool Watcher::has_unset(
-    const Cursor& cursor, std::uintptr_t begin, std::uintptr_t end) const {
-  const std::size_t count = ((end + 3) / 4) - (begin / 4);
-  if (count == 1) {
-    return is_unset(cursor, begin);
-  }
-  if (cursor.is_shared) {
-    const auto* written = reinterpret_cast<const std::int64_t*>(
-        cursor.cells[Shadow::kWrites] + (begin / 4) - (cursor.begin / 4));
-    std::int64_t signs = 0;
-    for (const std::int64_t entry : std::span(written, count)) {
-      signs |= entry - order.first_entry_of_block();
-    }
-    return signs < 0;
-  }
-  unsigned found = 0;
-  for (const std::uint32_t word : std::span(
-           static_cast<const std::uint32_t*>(memory_at(begin / 4 * 4)),
-           count)) {
-    found |= word == kUnsetWord ? 1 : 0;
-  }
-  return found != 0;
-}
-
 // False if a thread needs a closer look.
 template <bool kWrites>
 [[gnu::always_inline]] inline bool Watcher::watch_together(
@@ -51,9 +26,8 @@ template <bool kWrites>
     std::swap(lowest, highest);
   }
   if (!covers(cursor, lowest, highest, bytes, low_bits, gang.first) ||
-      (cursor.looks_for_unset &&
-       (highest - lowest > last * 4 * bytes ||
-        has_unset(cursor, lowest, highest + bytes)))) {
+      (cursor.looks_for_unset && (highest - lowest > last * 4 * bytes ||
+                                  has_unset_word(lowest, highest + bytes)))) {
     return false;
   }
   if (cursor.shadow == nullptr) {
@@ -110,7 +84,7 @@ template <bool kWrites>
              gang.first) &&
          !(cursor.looks_for_unset &&
            (std::cmp_greater(gang.stride, bytes) ||
-            has_unset(cursor, gang.address, highest + bytes)));
+            has_unset_word(gang.address, highest + bytes)));
 }
 
 template <bool kWrites>
@@ -147,6 +121,18 @@ extern "C" {
 
 UNCUDA_WATCH(read, false)
 UNCUDA_WATCH(write, true)
+
+unsigned uncuda_watch_shared(UNCUDA_PLACE, std::uint64_t starts_unset) {
+  watcher->note_shared(
+      site % (1ULL << 32), address, site >> 32, starts_unset != 0);
+  return 0;
+}
+
+unsigned uncuda_watch_shared_gang(
+    UNCUDA_PLACE, std::uint64_t starts_unset, std::size_t, std::int64_t) {
+  return uncuda_watch_shared(
+      watcher, site, address, origin, thread, starts_unset);
+}
 
 // `unset` is 0, or 1 more than a site whose unwritten value the thread has
 // used.

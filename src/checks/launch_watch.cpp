@@ -141,6 +141,9 @@ void LaunchWatch::finish() {
             {{target.lowest[kind], target.highest[kind], false}, kind == 1});
       }
     }
+    if (has_read_unset && target.lowest[1] < target.highest[1]) {
+      events().inherit_unset(memory_at(begin));
+    }
     // Later launches are spared the search, and a value that looks unset.
     if (target.may_be_unset && target.lowest[1] == begin &&
         target.highest[1] == target.end && !target.is_freed) {

@@ -61,6 +61,8 @@ class LaunchWatch {
   const std::optional<dim3> block_size;
   const std::size_t shared_bytes;
   BlockLog blocks;
+  // If so, whatever it writes may have the pattern of unwritten memory.
+  std::atomic<bool> has_read_unset{false};
   // Sites that an entry need not tell apart have one label. Those that are left
   // without one are not checked for races.
   std::vector<unsigned> label_of_site;

@@ -92,9 +92,6 @@ class ThreadOrder {
         first_entry(times_begin_), first_entry(now_ + 1),
         first_entry(barrier_)};
   }
-  std::int64_t first_entry_of_block() const {
-    return first_entry(block_start_);
-  }
   bool precedes(Entry earlier, unsigned rank, bool is_shared) const;
   bool is_of_earlier_block(Entry shared) const {
     return shared.time() < block_start_;

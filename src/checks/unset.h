@@ -14,6 +14,18 @@ inline constexpr std::uint32_t kUnsetWord = 0x7FF57FF5;
 // memory.
 inline constexpr std::size_t kMostUnsetBytes = std::size_t{256} << 20;
 
+// Of the aligned words that have any of these bytes.
+inline bool has_unset_word(std::uintptr_t begin, std::uintptr_t end) {
+  const auto* word =
+      static_cast<const std::uint32_t*>(memory_at(begin / 4 * 4));
+  unsigned found = *word == kUnsetWord ? 1 : 0;
+  const std::size_t count = ((end + 3) / 4) - (begin / 4);
+  for (std::size_t at = 0; count > 1 && at < count; ++at) {
+    found |= word[at] == kUnsetWord ? 1 : 0;
+  }
+  return found != 0;
+}
+
 void fill_unset(void* start, std::size_t bytes);
 
 struct UnsetCount {

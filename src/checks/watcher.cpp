@@ -9,6 +9,8 @@ constexpr int kIllegalAddress = 700;
 constexpr int kMisalignedAddress = 716;
 // An address this near to a block is taken for a miss of that block.
 constexpr std::size_t kNearMiss = 4096;
+// Half of the gap between two shared variables.
+constexpr std::size_t kNearSharedMiss = 1024;
 // All memory has a margin after it, so a write this far out harms nothing.
 constexpr std::size_t kHarmlessOverrun = 512;
 constexpr std::uint32_t kPlainRead =
@@ -16,11 +18,10 @@ constexpr std::uint32_t kPlainRead =
 
 }  // namespace
 
-Watcher::Watcher(LaunchWatch& launch, Stop stop, FindShared find_shared)
+Watcher::Watcher(LaunchWatch& launch, Stop stop)
     : order(launch.blocks),
       launch_(launch),
       stop_(stop),
-      find_shared_(find_shared),
       cursors_(launch.sites.size()) {
   for (Cursor& cursor : cursors_) {
     cursor.flags = site_of(cursor).flags;
@@ -35,6 +36,7 @@ Watcher::Watcher(LaunchWatch& launch, Stop stop, FindShared find_shared)
 
 void Watcher::begin_block(uint3 index) {
   order.begin_block(index);
+  shared_in_block_ = 0;
   for (Cursor* cursor : after_barriers_) {
     cursor->is_reached = false;
   }
@@ -108,10 +110,7 @@ bool Watcher::watch_bytes(
   bool saw_unset = false;
   for (std::uintptr_t word = address / 4 * 4;
        cursor.looks_for_unset && word < address + bytes; word += 4) {
-    if (is_unset(cursor, word)) {
-      note_unset(cursor, word, thread.rank());
-      saw_unset = true;
-    }
+    saw_unset |= note_unset(cursor, word, thread.rank());
   }
   if ((cursor.flags & (Site::kRelaxed | Site::kAfterBarrier)) != 0) {
     look_closer(cursor, thread);
@@ -174,20 +173,33 @@ void Watcher::flush() {
   }
 }
 
-void Watcher::aim_at_shared(
-    Cursor& cursor, std::uintptr_t begin, std::size_t size) {
-  cursor.begin = begin;
-  cursor.size = size;
-  cursor.is_shared = true;
-  if (!sanitizes()) {
+void Watcher::note_shared(
+    std::size_t number, std::uintptr_t begin, std::size_t bytes,
+    bool starts_unset) {
+  if (number != shared_in_block_) {
     return;
   }
-  if (!shared_shadow_) {
-    shared_shadow_ = std::make_unique<Shadow>(shared_.size() + 4);
+  if (shared_in_block_++ == shared_.size()) {
+    const std::size_t size = bytes != 0 ? bytes : launch_.shared_bytes;
+    shared_.push_back(
+        {begin, size, bytes == 0,
+         sanitizes() ? std::make_unique<Shadow>(size + 4) : nullptr});
   }
-  cursor.shadow = shared_shadow_.get();
-  cursor.looks_for_unset =
-      (cursor.flags & (Site::kOnlyMoves | Site::kWrites)) == 0;
+  if (starts_unset && sanitizes()) {
+    fill_unset(
+        const_cast<void*>(memory_at(begin)),
+        (shared_[number].bytes + 3) / 4 * 4);
+  }
+}
+
+const Watcher::SharedVariable* Watcher::shared_near(
+    std::uintptr_t address) const {
+  const auto found = std::ranges::find_if(shared_, [&](const auto& it) {
+    return it.is_dynamic ? address - it.begin < kernels::kMaxSharedBytes
+                         : address - (it.begin - kNearSharedMiss) <
+                               it.bytes + (2 * kNearSharedMiss);
+  });
+  return found != shared_.end() ? &*found : nullptr;
 }
 
 // False if the access is not to be looked at any further.
@@ -209,17 +221,16 @@ bool Watcher::aim(
   cursor.shadow = nullptr;
   cursor.is_shared = cursor.looks_for_unset = false;
   const bool is_from_argument = (cursor.flags & Site::kFromArgument) != 0;
-  if (shared_.empty() && origin != 0 && !is_from_argument) {
-    shared_ = find_shared_(memory_at(origin));
-  }
-  auto first = reinterpret_cast<std::uintptr_t>(shared_.data());
-  const char* memory = "its shared array";
-  if ((cursor.flags & Site::kFromShared) != 0) {
-    const std::size_t size = site_of(cursor).origin_bytes;
-    memory = size != 0 ? memory : "the launch's dynamic shared memory";
-    aim_at_shared(cursor, origin, size != 0 ? size : launch_.shared_bytes);
-  } else if (address - first < shared_.size()) {
-    aim_at_shared(cursor, first, shared_.size());
+  const char* memory = "its tensor or allocation";
+  if (const SharedVariable* shared = shared_near(
+          (cursor.flags & Site::kFromShared) != 0 ? origin : address)) {
+    memory = shared->is_dynamic ? "the launch's dynamic shared memory"
+                                : "its shared array";
+    cursor.begin = shared->begin;
+    cursor.size = shared->bytes;
+    cursor.is_shared = true;
+    cursor.shadow = shared->shadow.get();
+    cursor.looks_for_unset = cursor.shadow != nullptr;
   } else {
     // A far miss may land in other memory.
     cursor.target = is_from_argument ? launch_.target_at(origin) : nullptr;
@@ -253,19 +264,17 @@ bool Watcher::aim(
           "keep the tensor, and not only its data_ptr, until the kernel has "
           "been launched");
     }
-    memory = "its tensor or allocation";
-    first = cursor.begin = target.begin;
+    cursor.begin = target.begin;
     cursor.size = target.end - target.begin;
     cursor.shadow =
         target.shadow && !target.is_freed ? &*target.shadow : nullptr;
-    cursor.looks_for_unset =
-        cursor.shadow != nullptr && target.may_be_unset &&
-        (cursor.flags & (Site::kOnlyMoves | Site::kWrites)) == 0;
+    cursor.looks_for_unset = cursor.shadow != nullptr && target.may_be_unset;
     // What nothing writes has no races.
     if (!launch_.may_write(target) && (cursor.flags & ~kPlainRead) == 0) {
       cursor.shadow = nullptr;
     }
   }
+  cursor.looks_for_unset &= (cursor.flags & Site::kWrites) == 0;
   if (cursor.label >> Entry::kLabelAt >= Entry::kLabels) {
     cursor.shadow = nullptr;
     cursor.looks_for_unset = false;
@@ -273,8 +282,7 @@ bool Watcher::aim(
   if (cursor.shadow != nullptr) {
     for (const auto layer :
          {Shadow::kWrites, Shadow::kReads, Shadow::kOtherReads}) {
-      cursor.cells[layer] =
-          cursor.shadow->layer(layer) + ((cursor.begin / 4) - (first / 4));
+      cursor.cells[layer] = cursor.shadow->layer(layer);
     }
     if ((cursor.flags & Site::kIsQuiet) != 0) {
       cursor.shadow = nullptr;
@@ -389,15 +397,33 @@ void Watcher::tell_race(const Cursor& cursor, Entry earlier, Entry now) {
       other, site_of(cursor));
 }
 
-// Shared memory gets the pattern only now, which spares filling it for each
-// block. The kernel then tells by it which of a gang's threads has read it.
-void Watcher::note_unset(
-    Cursor& cursor, std::uintptr_t address, unsigned rank) {
-  if (cursor.is_shared) {
-    fill_unset(const_cast<void*>(memory_at(address)), 4);
+// False if the word has been written. A true value may look like the pattern.
+bool Watcher::note_unset(Cursor& cursor, std::uintptr_t word, unsigned rank) {
+  if (!has_unset_word(word, word + 4)) {
+    return false;
+  }
+  const bool is_written_by_block =
+      cursor.is_shared &&
+      !order.is_of_earlier_block(
+          cursor.cells[Shadow::kWrites][(word / 4) - (cursor.begin / 4)].get());
+  if (is_written_by_block && !launch_.has_read_unset) {
+    return false;
+  }
+  launch_.has_read_unset = true;
+  if ((cursor.flags & Site::kOnlyMoves) != 0) {
+    return false;
   }
   cursor.unset_read = {&site_of(cursor), order.index(), rank};
-  cursor.unset_made_at = cursor.is_shared ? nullptr : cursor.target->made_at;
+  cursor.unset_made_at = !cursor.is_shared     ? cursor.target->made_at
+                         : is_written_by_block ? ""
+                                               : nullptr;
+  return true;
+}
+
+void Watcher::tell_all_unset() {
+  for (unsigned site = 0; site < cursors_.size(); ++site) {
+    tell_unset(site);
+  }
 }
 
 void Watcher::tell_unset(unsigned site) {

@@ -17,12 +17,15 @@ class Watcher {
  public:
   // How the engine ends a launch. It does not return.
   using Stop = void (*)(int error, const char* cause, unsigned rank);
-  // The calling thread's shared memory, given a variable in it.
-  using FindShared = std::span<std::byte> (*)(const void* variable);
 
-  Watcher(LaunchWatch& launch, Stop stop, FindShared find_shared);
+  Watcher(LaunchWatch& launch, Stop stop);
 
   void begin_block(uint3 index);
+  // Each gang announces all shared variables as it starts, in order. No `bytes`
+  // stands for the launch's dynamic shared memory.
+  void note_shared(
+      std::size_t number, std::uintptr_t begin, std::size_t bytes,
+      bool starts_unset);
   // Hands the launch what has been gathered since the last call.
   void flush();
 
@@ -69,10 +72,20 @@ class Watcher {
 
   // Reports the latest read of unwritten memory at this site.
   void tell_unset(unsigned site);
+  // For a launch that has failed, and so cannot tell which of them mattered.
+  void tell_all_unset();
 
   ThreadOrder order;
 
  private:
+  struct SharedVariable {
+    std::uintptr_t begin;
+    std::size_t bytes;
+    bool is_dynamic;
+    // Null unless it sanitizes.
+    std::unique_ptr<Shadow> shadow;
+  };
+
   // Where a site last was. Most accesses stay there.
   struct Cursor {
     std::uintptr_t begin = 0;
@@ -130,7 +143,8 @@ class Watcher {
       Progress thread) {
     for (const std::uintptr_t end = address + bytes; address < end;
          address += 4) {
-      if ((!kWrites && is_unset(cursor, address)) ||
+      if ((!kWrites && cursor.looks_for_unset &&
+           has_unset_word(address, address + 1)) ||
           (cursor.shadow != nullptr &&
            !watch_cell_quickly<kWrites>(
                cursor, address, std::min<std::size_t>(bytes, 4),
@@ -169,16 +183,6 @@ class Watcher {
     return true;
   }
 
-  [[gnu::always_inline]] bool is_unset(
-      const Cursor& cursor, std::uintptr_t address) const {
-    const std::size_t cell = (address / 4) - (cursor.begin / 4);
-    return cursor.looks_for_unset &&
-           (cursor.is_shared
-                ? order.is_of_earlier_block(
-                      cursor.cells[Shadow::kWrites][cell].get())
-                : std::memcmp(memory_at(address / 4 * 4), &kUnsetWord, 4) == 0);
-  }
-
   bool watch_closely(
       unsigned site, std::uintptr_t address, std::size_t bytes,
       std::uintptr_t origin, Progress thread, std::uint64_t value);
@@ -186,14 +190,12 @@ class Watcher {
   bool watch_together(Cursor& cursor, std::size_t bytes, const Gang& gang);
   template <bool kWrites>
   bool watch_neighbours(Cursor& cursor, std::size_t bytes, Gang gang);
-  bool has_unset(
-      const Cursor& cursor, std::uintptr_t begin, std::uintptr_t end) const;
   template <bool kWrites>
   bool watch_in_turn(unsigned site, std::size_t bytes, Gang gang);
   static void store_early(
       const Cursor& cursor, std::uintptr_t address, std::size_t bytes,
       std::uint64_t value);
-  void note_unset(Cursor& cursor, std::uintptr_t address, unsigned rank);
+  bool note_unset(Cursor& cursor, std::uintptr_t word, unsigned rank);
   template <bool kWrites>
   bool watch_bytes(
       unsigned site, std::uintptr_t address, std::size_t bytes,
@@ -201,7 +203,7 @@ class Watcher {
   bool aim(
       Cursor& cursor, std::uintptr_t address, std::size_t bytes,
       std::uintptr_t origin, unsigned rank);
-  void aim_at_shared(Cursor& cursor, std::uintptr_t begin, std::size_t size);
+  const SharedVariable* shared_near(std::uintptr_t address) const;
   void flush(Cursor& cursor);
   template <bool kWrites>
   void watch_cell(
@@ -225,11 +227,11 @@ class Watcher {
 
   LaunchWatch& launch_;
   Stop stop_;
-  FindShared find_shared_;
   std::vector<Cursor> cursors_;
   std::vector<Cursor*> after_barriers_;
-  std::span<std::byte> shared_;
-  std::unique_ptr<Shadow> shared_shadow_;
+  std::vector<SharedVariable> shared_;
+  // How many of them this block has announced.
+  std::size_t shared_in_block_ = 0;
 };
 
 }  // namespace uncuda::checks

@@ -11,7 +11,13 @@ __global__ void reverse(float* x) {
   __shared__ float row[8192];
   row[threadIdx.x] = threadIdx.x;
   __syncthreads();
-  x[threadIdx.x] = row[31 - threadIdx.x];
+  // uncuda does this through shared memory of its own, which must not count.
+  float sums[4] = {};
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %4}, {%4}, "
+      "{%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(threadIdx.x));
+  x[threadIdx.x] = row[31 - threadIdx.x] + sums[0];
 }
 
 int main(int, char** words) {

@@ -98,6 +98,24 @@ KERNEL(unwritten_value_in_a_condition) {
     y[INDEX] = 1;
 }
 
+KERNEL(unwritten_value_in_a_vote) {
+  __shared__ float first[64], second[64];
+  if (mended || threadIdx.x != 5)
+    first[threadIdx.x] = 1;
+  __syncthreads();
+  second[threadIdx.x] = first[63 - threadIdx.x];
+  __syncthreads();
+  y[INDEX] = __ballot_sync(~0U, second[threadIdx.x ^ 1] > 0);  // unwritten
+}
+
+KERNEL(past_swapped_arrays) {
+  __shared__ float first[64], second[64];
+  first[threadIdx.x] = second[threadIdx.x] = 1;
+  __syncthreads();
+  const float* row = x[0] > 0 ? first : second;
+  y[INDEX] = row[threadIdx.x + (mended ? 0 : 1)];  // out-of-bounds
+}
+
 KERNEL(write_before_all_have_read) {
   __shared__ float row[64];
   for (int turn = 0; turn < x[0] + 1; ++turn) {
@@ -139,6 +157,19 @@ KERNEL(harmless) {
     expected = old;
     old = atomicCAS((int*)y, expected, expected + 1);
   } while (old != expected);
+}
+
+// The checks do not see what the C library writes.
+KERNEL(harmless_in_shared_memory) {
+  __shared__ float sines[64], cosines[64], zeros[16];
+  memset(zeros, 0, sizeof zeros);
+  sincosf(0 * x[0], &sines[threadIdx.x], &cosines[threadIdx.x]);
+  __syncthreads();
+  y[INDEX] = sines[1] + cosines[63 - threadIdx.x] + zeros[threadIdx.x % 16];
+}
+
+KERNEL(copies) {
+  y[INDEX] = x[INDEX];
 }
 
 KERNEL(doubles) {

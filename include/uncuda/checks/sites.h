@@ -17,8 +17,7 @@ struct Site {
     kOnlyMoves = 8,
     // All threads that get here must have passed the same barriers.
     kAfterBarrier = 16,
-    // The origin that comes with an access is one of these, or else any shared
-    // variable of the kernel's, or null.
+    // The origin that comes with an access is one of these, or else null.
     kFromArgument = 32,
     kFromShared = 64,
     // Its kernel has no memory but the device's global memory.

@@ -5,8 +5,6 @@
 
 #include <span>
 
-#include "kernels/engine/watching.h"
-
 namespace uncuda::kernels {
 namespace {
 
@@ -45,13 +43,6 @@ Extent thread_storage_around(const void* variable) {
 }
 
 }  // namespace
-
-std::span<std::byte> shared_memory_around(const void* variable) {
-  const auto [start, bytes] = thread_storage_around(variable);
-  return {
-      static_cast<std::byte*>(const_cast<void*>(checks::memory_at(start))),
-      bytes};
-}
 
 bool is_shared(const void* address, const void* known) {
   thread_local Extent storage{};

@@ -43,9 +43,7 @@ WatchedLaunch::WatchedLaunch(
 
 checks::Watcher& WatchedLaunch::watcher() {
   const std::scoped_lock lock(mutex_);
-  return watchers_
-      .try_emplace(
-          std::this_thread::get_id(), watch_, stop_kernel, shared_memory_around)
+  return watchers_.try_emplace(std::this_thread::get_id(), watch_, stop_kernel)
       .first->second;
 }
 
@@ -60,6 +58,9 @@ int WatchedLaunch::run(Launch launch, dim3 grid) {
   const int result = start(launch, grid, block, watch_.shared_bytes);
   for (auto& [thread, watcher] : watchers_) {
     watcher.flush();
+    if (pending_fault() != 0) {
+      watcher.tell_all_unset();
+    }
   }
   watch_.finish();
   return result;

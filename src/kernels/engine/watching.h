@@ -12,9 +12,6 @@ namespace uncuda::kernels {
 // torch's current one.
 std::optional<checks::Stream>& issuing_stream();
 
-// In address_spaces.cpp.
-std::span<std::byte> shared_memory_around(const void* variable);
-
 class WatchedLaunch {
  public:
   // As `checks::LaunchWatch`.

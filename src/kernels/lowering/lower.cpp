@@ -59,7 +59,7 @@ std::vector<std::string> lower_kernels(
     }
   }
   run_passes(device, "globaldce");
-  lay_out_shared(device, codes);
+  lay_out_shared(device, codes, instrument != nullptr);
   verify(device, "its kernels were cut");
   optimise(device, machine);
   return notes;

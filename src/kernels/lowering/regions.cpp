@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <functional>
 
+#include "kernels/lowering/reach.h"
+
 namespace uncuda::lowering {
 namespace {
 
@@ -83,6 +85,12 @@ std::optional<Region> region_around(Piece* inside) {
 
 bool waits(const Loop& loop) {
   return std::ranges::count(loop.pieces, Piece::kWait, &Piece::kind) != 0;
+}
+
+bool is_watched(const Loop& loop) {
+  return std::ranges::any_of(loop.pieces, [](const Piece* piece) {
+    return std::ranges::any_of(piece->code, is_watch);
+  });
 }
 
 class Chooser {
@@ -200,7 +208,9 @@ class Chooser {
   bool enclose_scattered_loops() {
     bool has_enclosed = false;
     for (const Loop& loop : flow_.loops) {
-      if (!waits(loop) && (is_scattered(loop) || is_ragged(loop))) {
+      // The checks cost less for a whole gang.
+      if (!waits(loop) &&
+          ((is_scattered(loop) && !is_watched(loop)) || is_ragged(loop))) {
         has_enclosed |= enclose(loop.header);
       }
     }

@@ -12,6 +12,7 @@ namespace uncuda::lowering {
 namespace {
 
 constexpr unsigned kSharedSpace = 3;
+constexpr std::string_view kScratchName = "uncuda.scratch";
 
 // One for each library, which all `extern __shared__` arrays stand for.
 Value dynamic_shared(Module module) {
@@ -101,6 +102,12 @@ void move_to_host_memory(Module module, Value old) {
       : IsDeclaration(old) != 0
           ? dynamic_shared(module)
           : add_shared(module, GlobalGetValueType(old), GetAlignment(old));
+  const std::string_view name = name_of(old);
+  if (space == kSharedSpace && IsDeclaration(old) == 0 &&
+      (name.find("6uncuda") != std::string::npos ||
+       name.find("18cooperative_groups") != std::string::npos)) {
+    rename(made, kScratchName);
+  }
   replace_global(old, ConstPointerCast(made, TypeOf(old)));
 }
 
@@ -227,6 +234,10 @@ Value add_shared(Module module, Type type, unsigned alignment) {
 bool is_index(Value global) {
   return IsAGlobalVariable(global) != nullptr &&
          std::ranges::count(kIndexNames, name_of(global)) != 0;
+}
+
+bool is_scratch(Value shared) {
+  return name_of(shared).starts_with(kScratchName);
 }
 
 bool is_shared(Value global) {

@@ -24,6 +24,8 @@ Value add_shared(Module module, Type type, unsigned alignment);
 
 bool is_index(Value global);
 bool is_shared(Value global);
+// Whether our headers have it, where a GPU would need no shared memory.
+bool is_scratch(Value shared);
 
 // What it needs a GPU for, or nothing.
 std::string gpu_code_in(Value instruction);

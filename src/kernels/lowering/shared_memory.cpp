@@ -34,7 +34,8 @@ Value owner_of(Value variable, const std::set<Value>& kernels) {
 
 }  // namespace
 
-void lay_out_shared(Module device, const std::set<Value>& kernels) {
+void lay_out_shared(
+    Module device, const std::set<Value>& kernels, bool has_gaps) {
   std::map<Value, Values> by_owner;
   for (Value global : globals(device)) {
     if (is_shared(global) && GetLinkage(global) == kInternal) {
@@ -56,7 +57,7 @@ void lay_out_shared(Module device, const std::set<Value>& kernels) {
           std::max<std::size_t>(GetAlignment(variable), kLine);
       strictest = std::max(strictest, alignment);
       offsets[variable] = aligned(end, alignment);
-      end = offsets[variable] +
+      end = offsets[variable] + (has_gaps ? kMargin : 0) +
             ABISizeOfType(
                 GetModuleDataLayout(device), GlobalGetValueType(variable));
     }

@@ -56,9 +56,9 @@ Value has_pattern(Builder& code, Value value) {
   Value number = code.cast(
       kind == kPointerType ? kPtrToInt : kBitCast, value, integer(bits));
   if (bits <= 8) {
-    // It is either byte of the pattern.
-    constexpr int kDiffering = (checks::kUnsetHalf >> 8) ^ checks::kUnsetHalf;
-    return code.compare(kEq, code.binary(kOr, number, kDiffering), -1);
+    return code.binary(
+        kOr, code.compare(kEq, number, checks::kUnsetHalf),
+        code.compare(kEq, number, checks::kUnsetHalf >> 8));
   }
   return code.compare(
       kEq, code.resize(number, integer(std::min(bits, 64U))),
@@ -159,7 +159,7 @@ class Follower {
       Value offered = any_mark(code, given[2]);
       Value shuffle = code.copy(instruction, std::identity{});
       SetOperand(shuffle, 2, offered);
-      return shuffle;
+      return either(code, shuffle, any_mark(code, given[3]));
     }
     if (operation == kSelect && bits_of(TypeOf(given[0])) == 1) {
       return either(
@@ -202,7 +202,7 @@ class Follower {
       if (opcode(origin_of(address)) != kAlloca) {
         all = either(code, all, mark(kComputed, GetOperand(instruction, 0)));
       }
-    } else if (!is_wait(instruction) && !is_watch(instruction)) {
+    } else if (!is_watch(instruction)) {
       for (Value operand : operands(instruction)) {
         all = either(code, all, any_mark(code, operand));
       }

@@ -16,8 +16,9 @@ struct WatchedLoad {
 };
 
 // Such a value matters once it steers a branch, makes an address, goes into a
-// call with effects, or is computed with and then stored in other than local
-// memory. At each return, `tell` gets the site of one that did, plus 1, or 0.
+// vote or a call with effects, or is computed with and then stored in other
+// than local memory. At each return, `tell` gets the site of one that did, plus
+// 1, or 0.
 void follow_unwritten(
     Value function, const std::vector<WatchedLoad>& loads,
     const std::function<void(Builder&, Value)>& tell);

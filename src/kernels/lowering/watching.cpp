@@ -62,13 +62,6 @@ bool is_swapped(Value address) {
   });
 }
 
-// Our headers have shared variables where CUDA's need none.
-bool is_stand_ins(Value variable) {
-  const std::string_view name = name_of(variable);
-  return name.find("6uncuda") != std::string::npos ||
-         name.find("18cooperative_groups") != std::string::npos;
-}
-
 class Watching {
  public:
   Watching(Value function, Value variables)
@@ -79,9 +72,6 @@ class Watching {
     const Flow flow(function);
     after_barriers_ = after_conditional_barriers(flow);
     const Values all = instructions(function);
-    for (Value global : globals(module_)) {
-      any_shared_ = is_shared(global) ? global : any_shared_;
-    }
     begin(all);
     for (Value instruction : all) {
       visit(instruction);
@@ -120,7 +110,7 @@ class Watching {
     std::int64_t bytes = 0;
     for (const Known& site : sites_) {
       if (site.origin_bytes != 0 && (site.flags & Site::kWrites) == 0 &&
-          !is_stand_ins(site.root) && counted.insert(site.root).second) {
+          !is_scratch(site.root) && counted.insert(site.root).second) {
         bytes += site.origin_bytes;
       }
     }
@@ -192,6 +182,23 @@ class Watching {
           index("threadIdx", axis));
     }
     rank_ = code.resize(rank_, integer(64));
+    std::int64_t number = 0;
+    for (Value global : globals(module_)) {
+      if (is_shared(global)) {
+        code.call(
+            "uncuda_watch_shared", integer(32),
+            {watcher_, i64(number++ | static_bytes(global) << 32), global,
+             ConstNull(pointer()), progress(code),
+             i64(is_scratch(global) ? 0 : 1)});
+      }
+    }
+  }
+
+  // 0 for the launch's dynamic shared memory.
+  std::int64_t static_bytes(Value shared) const {
+    const auto size = ABISizeOfType(layout_, GlobalGetValueType(shared));
+    return size == kernels::kMaxSharedBytes ? 0
+                                            : static_cast<std::int64_t>(size);
   }
 
   Value progress(Builder& code) const {
@@ -290,6 +297,16 @@ class Watching {
          flags, nullptr, source});
   }
 
+  // A constant with what a `memset` stores, or null.
+  Value filling_of(Value call) const {
+    const auto byte = constant_of(GetOperand(call, 1));
+    const std::uint64_t count = constant_of(GetOperand(call, 2)).value_or(-1);
+    return byte && count <= kernels::kMaxSharedBytes
+               ? constant_text(
+                     module_, std::string(count, static_cast<char>(*byte)))
+               : nullptr;
+  }
+
   void visit_call(Value call) {
     const std::string_view name = callee_name(call);
     const auto mentions = [name](const char* part) {
@@ -299,7 +316,7 @@ class Watching {
     if (is_wait(call)) {
       count_wait(call);
     } else if (name.starts_with("llvm.memset")) {
-      visit_range(call, 0, Site::kWrites, nullptr);
+      visit_range(call, 0, Site::kWrites, filling_of(call));
     } else if (
         name.starts_with("llvm.memcpy") || name.starts_with("llvm.memmove")) {
       visit_range(call, 1, Site::kOnlyMoves, nullptr);
@@ -386,13 +403,10 @@ class Watching {
     if (root != nullptr && is_own(root)) {
       return;
     }
-    Value origin = any_shared_ != nullptr ? any_shared_ : ConstNull(pointer());
+    Value origin = ConstNull(pointer());
     std::int64_t origin_bytes = 0;
     if (root != nullptr && is_shared(root)) {
-      const auto size = ABISizeOfType(layout_, GlobalGetValueType(root));
-      origin_bytes = size == kernels::kMaxSharedBytes
-                         ? 0
-                         : static_cast<std::int64_t>(size);
+      origin_bytes = static_bytes(root);
       const bool is_plain_read =
           (access.flags & (Site::kWrites | Site::kRelaxed)) == 0;
       access.flags |= Site::kFromShared | (is_plain_read ? Site::kIsQuiet : 0U);
@@ -454,7 +468,6 @@ class Watching {
   Layout layout_;
   Value arguments_, variables_;
   std::set<Value> after_barriers_;
-  Value any_shared_ = nullptr;
   Value watcher_ = nullptr, rank_ = nullptr;
   // The thread's two counters.
   Value barriers_ = nullptr, steps_ = nullptr;

@@ -208,6 +208,14 @@ unsigned most_threads_of(const void* kernel) {
   return is_bounded ? found->second.source->most_threads : kMaxBlockThreads;
 }
 
+void refuse_launch(const void* kernel, const char* excess) {
+  const CompiledKernel* compiled = find_kernel(kernel);
+  tell_once(
+      std::string(compiled != nullptr ? compiled->name : "a kernel") +
+      " is not launched, since it has " + excess);
+  throw Failure{cudaErrorInvalidValue};
+}
+
 std::optional<int> launch_with_checks(
     const cudaKernelNodeParamsV2& launch, bool is_cooperative,
     std::size_t most_shared) {
@@ -226,12 +234,15 @@ std::optional<int> launch_with_checks(
   lock.unlock();
   const dim3 block = launch.blockDim;
   const std::uint64_t threads = std::uint64_t{block.x} * block.y * block.z;
-  need(threads <= most_threads_of(launch.func) || threads > kMaxBlockThreads);
+  if (threads > most_threads_of(launch.func) && threads <= kMaxBlockThreads) {
+    refuse_launch(launch.func, "more threads than its __launch_bounds__ allow");
+  }
   announce_variables();
   const WatchedKernel* watched = watched_form(checked);
-  need(
-      !checks::is_strict() || watched == nullptr ||
-      watched->static_shared_bytes + launch.sharedMemBytes <= most_shared);
+  if (checks::is_strict() && watched != nullptr &&
+      watched->static_shared_bytes + launch.sharedMemBytes > most_shared) {
+    refuse_launch(launch.func, kTooMuchShared);
+  }
   // Alone, `--strict` is to cost little, and a like launch has the like faults.
   if (!checks::sanitizes()) {
     const CompiledKernel& kernel =

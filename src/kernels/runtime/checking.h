@@ -34,6 +34,11 @@ void note_transfer(
 // The most that a launch may have. Only `--strict` goes by the launch bounds.
 unsigned most_threads_of(const void* kernel);
 
+inline constexpr const char* kTooMuchShared =
+    "more shared memory than cudaFuncSetAttribute has allowed, or the card has";
+// Says so on stderr too, since a program may not look at the result.
+[[noreturn]] void refuse_launch(const void* kernel, const char* excess);
+
 // Runs the kernel's watched form, if this launch needs that, and gives the
 // result of `start`. Throws if it exceeds the kernel's launch bounds, or if its
 // static and dynamic shared memory together exceed `most_shared`.

@@ -135,9 +135,12 @@ void run(const cudaKernelNodeParamsV2& launch, const Attributes& attributes) {
   }
   std::size_t most_shared = kSharedBytesUnasked;
   if (checks::is_strict()) {
-    const auto lock = lock_runtime();
-    const Preferences& asked = preferences_of(launch.func);
-    need(std::cmp_less_equal(launch.sharedMemBytes, asked.shared_bytes));
+    auto lock = lock_runtime();
+    const Preferences asked = preferences_of(launch.func);
+    lock.unlock();
+    if (std::cmp_greater(launch.sharedMemBytes, asked.shared_bytes)) {
+      refuse_launch(launch.func, kTooMuchShared);
+    }
     most_shared =
         asked.has_asked_for_shared ? most_shared_bytes() : most_shared;
   }

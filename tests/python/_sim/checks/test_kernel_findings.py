@@ -57,6 +57,7 @@ def test_the_fault_is_found_with_its_lines_and_its_twin_is_clean(findings, launc
 
 def test_harmless_ways_are_let_through(findings, launch):
     assert launch("harmless", y=torch.zeros(128, dtype=torch.int32, device="cuda"))[0] == 96
+    assert launch("harmless_in_shared_memory").tolist() == [1] * 128
     assert findings() == ""
 
 
@@ -73,7 +74,9 @@ def test_a_pointer_that_outlives_its_tensor_is_found(findings, launch):
 def test_a_kernel_that_reads_an_empty_tensor_is_found(findings, launch):
     launch("doubles", y=torch.empty(128, device="cuda")).sum()
     assert findings() == ""
-    launch("doubles", x=torch.empty(128, device="cuda"))
+    copied = launch("copies", x=torch.empty(128, device="cuda"))
+    assert findings() == ""
+    launch("doubles", x=copied)
     assert findings().startswith("unwritten: ")
 
 
