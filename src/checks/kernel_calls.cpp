@@ -25,10 +25,21 @@ template <bool kWrites>
   } else if (gang.stride < 0) {
     std::swap(lowest, highest);
   }
-  if (!covers(cursor, lowest, highest, bytes, low_bits, gang.first) ||
-      (cursor.looks_for_unset && (highest - lowest > last * 4 * bytes ||
-                                  has_unset_word(lowest, highest + bytes)))) {
+  if (!covers(cursor, lowest, highest, bytes, low_bits, gang.first)) {
     return false;
+  }
+  if (cursor.is_shared && may_be_unset(cursor, highest + bytes)) {
+    skip_written(*cursor.variable);
+  }
+  if (may_be_unset(cursor, highest + bytes) &&
+      (highest - lowest > last * 4 * bytes ||
+       has_unset_word(lowest, highest + bytes))) {
+    for (std::size_t at = 0; at <= last; ++at) {
+      if (const auto own = gang.address_of(at);
+          has_unset_word(own, own + bytes)) {
+        return false;
+      }
+    }
   }
   if (cursor.shadow == nullptr) {
     return true;
@@ -82,9 +93,7 @@ template <bool kWrites>
   return covers(
              cursor, gang.address, highest, bytes, gang.address | gang.stride,
              gang.first) &&
-         !(cursor.looks_for_unset &&
-           (std::cmp_greater(gang.stride, bytes) ||
-            has_unset_word(gang.address, highest + bytes)));
+         !may_be_unset(cursor, highest + bytes);
 }
 
 template <bool kWrites>

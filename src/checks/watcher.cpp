@@ -185,6 +185,7 @@ void Watcher::note_shared(
         {begin, size, bytes == 0,
          sanitizes() ? std::make_unique<Shadow>(size + 4) : nullptr});
   }
+  shared_[number].written_until = begin;
   if (starts_unset && sanitizes()) {
     fill_unset(
         const_cast<void*>(memory_at(begin)),
@@ -192,8 +193,18 @@ void Watcher::note_shared(
   }
 }
 
-const Watcher::SharedVariable* Watcher::shared_near(
-    std::uintptr_t address) const {
+// Once the pattern has been read, a copy may bring it back anywhere.
+void Watcher::skip_written(SharedVariable& variable) const {
+  constexpr std::size_t kStep = 64;
+  const std::uintptr_t end = variable.begin + variable.bytes;
+  std::uintptr_t& at = variable.written_until;
+  while (at < end && !launch_.has_read_unset &&
+         !has_unset_word(at, std::min(at + kStep, end))) {
+    at = std::min(at + kStep, end);
+  }
+}
+
+Watcher::SharedVariable* Watcher::shared_near(std::uintptr_t address) {
   const auto found = std::ranges::find_if(shared_, [&](const auto& it) {
     return it.is_dynamic ? address - it.begin < kernels::kMaxSharedBytes
                          : address - (it.begin - kNearSharedMiss) <
@@ -222,13 +233,14 @@ bool Watcher::aim(
   cursor.is_shared = cursor.looks_for_unset = false;
   const bool is_from_argument = (cursor.flags & Site::kFromArgument) != 0;
   const char* memory = "its tensor or allocation";
-  if (const SharedVariable* shared = shared_near(
+  if (SharedVariable* shared = shared_near(
           (cursor.flags & Site::kFromShared) != 0 ? origin : address)) {
     memory = shared->is_dynamic ? "the launch's dynamic shared memory"
                                 : "its shared array";
     cursor.begin = shared->begin;
     cursor.size = shared->bytes;
     cursor.is_shared = true;
+    cursor.variable = shared;
     cursor.shadow = shared->shadow.get();
     cursor.looks_for_unset = cursor.shadow != nullptr;
   } else {
@@ -410,6 +422,9 @@ bool Watcher::note_unset(Cursor& cursor, std::uintptr_t word, unsigned rank) {
     return false;
   }
   launch_.has_read_unset = true;
+  for (SharedVariable& variable : shared_) {
+    variable.written_until = variable.begin;
+  }
   if ((cursor.flags & Site::kOnlyMoves) != 0) {
     return false;
   }

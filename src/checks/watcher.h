@@ -84,6 +84,8 @@ class Watcher {
     bool is_dynamic;
     // Null unless it sanitizes.
     std::unique_ptr<Shadow> shadow;
+    // This block has written all that is before it.
+    std::uintptr_t written_until = 0;
   };
 
   // Where a site last was. Most accesses stay there.
@@ -99,6 +101,8 @@ class Watcher {
     // Each layer's cell for `begin`.
     std::array<Cell*, Shadow::kLayers> cells{};
     LaunchWatch::Target* target = nullptr;
+    // If `is_shared`.
+    SharedVariable* variable = nullptr;
     std::uint64_t label = 0;
     std::uint32_t misalignment = 0;
     std::uint32_t flags = 0;
@@ -131,6 +135,13 @@ class Watcher {
     return true;
   }
 
+  // Of what ends here.
+  [[gnu::always_inline]] static bool may_be_unset(
+      const Cursor& cursor, std::uintptr_t end) {
+    return cursor.looks_for_unset &&
+           (!cursor.is_shared || end > cursor.variable->written_until);
+  }
+
   Entry entry_of(const Cursor& cursor, Progress thread) {
     return {
         order.time_of(thread) << Entry::kTimeAt | cursor.label | thread.rank()};
@@ -143,7 +154,7 @@ class Watcher {
       Progress thread) {
     for (const std::uintptr_t end = address + bytes; address < end;
          address += 4) {
-      if ((!kWrites && cursor.looks_for_unset &&
+      if ((!kWrites && may_be_unset(cursor, address + 1) &&
            has_unset_word(address, address + 1)) ||
           (cursor.shadow != nullptr &&
            !watch_cell_quickly<kWrites>(
@@ -203,7 +214,8 @@ class Watcher {
   bool aim(
       Cursor& cursor, std::uintptr_t address, std::size_t bytes,
       std::uintptr_t origin, unsigned rank);
-  const SharedVariable* shared_near(std::uintptr_t address) const;
+  SharedVariable* shared_near(std::uintptr_t address);
+  void skip_written(SharedVariable& variable) const;
   void flush(Cursor& cursor);
   template <bool kWrites>
   void watch_cell(
@@ -229,7 +241,7 @@ class Watcher {
   Stop stop_;
   std::vector<Cursor> cursors_;
   std::vector<Cursor*> after_barriers_;
-  std::vector<SharedVariable> shared_;
+  std::deque<SharedVariable> shared_;
   // How many of them this block has announced.
   std::size_t shared_in_block_ = 0;
 };

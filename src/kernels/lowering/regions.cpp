@@ -87,12 +87,6 @@ bool waits(const Loop& loop) {
   return std::ranges::count(loop.pieces, Piece::kWait, &Piece::kind) != 0;
 }
 
-bool is_watched(const Loop& loop) {
-  return std::ranges::any_of(loop.pieces, [](const Piece* piece) {
-    return std::ranges::any_of(piece->code, is_watch);
-  });
-}
-
 class Chooser {
  public:
   Chooser(Flow& flow, Shapes& shapes) : flow_(flow), shapes_(shapes) {}
@@ -171,6 +165,8 @@ class Chooser {
         if (opcode(instruction) == kPhi && is_near(instruction)) {
           return false;
         }
+        // The checks cost far less for a whole gang.
+        scattered -= is_watch(instruction) ? 3 : 0;
         Value address = address_in(instruction);
         if (address != nullptr && !shapes_[address].is_common()) {
           scattered += is_near(address) ? -1 : 1;
@@ -208,9 +204,7 @@ class Chooser {
   bool enclose_scattered_loops() {
     bool has_enclosed = false;
     for (const Loop& loop : flow_.loops) {
-      // The checks cost less for a whole gang.
-      if (!waits(loop) &&
-          ((is_scattered(loop) && !is_watched(loop)) || is_ragged(loop))) {
+      if (!waits(loop) && (is_scattered(loop) || is_ragged(loop))) {
         has_enclosed |= enclose(loop.header);
       }
     }

@@ -110,7 +110,7 @@ class Watching {
     std::int64_t bytes = 0;
     for (const Known& site : sites_) {
       if (site.origin_bytes != 0 && (site.flags & Site::kWrites) == 0 &&
-          !is_scratch(site.root) && counted.insert(site.root).second) {
+          counted.insert(site.root).second) {
         bytes += site.origin_bytes;
       }
     }
@@ -376,7 +376,8 @@ class Watching {
 
   bool is_own(Value root) const {
     return opcode(root) == kAlloca || root == arguments_ ||
-           (IsAGlobalValue(root) != nullptr && !is_shared(root)) ||
+           (IsAGlobalValue(root) != nullptr &&
+            (!is_shared(root) || is_scratch(root))) ||
            (opcode(root) == kLoad && address_in(root) == variables_);
   }
 
