@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cstdlib>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -75,6 +76,39 @@ void parse_divisions(std::string_view text, AllocatorConfig& config) {
   }
 }
 
+// Those of PyTorch 2.8 to 2.14, each with a space on either side.
+constexpr std::string_view kSwitches =
+    " graph_capture_record_stream_reuse pinned_free_catch_all "
+    "pinned_use_background_threads pinned_use_cuda_host_register "
+    "pinned_use_hip_host_register release_lock_on_cudamalloc "
+    "release_lock_on_hipmalloc throw_on_cudamalloc_oom ";
+constexpr std::string_view kOtherSettings =
+    " backend expandable_segments large_segment_size_mb "
+    "max_non_split_rounding_mb max_split_size_mb per_process_memory_fraction "
+    "pinned_max_cached_size_mb pinned_max_round_threshold_mb "
+    "pinned_reserve_segment_size_mb roundup_power2_divisions ";
+constexpr std::size_t kMostRegisterThreads = 128;
+
+// What is wrong with a setting, or null.
+const char* fault_of(const std::string& key, const std::string& value) {
+  if (kSwitches.find(' ' + key + ' ') != std::string_view::npos) {
+    return value == "True" || value == "False" ? nullptr : "is True or False";
+  }
+  if (key == "garbage_collection_threshold") {
+    const double share = std::strtod(value.c_str(), nullptr);
+    return share > 0 && share < 1 ? nullptr : "lies between 0 and 1";
+  }
+  if (key == "pinned_num_register_threads") {
+    const std::size_t count = number(value, 1);
+    return std::has_single_bit(count) && count <= kMostRegisterThreads
+               ? nullptr
+               : "is a power of two up to 128";
+  }
+  return kOtherSettings.find(' ' + key + ' ') != std::string_view::npos
+             ? nullptr
+             : "is an unrecognized key of the allocator's settings";
+}
+
 }  // namespace
 
 AllocatorConfig AllocatorConfig::parse(std::string_view text) {
@@ -103,6 +137,17 @@ AllocatorConfig AllocatorConfig::updated(std::string_view text) const {
     }
   }
   return config;
+}
+
+void AllocatorConfig::check_ignored(std::string_view text) {
+  std::string compact(text);
+  std::erase(compact, ' ');
+  for (std::string_view list = compact; !list.empty();) {
+    const auto [key, value] = take_setting(list);
+    if (const char* fault = fault_of(std::string(key), std::string(value))) {
+      throw std::invalid_argument(std::string(key) + ' ' + fault);
+    }
+  }
 }
 
 std::size_t AllocatorConfig::round(std::size_t requested) const {

@@ -23,6 +23,8 @@ struct AllocatorConfig {
   // The same for a running allocator. As in PyTorch, the two settings of
   // segments stay unless `text` names them.
   AllocatorConfig updated(std::string_view text) const;
+  // Throws std::invalid_argument if PyTorch would refuse one of the others.
+  static void check_ignored(std::string_view text);
 
   // The size of the block that a request asks for.
   std::size_t round(std::size_t requested) const;

@@ -114,15 +114,11 @@ UNCUDA_EXPORT uncuda_sim_register_host_kernel(const char* name) {
 
 UNCUDA_EXPORT uncuda_sim_configure(
     std::int64_t count, std::int64_t capacity, std::int64_t threads,
-    std::int64_t blas_workspace, std::int64_t blas_lt_workspace,
-    std::int64_t keeps_workspaces, std::int64_t overdraws,
-    const char* allocator_settings) {
+    std::int64_t overdraws, const char* allocator_settings) {
   return reporting_errors([&] {
     configure_cards(
-        {static_cast<std::size_t>(capacity), threads,
-         static_cast<std::size_t>(blas_workspace),
-         static_cast<std::size_t>(blas_lt_workspace), keeps_workspaces != 0,
-         overdraws != 0, AllocatorConfig::parse(allocator_settings)});
+        {static_cast<std::size_t>(capacity), threads, overdraws != 0,
+         AllocatorConfig::parse(allocator_settings)});
     set_devices(static_cast<c10::DeviceIndex>(count), true);
   });
 }
@@ -296,12 +292,26 @@ UNCUDA_EXPORT uncuda_sim_set_memory_fraction(
       [&] { set_memory_fraction(checked(device), fraction); });
 }
 
+UNCUDA_EXPORT uncuda_sim_configure_workspaces(
+    std::int64_t blas, std::int64_t blas_lt, std::int64_t is_kept) {
+  return reporting_errors([&] {
+    configure_workspaces(
+        {static_cast<std::size_t>(blas), static_cast<std::size_t>(blas_lt),
+         is_kept != 0});
+  });
+}
+
 UNCUDA_EXPORT uncuda_sim_release_workspaces() {
   return reporting_errors(release_workspaces);
 }
 
 UNCUDA_EXPORT uncuda_sim_update_allocators(const char* settings) {
   return reporting_errors([&] { update_allocators(settings); });
+}
+
+// The message is torch's objection, if it has one.
+UNCUDA_EXPORT uncuda_sim_check_ignored_settings(const char* settings) {
+  return reporting_errors([&] { AllocatorConfig::check_ignored(settings); });
 }
 
 // Gives 18 numbers: the first two settings, then the divisions.

@@ -5,25 +5,11 @@
 #include "sim/pinned_memory.h"
 #include "sim/sanitizing.h"
 #include "sim/strict.h"
-#include "sim/strict_rules.h"
 
 namespace uncuda::sim {
 namespace {
 
 c10::SmallVector<Checker*, 2> checkers;
-
-std::string_view base_name(const c10::FunctionSchema& schema) {
-  std::string_view name = schema.name();
-  if (!name.starts_with("aten::")) {
-    return {};
-  }
-  return name.substr(6, name.size() - 6 - (name.ends_with('_') ? 1 : 0));
-}
-
-bool may_read_back(const c10::OperatorHandle& op) {
-  return op.hasTag(at::Tag::dynamic_output_shape) ||
-         op.hasTag(at::Tag::data_dependent_output);
-}
 
 std::size_t count_masks(const IValue& indices) {
   std::size_t count = 0;
@@ -45,11 +31,10 @@ bool has_host_index(const IValue& indices) {
   return found;
 }
 
-// How CUDA's kernel has the host wait. torch tags the operators whose results
-// the host must see, if only for their shape.
+// How CUDA's kernel has the host wait, for an operator that may.
 std::optional<HostWait> wait_in(const OperatorCall& call) {
   const auto values = call.arguments;
-  bool waits = false;
+  bool waits = true;
   if (call.name == "copy") {
     const bool to_device = on_device(values[0].toTensor());
     if (to_device == on_device(values[1].toTensor()) ||
@@ -67,16 +52,22 @@ std::optional<HostWait> wait_in(const OperatorCall& call) {
         has_host_index(values[1]) ||
         masks >
             (values[2].toTensor().numel() != 1 || values[3].toBool() ? 0 : 1);
-  } else if (call.name == "_linalg_eigh" || call.name == "_linalg_svd") {
-    // They read the solver's status back.
-    waits = true;
   } else if (call.name == "repeat_interleave") {
     waits = values[1].isNone();
-  } else {
-    waits = !call.name.empty() && may_read_back(call.op) &&
-            call.name != "_ctc_loss";
   }
   return waits ? std::optional(HostWait::kForStream) : std::nullopt;
+}
+
+void announce_wait(HostWait wait) {
+  for (Checker* checker : checkers) {
+    checker->host_will_wait(wait);
+  }
+}
+
+void complete_wait(HostWait wait, c10::Stream stream) {
+  for (Checker* checker : checkers) {
+    checker->host_waits(wait, stream);
+  }
 }
 
 // The CPU's operators that do the work are nothing to the checkers.
@@ -117,21 +108,23 @@ c10::Stream stream_on(c10::DeviceIndex device) {
 }
 
 void run_checked(
-    const c10::OperatorHandle& op, c10::DeviceIndex device, c10::Stack& stack,
-    c10::function_ref<void()> run) {
+    const c10::OperatorHandle& op, const Traits& traits,
+    c10::DeviceIndex device, c10::Stack& stack, c10::function_ref<void()> run) {
   if (checks_paused > 0) {
     run();
     return;
   }
-  OperatorCall call{
-      op, base_name(op.schema()), arguments_of(op, stack), device};
+  OperatorCall call{op, traits, traits.name, arguments_of(op, stack), device};
   for (Checker* checker : checkers) {
     checker->before(call);
   }
-  const auto wait = wait_in(call);
-  if (wait && check_settings.is_strict) {
-    checkers[0]->host_waits(*wait, stream_on(device));
+  const auto wait = traits.may_wait ? wait_in(call) : std::nullopt;
+  if (wait) {
+    announce_wait(*wait);
   }
+  // Staging need not wait for the stream, unless the data comes from there.
+  const bool drains_stream = wait && (wait != HostWait::kForStaging ||
+                                      !on_device(call.arguments[0].toTensor()));
   // Only the sanitizer looks at them afterwards.
   c10::SmallVector<IValue, 8> given;
   if (check_settings.sanitizes) {
@@ -150,15 +143,20 @@ void run_checked(
   for (Checker* checker : checkers) {
     checker->after(call, std::span(stack).last(op.schema().returns().size()));
   }
-  // Staging need not wait for the stream, unless the data comes from there.
-  if (wait && check_settings.sanitizes &&
-      (wait != HostWait::kForStaging || !on_device(given[0].toTensor()))) {
-    checkers.back()->host_waits(HostWait::kForStream, stream_on(device));
+  if (drains_stream) {
+    complete_wait(HostWait::kForStream, stream_on(device));
   }
 }
 
-bool concerns_strict(const c10::OperatorHandle& op) {
-  return may_read_back(op) || has_strict_rule(base_name(op.schema()));
+// torch tags the operators whose results the host must see, if only for their
+// shape. The two solvers read their status back.
+bool may_have_host_wait(const c10::OperatorHandle& op, std::string_view name) {
+  const bool is_tagged = op.hasTag(at::Tag::dynamic_output_shape) ||
+                         op.hasTag(at::Tag::data_dependent_output);
+  return (is_tagged && name != "_ctc_loss") ||
+         is_one_of(
+             name, {"copy", "index", "_index_put_impl", "repeat_interleave",
+                    "_linalg_eigh", "_linalg_svd"});
 }
 
 void tell_checkers_of_allocation() {
@@ -169,9 +167,8 @@ void tell_checkers_of_allocation() {
 
 void check_host_wait(HostWait wait, c10::Stream stream) {
   if (is_checking.load(std::memory_order_relaxed)) {
-    for (Checker* checker : checkers) {
-      checker->host_waits(wait, stream);
-    }
+    announce_wait(wait);
+    complete_wait(wait, stream);
   }
 }
 

@@ -8,11 +8,14 @@
 #include <atomic>
 #include <span>
 
+#include "sim/host_kernel.h"
+
 namespace uncuda::sim {
 
 struct OperatorCall {
   const c10::OperatorHandle& op;
-  // Of one of torch's own, without `aten::` or a last underscore. Else empty.
+  const Traits& traits;
+  // That of the traits.
   std::string_view name;
   std::span<c10::IValue> arguments;
   c10::DeviceIndex device;
@@ -29,6 +32,9 @@ class Checker {
   virtual void after(
       const OperatorCall& /*call*/, std::span<c10::IValue> /*results*/) {}
   virtual void allocating() {}
+  // These two come around a wait. An operator's is announced after `before`,
+  // and has happened after `after`.
+  virtual void host_will_wait(HostWait /*wait*/) {}
   virtual void host_waits(HostWait /*wait*/, c10::Stream /*stream*/) {}
 
  protected:
@@ -64,10 +70,14 @@ c10::Stream stream_on(c10::DeviceIndex device);
 
 // Calls `run` amid the checkers. It must replace the arguments by the results.
 void run_checked(
-    const c10::OperatorHandle& op, c10::DeviceIndex device, c10::Stack& stack,
-    c10::function_ref<void()> run);
+    const c10::OperatorHandle& op, const Traits& traits,
+    c10::DeviceIndex device, c10::Stack& stack, c10::function_ref<void()> run);
+// For `Traits::may_wait`.
+bool may_have_host_wait(const c10::OperatorHandle& op, std::string_view name);
 // Whether `--strict` needs to see the operator's calls.
-bool concerns_strict(const c10::OperatorHandle& op);
+inline bool concerns_strict(const Traits& traits) {
+  return traits.may_wait || traits.strict_rule != nullptr;
+}
 
 void tell_checkers_of_allocation();
 inline void check_allocation() {

@@ -57,6 +57,7 @@ struct Diversion {
 struct Cards {
   SpinLock mutex;
   CardSpec spec;
+  WorkspaceSpec workspace_spec;
   std::array<AllocatorModel, kMaxDevices> models;
   std::map<WorkspaceKey, Charge> workspaces;
   std::set<int> handles_in_use;
@@ -209,9 +210,8 @@ std::string in_units(std::size_t bytes) {
 void use_workspace(c10::DeviceIndex device, bool lt) {
   const WorkspaceKey key{device, current_stream(device), blas_handle(), lt};
   std::unique_lock lock(cards().mutex);
-  const CardSpec& spec = cards().spec;
-  const std::size_t size = lt ? spec.blas_lt_workspace : spec.blas_workspace;
-  const bool keep = spec.keeps_workspaces;
+  const WorkspaceSpec spec = cards().workspace_spec;
+  const std::size_t size = lt ? spec.blas_lt : spec.blas;
   if (size == 0 || cards().workspaces.contains(key)) {
     return;
   }
@@ -221,7 +221,7 @@ void use_workspace(c10::DeviceIndex device, bool lt) {
   if (const MemoryObserver* observer = memory_observer()) {
     observer->relabel(workspace.id(), Role::kWorkspace);
   }
-  if (keep) {
+  if (spec.is_kept) {
     const std::lock_guard keeping(cards().mutex);
     cards().workspaces.try_emplace(key, std::move(workspace));
   }
@@ -300,6 +300,11 @@ void Charge::tell_profiler(std::int64_t change) const {
   c10::reportMemoryUsageToProfiler(
       announced_, change, stats.allocated_bytes[0].current,
       stats.reserved_bytes[0].current, {kSim, device_});
+}
+
+void configure_workspaces(const WorkspaceSpec& spec) {
+  const std::lock_guard lock(cards().mutex);
+  cards().workspace_spec = spec;
 }
 
 void release_workspaces() {

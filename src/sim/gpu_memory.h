@@ -15,14 +15,17 @@
 
 namespace uncuda::sim {
 
+struct WorkspaceSpec {
+  std::size_t blas = 0;
+  // cuBLASLt's own, or 0 where it shares the above.
+  std::size_t blas_lt = 0;
+  bool is_kept = true;
+};
+
 struct CardSpec {
   std::size_t capacity = 0;
   // How many threads can be resident at once.
   std::int64_t threads = 0;
-  std::size_t blas_workspace = 0;
-  // cuBLASLt's own, or 0 where it shares the above.
-  std::size_t blas_lt_workspace = 0;
-  bool keeps_workspaces = true;
   bool overdraws = false;
   AllocatorConfig allocator;
 };
@@ -94,6 +97,8 @@ void end_diversion(c10::DeviceIndex device, PoolId pool);
 
 // Charges the workspaces that a matrix product takes on a real card.
 void use_blas(c10::DeviceIndex device, bool with_bias);
+// Those that are held already keep their size.
+void configure_workspaces(const WorkspaceSpec& spec);
 void release_workspaces();
 
 MemoryStats memory_stats(c10::DeviceIndex device);

@@ -13,6 +13,7 @@
 #include "sim/host_views.h"
 #include "sim/host_watch.h"
 #include "sim/storage.h"
+#include "sim/strict_rules.h"
 #include "sim/values.h"
 
 namespace uncuda::sim {
@@ -338,10 +339,20 @@ Traits Traits::of(const c10::FunctionSchema& schema) {
   if (name.ends_with('_')) {
     name.remove_suffix(1);
   }
+  traits.name = name;
   traits.uses_blas =
       traits.adds_bias || is_one_of(
                               name, {"mm", "addmm", "bmm", "baddbmm", "addbmm",
                                      "addmv", "dot", "vdot"});
+  return traits;
+}
+
+Traits Traits::of(const c10::OperatorHandle& op) {
+  Traits traits = of(op.schema());
+  if (!traits.name.empty()) {
+    traits.strict_rule = strict_rule_for(traits.name);
+    traits.may_wait = may_have_host_wait(op, traits.name);
+  }
   return traits;
 }
 
@@ -372,7 +383,7 @@ void run_on_host(
       cuda_name({kSim, found.device}), " and ", cuda_name(*found.stray),
       "! (in ", schema.name(), ")");
   if (is_checking.load(std::memory_order_relaxed)) [[unlikely]] {
-    run_checked(op, found.device, stack, [&] {
+    run_checked(op, traits, found.device, stack, [&] {
       run_on_views(op, traits, host_key, found, stack);
     });
   } else {

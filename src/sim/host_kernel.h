@@ -3,10 +3,19 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include <string_view>
+
 namespace uncuda::sim {
+
+struct StrictRule;
 
 // What an operator needs beyond having its arguments viewed on the host.
 struct Traits {
+  // Of one of torch's own, without `aten::` or a last underscore. Else empty.
+  std::string_view name;
+  // For the checks: its rule, and whether CUDA's kernel may have the host wait.
+  const StrictRule* strict_rule = nullptr;
+  bool may_wait = false;
   // Arguments may be on several devices, or on the host.
   bool mixes_devices = false;
   // Works on metadata alone, so the CPU kernel takes device tensors directly.
@@ -26,7 +35,9 @@ struct Traits {
   // The position of the generator argument, or -1.
   int generator = -1;
 
+  // This leaves out what only the checks need.
   static Traits of(const c10::FunctionSchema& schema);
+  static Traits of(const c10::OperatorHandle& op);
 };
 
 // `host_key` is the CPU's counterpart of the key that was dispatched on.

@@ -27,13 +27,14 @@ constexpr std::array<Layout, 5> kLayouts{{
 }};
 
 // torch's own operators are never unregistered, so their traits can be kept.
-Traits traits_of(const c10::FunctionSchema& schema) {
+Traits traits_of(const c10::OperatorHandle& op) {
+  const c10::FunctionSchema& schema = op.schema();
   thread_local ska::flat_hash_map<const c10::FunctionSchema*, Traits> known;
   if (const auto found = known.find(&schema); found != known.end()) {
     return found->second;
   }
-  const Traits traits = Traits::of(schema);
-  if (schema.name().starts_with("aten::")) {
+  const Traits traits = Traits::of(op);
+  if (!traits.name.empty()) {
     known.emplace(&schema, traits);
   }
   return traits;
@@ -46,7 +47,7 @@ class HostKernel final : public c10::OperatorKernel {
   void operator()(
       const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
       c10::Stack* stack) const {
-    run_on_host(op, traits_of(op.schema()), host_key_, *stack);
+    run_on_host(op, traits_of(op), host_key_, *stack);
   }
 
  private:

@@ -181,7 +181,7 @@ void adapt(const std::string& name, AdaptedKernel::Adapter adapter) {
         .impl(
             name.c_str(), torch::CppFunction::makeFromBoxedFunctor(
                               std::make_unique<AdaptedKernel>(
-                                  adapter, rule, Traits::of(op->schema()))));
+                                  adapter, rule, Traits::of(*op))));
   }
 }
 

@@ -39,7 +39,7 @@ class PlainKernel {
   PlainKernel(const c10::OperatorHandle& op, const Traits& traits)
       : op_(op.typed<Tensor(const Tensor&, const Rest&...)>()),
         traits_(traits),
-        concerns_strict_(concerns_strict(op)) {}
+        concerns_strict_(concerns_strict(traits)) {}
 
   Tensor operator()(const Tensor& self, const Rest&... rest) const {
     const bool is_checked = is_checking.load(std::memory_order_relaxed) &&
@@ -102,7 +102,7 @@ std::string signature_of(const c10::FunctionSchema& schema) {
 template <typename... Rest>
 void register_as(const c10::OperatorHandle& op, const std::string& name) {
   library_for(c10::DispatchKey::PrivateUse1)
-      .impl(name.c_str(), PlainKernel<Rest...>(op, Traits::of(op.schema())));
+      .impl(name.c_str(), PlainKernel<Rest...>(op, Traits::of(op)));
 }
 
 }  // namespace

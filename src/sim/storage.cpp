@@ -38,8 +38,8 @@ struct Backing {
     }
     slot.view.reset();
     checks::Keeper keeper;
-    if (host.use_count() == 1 && host.data() == announced.start &&
-        owns_its_data(host)) {
+    if (check_settings.sanitizes && host.use_count() == 1 &&
+        host.data() == announced.start && owns_its_data(host)) {
       keeper = {
           [](void* kept) { delete static_cast<c10::Storage*>(kept); },
           new (std::nothrow) c10::Storage(std::move(host))};
@@ -60,7 +60,7 @@ struct Backing {
         host.nbytes(),
         false,
         is_unset,
-        charge.address(),
+        check_settings.sanitizes ? charge.address() : 0,
         device};
     if (announced.start != nullptr) {
       check_settings.events->allocated(announced);

@@ -101,7 +101,7 @@ class Strict final : public Checker {
     }
   }
 
-  void host_waits(HostWait wait, c10::Stream /*stream*/) override {
+  void host_will_wait(HostWait wait) override {
     if (has_failed_) {
       allocating();
     }

@@ -3,15 +3,23 @@
 #include <ATen/Context.h>
 #include <torch/version.h>
 
+#include <cstdlib>
 #include <unordered_map>
 
 #include "sim/arguments.h"
 #include "sim/host_views.h"
 
 namespace uncuda::sim {
-namespace {
 
 using Refusal = std::function<void()>;
+
+struct StrictRule {
+  std::uint64_t missing_types = 0;
+  const char* alert = nullptr;
+  Refusal (*own)(const OperatorCall&) = nullptr;
+};
+
+namespace {
 
 constexpr std::uint64_t type_bits(std::initializer_list<at::ScalarType> types) {
   std::uint64_t bits = 0;
@@ -96,10 +104,16 @@ constexpr std::pair<const char*, const char*> kAlerts[] = {
     {"scatter_reduce", "scatter_reduce_cuda_prod_"},
     {"upsample_bicubic2d_backward", "upsample_bicubic2d_backward_out_cuda"},
     {"upsample_linear1d_backward", "upsample_linear1d_backward_out_cuda"},
-// Before this release, `interpolate` avoids them only if it sees CUDA.
-#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 13
+    // torch.nn.functional avoids these, if the mode is on in the forward pass.
+    {"max_pool3d_with_indices_backward",
+     "max_pool3d_with_indices_backward_cuda"},
+    {"replication_pad1d_backward", "replication_pad1d_backward_cuda"},
+    {"replication_pad2d_backward", "replication_pad2d_backward_cuda"},
+    {"replication_pad3d_backward", "replication_pad3d_backward_cuda"},
     {"upsample_bilinear2d_backward", "upsample_bilinear2d_backward_out_cuda"},
     {"upsample_trilinear3d_backward", "upsample_trilinear3d_backward_out_cuda"},
+#if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 10
+    {"kthvalue", "kthvalue CUDA"},
 #endif
 };
 
@@ -266,6 +280,37 @@ Refusal for_scaled_product(const OperatorCall& /*call*/) {
                    "or ROCm MI300+. `uncuda run --gpu h100` has such a card.");
 }
 
+// Only the releases of torch that have this method ask for a fixed workspace.
+template <typename Context>
+constexpr bool kMindsWorkspace =
+    requires(Context& it) { it.alertCuBLASConfigNotDeterministic(); };
+
+Refusal for_blas(const OperatorCall& call) {
+  if (!kMindsWorkspace<at::Context> ||
+      !at::globalContext().deterministicAlgorithms()) {
+    return nullptr;
+  }
+  const char* config = std::getenv("CUBLAS_WORKSPACE_CONFIG");
+  const at::Tensor& first = call.arguments[0].toTensor();
+  // A product with a bias is cuBLASLt's.
+  if ((config != nullptr && is_one_of(config, {":4096:8", ":16:8"})) ||
+      (call.traits.adds_bias && first.dim() == 1) ||
+      call.arguments[1].toTensor().layout() != at::kStrided ||
+      first.layout() != at::kStrided) {
+    return nullptr;
+  }
+  return [] {
+    const char* text =
+        "Deterministic behavior was enabled with either "
+        "`torch.use_deterministic_algorithms(True)` or its C++ counterpart, "
+        "but CuBLAS needs a fixed workspace for that. Set "
+        "CUBLAS_WORKSPACE_CONFIG=:4096:8 or CUBLAS_WORKSPACE_CONFIG=:16:8 "
+        "before the program starts.";
+    TORCH_CHECK(at::globalContext().deterministicAlgorithmsWarnOnly(), text);
+    TORCH_WARN(text);
+  };
+}
+
 // A GPU gives some value, where the CPU's kernel would throw.
 Refusal for_division(const OperatorCall& call) {
   const auto is_integer = [](const IValue& value) {
@@ -290,19 +335,13 @@ Refusal for_division(const OperatorCall& call) {
   };
 }
 
-struct Rule {
-  std::uint64_t missing_types = 0;
-  const char* alert = nullptr;
-  Refusal (*own)(const OperatorCall&) = nullptr;
-};
-
-using Rules = std::unordered_map<std::string_view, Rule>;
+using Rules = std::unordered_map<std::string_view, StrictRule>;
 
 Rules make_rules() {
   Rules rules;
   const auto for_each = [&rules](
                             std::string_view names,
-                            const std::function<void(Rule&)>& change) {
+                            const std::function<void(StrictRule&)>& change) {
     while (!names.empty()) {
       const std::string_view name = names.substr(0, names.find(' '));
       change(rules[name]);
@@ -310,19 +349,20 @@ Rules make_rules() {
     }
   };
   for (const auto& missing : kMissingTypes) {
-    for_each(missing.second, [&](Rule& rule) {
+    for_each(missing.second, [&](StrictRule& rule) {
       rule.missing_types |= missing.first;
     });
   }
   for (const auto& [name, alert] : kAlerts) {
     rules[name].alert = alert;
   }
-  const auto give = [&](const char* names, decltype(Rule::own) own) {
-    for_each(names, [own](Rule& rule) { rule.own = own; });
+  const auto give = [&](const char* names, decltype(StrictRule::own) own) {
+    for_each(names, [own](StrictRule& rule) { rule.own = own; });
   };
   give(kMissingKernels, for_missing_kernel);
   give("native_layer_norm native_group_norm", for_norm);
   give("_fft_r2c _fft_c2c", for_transform);
+  give("addbmm addmm addmv baddbmm bmm mm", for_blas);
   give("addcmul", for_addcmul);
   give("scatter", for_scatter);
   give("_int_mm", for_integer_product);
@@ -333,16 +373,12 @@ Rules make_rules() {
   return rules;
 }
 
-const Rule* rule_for(std::string_view name) {
+}  // namespace
+
+const StrictRule* strict_rule_for(std::string_view name) {
   static const auto* const rules = new Rules(make_rules());
   const auto found = rules->find(name);
   return found != rules->end() ? &found->second : nullptr;
-}
-
-}  // namespace
-
-bool has_strict_rule(std::string_view name) {
-  return rule_for(name) != nullptr;
 }
 
 Refusal refusal_of(const OperatorCall& call) {
@@ -353,7 +389,7 @@ Refusal refusal_of(const OperatorCall& call) {
             c10::toString(call.op.operator_name()).c_str());
     return lacks_kernel ? for_missing_kernel(call) : nullptr;
   }
-  const Rule* rule = rule_for(call.name);
+  const StrictRule* rule = call.traits.strict_rule;
   if (rule == nullptr) {
     return nullptr;
   }

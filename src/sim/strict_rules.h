@@ -7,8 +7,8 @@
 
 namespace uncuda::sim {
 
-// Takes an `OperatorCall::name`.
-bool has_strict_rule(std::string_view name);
+// Takes a `Traits::name`. Null if there is none.
+const StrictRule* strict_rule_for(std::string_view name);
 
 // What CUDA does otherwise with this call, which is mostly to throw. Null if
 // there is nothing.

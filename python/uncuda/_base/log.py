@@ -48,10 +48,10 @@ def warn_once(text: str) -> None:
         logger().warning(text)
 
 
-def warn_that_cuda_refuses(reason: str) -> None:
+def warn_that_cuda_refuses(reason: str, error: type[Exception] = RuntimeError) -> None:
     """For what has a plain meaning here, and so runs, unless uncuda is to be strict."""
     if settings.switch("STRICT"):
-        raise RuntimeError(f"CUDA refuses this: {reason}")
+        raise error(f"CUDA refuses this: {reason}")
     warn_once(f"this runs here, but CUDA would refuse it: {reason}")
 
 

@@ -48,17 +48,22 @@ class VirtualGpu:
         numbers = hardware.visible(listed)
         count = len(numbers)
         source = next((name for name in _ALLOCATOR_VARIABLES if variables.get(name)), "")
-        sizes = workspaces(hardware.profile, torch_release(), variables)
         settings = os.fsencode(variables.get(source, ""))
-        card = (hardware.capacity, hardware.threads, *sizes, hardware.overdraws)
+        card = (hardware.capacity, hardware.threads, hardware.overdraws)
         try:
             self.library.call("configure", count, *card, settings)
+            self.library.check_ignored_settings(settings)
         except RuntimeError as error:
             raise ValidationError(f"{source}: {error}") from None
         self._hardware, self._numbers, self._count = hardware, numbers, count
+        self._size_workspaces(variables)
         os.environ[CARD] = hardware.for_kernels(numbers)
         self.memory._reset(hardware.capacity)
         self.random._show(count)
+
+    def _size_workspaces(self, variables: Mapping[str, str]) -> None:
+        sizes = workspaces(self._hardware.profile, torch_release(), variables)
+        self.library.call("configure_workspaces", *sizes)
 
     def switch_off(self) -> None:
         self._numbers, self._count, self._started = [], 0, False

@@ -50,6 +50,9 @@ def switch_on(target: Target, journal: Journal) -> None:
     def on_change(name: str, value: str) -> None:
         if ("CUDA" in name or "CUBLAS" in name or "ALLOC" in name) and not gpu.has_been_used():
             configure({**os.environ, name: value})
+        elif name == "CUBLAS_WORKSPACE_CONFIG":
+            # torch reads this one again for each new workspace.
+            gpu._size_workspaces({**os.environ, name: value})
 
     journal.on_undo(gpu.switch_off)
     configure(dict(os.environ))

@@ -66,6 +66,8 @@ class Memory:
 
     def set_per_process_memory_fraction(self, fraction: float, device: Any = None) -> None:
         memory.check_fraction(fraction)
+        if not isinstance(fraction, float):
+            log.warn_that_cuda_refuses("Invalid type for fraction; it must be a float", TypeError)
         self._library.call("set_memory_fraction", index_of(device), float(fraction))
         self._fractions[index_of(device)] = float(fraction)
 
@@ -85,6 +87,7 @@ class Memory:
         self._library.call("release_workspaces")
 
     def _cuda_cudaCachingAllocator_set_allocator_settings(self, settings: str) -> None:
+        self._library.check_ignored_settings(settings.encode())
         self._library.call("update_allocators", settings.encode())
         self._settings = settings
 

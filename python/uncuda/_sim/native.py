@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from uncuda._base import log
 from uncuda._build import parts
 from uncuda._build.library import Library
 from uncuda.exceptions import BuildError
@@ -59,6 +60,12 @@ class SimLibrary(Library):
             "max_split_size": max_split_size,
             "roundup_power2_divisions": {str(1 << at): n for at, n in enumerate(divisions)},
         }
+
+    def check_ignored_settings(self, settings: bytes) -> None:
+        try:
+            self.call("check_ignored_settings", settings)
+        except RuntimeError as error:
+            log.warn_that_cuda_refuses(str(error))
 
     def memory_stats(self, device: int, prefix: str = "") -> dict[str, int]:
         """The counters whose names begin with `prefix`, named as in `torch.cuda.memory_stats`."""

@@ -6,7 +6,9 @@ region holds many storages and costs one descriptor; it goes when the last of th
 
 from __future__ import annotations
 
+import contextlib
 import os
+import struct
 import threading
 from collections.abc import Callable
 from multiprocessing.reduction import DupFd
@@ -24,6 +26,8 @@ _SMALLEST_REGION = 32 << 20
 _STORAGES_PER_REGION = 16
 _LARGEST_SPARE = 1 << 30
 _LARGEST_KEPT = 256 << 20
+# A process, its descriptor of a region, and that file's identity, in the 64 bytes of CUDA's handle.
+_HANDLE = struct.Struct("4Q32x")
 
 
 def as_bytes(storage: Any) -> Any:
@@ -118,6 +122,31 @@ def _receive_empty(index: int) -> Any:
     return torch.ops._uncuda.adopt(as_bytes(torch.UntypedStorage()), index).untyped_storage()
 
 
+def _share_cuda(storage: Any) -> tuple[Any, ...]:
+    """CUDA's eight fields. Nothing counts references, and there is no event to wait for."""
+    if storage.nbytes() == 0:
+        return storage.device.index, None, 0, 0, None, 0, None, False
+    region, offset = _regions.share(storage)
+    descriptor = region.memory()._get_shared_fd()
+    handle = _HANDLE.pack(os.getpid(), descriptor, *reductions.fd_id(descriptor))
+    return storage.device.index, handle, storage.nbytes(), offset, b"", 0, b"", False
+
+
+def _open_shared_cuda(index: int, handle: bytes, size: int, offset: int, *unused: Any) -> Any:
+    process, descriptor, *identity = _HANDLE.unpack(handle)
+    path = f"/proc/{process}/fd/{descriptor}"
+    # The number may have gone to another file, which must not even be opened.
+    with contextlib.suppress(OSError):
+        if [(found := os.stat(path)).st_ino, found.st_dev] == identity:
+            with open(path, "r+b", buffering=0) as file:
+                memory = torch.UntypedStorage._new_shared_fd_cpu(file.fileno(), found.st_size)
+            return _receive(_regions.add(memory).memory(), offset, size, index)
+    raise RuntimeError(
+        "CUDA error: invalid resource handle. The process that shared this storage must keep "
+        "it, and run as the same user."
+    )
+
+
 def install(device_type: str, journal: Journal) -> None:
     def reduce_storage(storage: Any) -> Any:
         if storage.nbytes() == 0:
@@ -134,7 +163,14 @@ def install(device_type: str, journal: Journal) -> None:
             lambda storage: (ours if storage.device.type == device_type else original)(storage)
         )
 
+    def share_cuda(storage: Any) -> tuple[Any, ...]:
+        if storage.device.type != device_type:
+            raise RuntimeError("_share_cuda_: only available on CUDA")
+        return _share_cuda(storage)
+
     journal.on_undo(_regions.start_afresh)
+    journal.set(torch.UntypedStorage, "_share_cuda_", share_cuda)
+    journal.set(torch.UntypedStorage, "_new_shared_cuda", staticmethod(_open_shared_cuda))
     for owner, name, ours in (
         (reductions, "reduce_storage", reduce_storage),
         (torch.UntypedStorage, "share_memory_", share_memory_),

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from uncuda import _core
 from uncuda._backends.target import Target
+from uncuda._base import log
 from uncuda._base.journal import Journal
 
 from ..redirect import routes
@@ -63,8 +66,32 @@ class _PlanCache:
         """There are no plans."""
 
 
-def _reading_only(original: Callable[[], Any]) -> Callable[..., Any]:
-    return lambda backend=None: original()
+def _keep_preference(kind: str, journal: Journal) -> None:
+    """A build without CUDA would refuse to prefer one of NVIDIA's libraries."""
+    getter, setter = (f"_{verb}_{kind}_preferred_backend" for verb in ("get", "set"))
+    default = getattr(torch._C, getter)()
+    chosen = [default]
+    journal.set(torch._C, getter, lambda: default if chosen[0].name == "Default" else chosen[0])
+    journal.set(torch._C, setter, functools.partial(chosen.__setitem__, 0))
+
+    def tolerating(original: Callable[..., Any]) -> Callable[..., Any]:
+        def preferred(backend: Any = None) -> Any:
+            try:
+                return original(backend)
+            except RuntimeError as error:
+                log.warn_that_cuda_refuses(str(error))
+                return original()
+
+        return preferred
+
+    name = f"preferred_{kind}_library"
+    routes.wrap(journal, torch.backends.cuda, name, f"backends.cuda.{name}", tolerating)
+
+
+def _is_acceptable(tensor: Any) -> bool:
+    cudnn = torch.backends.cudnn
+    is_on_gpu = _core.cuda_index_of(tensor.device) is not None
+    return cudnn.enabled and is_on_gpu and tensor.dtype in cudnn.CUDNN_TENSOR_DTYPES
 
 
 def install(target: Target, journal: Journal) -> None:
@@ -80,8 +107,12 @@ def install(target: Target, journal: Journal) -> None:
             journal, owner, name, counter, routes.returning(answer), by_view=True, query=True
         )
 
-    for name in ("preferred_linalg_library", "preferred_blas_library"):
-        routes.wrap(journal, cuda, name, f"backends.cuda.{name}", _reading_only, by_view=True)
+    # Told so, a copy of torch's RNN would go on to cuDNN's own operators, which are refused.
+    if target.options.strict:
+        counter = "backends.cudnn.is_acceptable"
+        routes.replace(journal, cudnn, "is_acceptable", counter, _is_acceptable, by_view=True)
+    for kind in ("linalg", "blas"):
+        _keep_preference(kind, journal)
     journal.set(cuda, "cufft_plan_cache", _PlanCache())
 
     choice = _AttentionChoice()

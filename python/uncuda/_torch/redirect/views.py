@@ -59,6 +59,8 @@ _CUDA_ON_DEVICES = (
     # It would read the host's random state as the device's.
     "torch.distributed._local_tensor",
 )
+# In deterministic mode it avoids some of CUDA's kernels, which would then be refused.
+_CUDA_WHEN_STRICT = ("torch.nn.functional",)
 _CUDA_ON_MPS = (
     # Told of MPS, the first refuses to pin batches, and the second leaves inputs where they are.
     *("torch.utils.data.dataloader", "torch.nn.parallel.data_parallel"),
@@ -130,6 +132,7 @@ def show(target: Target, journal: Journal, also_truth: Iterable[str] = ()) -> No
     record = target.record
     truth = [*_ALWAYS_TRUTH, *record.native_libraries, *filter(None, [record.adapter])]
     cuda: tuple[str, ...] = _CUDA_ON_HOST if target.is_host else _CUDA_ON_DEVICES
+    cuda += _CUDA_WHEN_STRICT if target.options.strict else ()
     cuda += _CUDA_ON_MPS if record.backend is Backend.MPS else ()
     if target.reports_cuda:
         _core.show_cuda([*truth, *_also_truth], [*_ALWAYS_CUDA, *cuda], _HELPERS)
