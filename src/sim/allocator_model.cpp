@@ -106,10 +106,28 @@ void AllocatorModel::empty_cache(PoolId only) {
         decrease(stats_.reserved_bytes, pool.small, block->size);
         ++stats_.device_frees;
         note(Action::kSegmentFree, pool, block->address, block->size);
+        if (block->is_followed) {
+          released_.push_back(block->address);
+        }
         retire(block);
       }
     }
   }
+}
+
+AllocatorModel::Extent AllocatorModel::follow_segment(Block& block) {
+  Block* first = &block;
+  while (first->previous != nullptr) {
+    first = first->previous;
+  }
+  const Block* last = &block;
+  while (last->next != nullptr) {
+    last = last->next;
+  }
+  first->is_followed = true;
+  return {
+      first->address, last->address + last->size - first->address,
+      block.pool->stream, block.pool->owner->allocator};
 }
 
 std::vector<AllocatorModel::Segment> AllocatorModel::segments() const {

@@ -32,6 +32,22 @@ class AllocatorModel {
     // Only an expandable segment has unmapped ranges.
     enum class State { kFree, kUsed, kUnmapped } state = State::kFree;
     bool expandable = false;
+    // Of a segment's first block: see `follow_segment`.
+    bool is_followed = false;
+  };
+
+  // The two functions of torch's CUDAPluggableAllocator, or nulls.
+  struct PoolAllocator {
+    void* (*allocate)(std::size_t size, int device, void* stream) = nullptr;
+    void (*free)(void* start, std::size_t size, int device, void* stream) =
+        nullptr;
+  };
+
+  struct Extent {
+    std::uint64_t address;
+    std::size_t size;
+    std::int64_t stream;
+    PoolAllocator allocator;
   };
 
   // Reserved memory at consecutive addresses, as a snapshot shows it.
@@ -57,6 +73,7 @@ class AllocatorModel {
     // It does serve the default pool once the card is full.
     bool lends = false;
     bool splits = true;
+    PoolAllocator allocator{};
   };
 
   // Applies to later requests; what is reserved stays.
@@ -89,6 +106,16 @@ class AllocatorModel {
 
   PrivatePool& private_pool(PoolId id) {
     return private_pools_[id];
+  }
+
+  static PoolId pool_of(const Block& block) {
+    return block.pool->id;
+  }
+  // The segment of a block that is not expandable. Once it is released, its
+  // address is among those that `take_released` gives.
+  static Extent follow_segment(Block& block);
+  std::vector<std::uint64_t> take_released() {
+    return std::exchange(released_, {});
   }
 
   // In order of address.
@@ -161,6 +188,7 @@ class AllocatorModel {
   std::map<PoolId, PrivatePool> private_pools_;
   std::deque<Block> blocks_;
   std::vector<Block*> spare_blocks_;
+  std::vector<std::uint64_t> released_;
 };
 
 }  // namespace uncuda::sim

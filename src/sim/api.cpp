@@ -375,6 +375,15 @@ UNCUDA_EXPORT uncuda_sim_set_pool_options(
   });
 }
 
+UNCUDA_EXPORT uncuda_sim_set_pool_allocator(
+    std::int64_t device, std::int64_t graph, std::int64_t pool,
+    decltype(AllocatorModel::PoolAllocator::allocate) allocate,
+    decltype(AllocatorModel::PoolAllocator::free) free) {
+  return reporting_errors([&] {
+    set_pool_allocator(checked(device), {graph, pool}, {allocate, free});
+  });
+}
+
 UNCUDA_EXPORT uncuda_sim_divert_to_pool(
     std::int64_t device, std::int64_t graph, std::int64_t pool,
     std::int64_t who) {

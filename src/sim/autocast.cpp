@@ -102,6 +102,9 @@ void register_autocast() {
   AT_FORALL_FP32(UNCUDA_FLOAT)
   AT_FORALL_FP32_SET_OPT_DTYPE(UNCUDA_FLOAT_RESULT)
   AT_FORALL_PROMOTE(UNCUDA_WIDEST)
+  // The lists leave out what only CUDA has.
+  add_rule<Policy::lower_precision_fp>("cudnn_convolution");
+  add_rule<Policy::lower_precision_fp>("cudnn_convolution_transpose");
   add_rule<Policy::fp32>("norm.Scalar");
   add_rule<Policy::fp32>("norm.ScalarOpt_dim");
   library_for(kKey).impl(

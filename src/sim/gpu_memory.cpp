@@ -13,8 +13,10 @@
 #include <thread>
 #include <tuple>
 
+#include "sim/checking.h"
 #include "sim/devices.h"
 #include "sim/process_wide.h"
+#include "sim/segment_memory.h"
 
 namespace torch::autograd {
 // From torch/csrc/autograd/graph_task.h, which is slow to compile.
@@ -78,7 +80,7 @@ Cards& cards() {
 class Transaction {
  public:
   Transaction(Cards& all, c10::DeviceIndex device, StackLevel level)
-      : all_(all) {
+      : all_(all), device_(device) {
     if (all.stacks.load(std::memory_order_relaxed) < level) [[likely]] {
       all.mutex.lock();
       return;
@@ -92,13 +94,18 @@ class Transaction {
     if (history_ != nullptr) {
       history_->blame(nullptr);
     }
+    const auto released = all_.models[device_].take_released();
     all_.mutex.unlock();
+    for (const std::uint64_t address : released) {
+      drop_segment(device_, address);
+    }
   }
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
 
  private:
   Cards& all_;
+  c10::DeviceIndex device_;
   MemoryHistory* history_ = nullptr;
 };
 
@@ -295,6 +302,41 @@ void Charge::announce(void* data) {
   }
 }
 
+std::shared_ptr<char> Charge::place(Placing reason) const {
+  if (block_ == nullptr) {
+    return nullptr;
+  }
+  std::unique_lock lock(cards().mutex);
+  AllocatorModel& model = cards().models[device_];
+  const PoolId pool = AllocatorModel::pool_of(*block_);
+  const bool has_allocator =
+      model.private_pool(pool).allocator.allocate != nullptr;
+  TORCH_CHECK(
+      !has_allocator || !block_->expandable,
+      "A MemPool with an allocator does not support expandable_segments.");
+  // The sanitizer needs each block to have memory of its own.
+  const bool may_map = check_settings.is_strict && !check_settings.sanitizes &&
+                       !has_allocator && !block_->expandable;
+  const bool is_wanted = reason == Placing::kForGraph
+                             ? may_map && pool != PoolId{}
+                             : has_allocator || (may_map && pool == PoolId{} &&
+                                                 model.history().is_active());
+  if (!is_wanted) {
+    return nullptr;
+  }
+  const auto segment = AllocatorModel::follow_segment(*block_);
+  lock.unlock();
+  const std::shared_ptr<char> start = memory_of(device_, segment);
+  TORCH_CHECK_WITH(
+      OutOfMemoryError, start != nullptr || !has_allocator,
+      "CUDA out of memory. The pool's allocator did not provide ",
+      in_units(segment.size), ".");
+  if (start == nullptr) {
+    return nullptr;
+  }
+  return {start, start.get() + (block_->address - segment.address)};
+}
+
 void Charge::tell_profiler(std::int64_t change) const {
   const MemoryStats stats = memory_stats(device_);
   c10::reportMemoryUsageToProfiler(
@@ -333,6 +375,9 @@ std::size_t card_capacity() {
 }
 
 bool charge_outside(c10::DeviceIndex device, BlockId id, std::int64_t change) {
+  if (is_in_pool_allocator) {
+    return true;
+  }
   const MemoryObserver* observer = memory_observer();
   const Origin origin =
       observer != nullptr && change > 0 ? observer->current_origin() : Origin{};
@@ -402,6 +447,9 @@ void set_refusal_observer(RefusalObserver observer) {
 
 void record_history(const HistorySettings& settings, bool clear) {
   const std::lock_guard lock(cards().mutex);
+  if (settings.max_entries != 0 && check_settings.is_strict) {
+    places_new_blocks = true;
+  }
   cards().stacks = settings.stacks;
   cards().with_cpp_frames = settings.with_cpp_frames;
   for (AllocatorModel& model : cards().models) {
@@ -411,7 +459,7 @@ void record_history(const HistorySettings& settings, bool clear) {
 
 std::vector<DeviceSnapshot> take_snapshot(bool with_traces) {
   std::vector<DeviceSnapshot> devices(device_count());
-  const std::lock_guard lock(cards().mutex);
+  std::unique_lock lock(cards().mutex);
   for (std::size_t at = 0; at < devices.size(); ++at) {
     AllocatorModel& model = cards().models[at];
     devices[at].segments = model.segments();
@@ -421,6 +469,18 @@ std::vector<DeviceSnapshot> take_snapshot(bool with_traces) {
     const auto active = model.stats().allocated_bytes[0].current;
     model.history().add(
         {Action::kSnapshot, 0, static_cast<std::size_t>(active)});
+  }
+  lock.unlock();
+  for (c10::DeviceIndex index = 0; DeviceSnapshot& device : devices) {
+    for (AllocatorModel::Segment& segment : device.segments) {
+      for (auto& part : segment.parts) {
+        part.address = real_address(index, part.address);
+      }
+    }
+    for (TraceEntry& entry : device.trace) {
+      entry.address = real_address(index, entry.address);
+    }
+    ++index;
   }
   return devices;
 }
@@ -439,6 +499,14 @@ void set_pool_options(
   auto& options = cards().models[device].private_pool(pool);
   options.lends = lends;
   options.splits = splits;
+}
+
+void set_pool_allocator(
+    c10::DeviceIndex device, PoolId pool,
+    AllocatorModel::PoolAllocator allocator) {
+  const std::lock_guard lock(cards().mutex);
+  cards().models[device].private_pool(pool).allocator = allocator;
+  places_new_blocks = true;
 }
 
 void divert_to_pool(c10::DeviceIndex device, PoolId pool, Diverted who) {

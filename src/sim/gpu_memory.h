@@ -4,8 +4,10 @@
 #include <c10/core/Device.h>
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +32,17 @@ struct CardSpec {
   AllocatorConfig allocator;
 };
 
+// Why a block's data is to lie in its segment, as it does on a card. Mostly it
+// stays where the CPU's kernel left it, which saves a copy.
+enum class Placing {
+  // If its pool has an allocator, or a strict program records the history.
+  kAsMade,
+  // If a strict program's pool is private, and has no allocator.
+  kForGraph,
+};
+// Set once `Placing::kAsMade` may apply.
+inline std::atomic<bool> places_new_blocks{false};
+
 // Holds memory on a card for its lifetime.
 class Charge {
  public:
@@ -47,6 +60,9 @@ class Charge {
   std::uint64_t address() const {
     return block_ != nullptr ? block_->address : 0;
   }
+
+  // The block's place in its segment's memory, or null if it needs none.
+  std::shared_ptr<char> place(Placing reason) const;
 
   BlockId id() const {
     return reinterpret_cast<BlockId>(block_);
@@ -89,6 +105,9 @@ std::vector<DeviceSnapshot> take_snapshot(bool with_traces);
 int count_pool_users(c10::DeviceIndex device, PoolId pool, int change);
 void set_pool_options(
     c10::DeviceIndex device, PoolId pool, bool lends, bool splits);
+void set_pool_allocator(
+    c10::DeviceIndex device, PoolId pool,
+    AllocatorModel::PoolAllocator allocator);
 
 // Whose requests go to a pool. The latest diversion that applies wins.
 enum class Diverted { kEveryone, kThisThread, kThisStream };

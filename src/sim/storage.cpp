@@ -27,6 +27,31 @@ bool owns_its_data(const c10::Storage& host) {
   return host.data_ptr().get_context() == host.data();
 }
 
+void release_place(void* place) {
+  delete static_cast<std::shared_ptr<char>*>(place);
+}
+
+bool is_placed(const c10::Storage& host) {
+  return host.data_ptr().get_deleter() == release_place;
+}
+
+c10::DataPtr pointer_to_place(const std::shared_ptr<char>& place) {
+  return {place.get(), new std::shared_ptr(place), release_place, at::kCPU};
+}
+
+// Moves the data to its block's place, if it is to have one.
+void move_into_place(
+    const c10::Storage& host, const Charge& charge, Placing reason,
+    bool has_values = true) {
+  if (skips_computing || !owns_its_data(host)) {
+    return;
+  }
+  if (const auto place = charge.place(reason)) {
+    std::memcpy(place.get(), host.data(), has_values ? host.nbytes() : 0);
+    host.set_data_ptr_noswap(pointer_to_place(place));
+  }
+}
+
 struct Backing {
   Backing(c10::Storage host, Charge charge)
       : host(std::move(host)), charge(std::move(charge)) {}
@@ -56,7 +81,7 @@ struct Backing {
       check_settings.events->freed(announced.start, announced.bytes, {});
     }
     announced = {
-        host.nbytes() != 0 ? host.mutable_data() : nullptr,
+        host.nbytes() != 0 && !is_placed(host) ? host.mutable_data() : nullptr,
         host.nbytes(),
         false,
         is_unset,
@@ -117,6 +142,9 @@ c10::DataPtr allocate_on(c10::DeviceIndex device, std::size_t bytes) {
   c10::Storage host(
       c10::Storage::use_byte_size_t(), static_cast<std::int64_t>(bytes),
       host_allocator(), true);
+  if (places_new_blocks.load(std::memory_order_relaxed)) [[unlikely]] {
+    move_into_place(host, charge, Placing::kAsMade, false);
+  }
   charge.announce(host.mutable_data());
   return point_to(
       std::make_unique<Backing>(std::move(host), std::move(charge)), device,
@@ -137,6 +165,17 @@ Backing* backing_of(const c10::Storage& storage) {
     return by_data->backings.at(data.get());
   }
   return data.cast_context<Backing>(release_backing);
+}
+
+// `host` must not be the backing's own member, which this may destroy.
+void follow_move(const c10::Storage& storage, const c10::Storage& host) {
+  if (host.data() != storage.data()) {
+    Backing* old = backing_of(storage);
+    auto backing = std::make_unique<Backing>(
+        host, old != nullptr ? std::move(old->charge) : Charge());
+    storage.set_data_ptr_noswap(
+        point_to(std::move(backing), storage.device().index()));
+  }
 }
 
 #if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 9
@@ -222,6 +261,9 @@ c10::Storage adopt_storage(c10::Storage host, c10::DeviceIndex device) {
   check_allocation();
   // A tensor of efficient zeros has a size but no data.
   Charge charge(device, host.data() != nullptr ? bytes : 0);
+  if (places_new_blocks.load(std::memory_order_relaxed)) [[unlikely]] {
+    move_into_place(host, charge, Placing::kAsMade);
+  }
   charge.announce(const_cast<void*>(host.data()));
   auto backing = std::make_unique<Backing>(std::move(host), std::move(charge));
   return storage_of(point_to(std::move(backing), device), bytes);
@@ -316,14 +358,30 @@ BlockId block_of(const c10::Storage& storage) {
   return backing != nullptr ? backing->charge.id() : 0;
 }
 
+c10::Storage graph_memory_of(const c10::Storage& storage, bool is_result) {
+  const Backing* backing = backing_of(storage);
+  if (backing == nullptr || !(is_result || is_placed(backing->host))) {
+    return {};
+  }
+  const c10::Storage host = backing->host;
+  move_into_place(host, backing->charge, Placing::kForGraph);
+  const auto place = backing->charge.place(Placing::kForGraph);
+  follow_move(storage, host);
+  if (place == nullptr || place.get() != host.data()) {
+    return {};
+  }
+  const c10::Storage same(
+      c10::Storage::use_byte_size_t(), host.nbytes(), pointer_to_place(place),
+      host_allocator(), true);
+  return storage_of(
+      point_to(
+          std::make_unique<Backing>(same, Charge()), storage.device().index()),
+      host.nbytes());
+}
+
 void follow_host(const c10::Storage& storage, const c10::Storage& host) {
   const c10::DeviceIndex device = storage.device().index();
-  if (host.data() != storage.data()) {
-    Backing* old = backing_of(storage);
-    auto backing = std::make_unique<Backing>(
-        host, old != nullptr ? std::move(old->charge) : Charge());
-    storage.set_data_ptr_noswap(point_to(std::move(backing), device));
-  }
+  follow_move(storage, host);
   if (Backing* backing = backing_of(storage);
       backing != nullptr && host.nbytes() != storage.nbytes()) {
     const std::size_t bytes = host.nbytes();
@@ -333,6 +391,10 @@ void follow_host(const c10::Storage& storage, const c10::Storage& host) {
     host.set_nbytes(bytes);
     storage.set_nbytes(bytes);
     backing->announce(device, false);
+    if (places_new_blocks.load(std::memory_order_relaxed)) [[unlikely]] {
+      move_into_place(host, backing->charge, Placing::kAsMade);
+      follow_move(storage, host);
+    }
   }
 }
 

@@ -48,6 +48,11 @@ ViewSlot* view_slot(const c10::Storage& storage);
 // 0 if nothing is charged for it.
 BlockId block_of(const c10::Storage& storage);
 
+// The same bytes as a CUDA graph has them: by their address in its pool, where
+// a later tensor may come to lie. A result is first moved there. Null if the
+// storage has no such place.
+c10::Storage graph_memory_of(const c10::Storage& storage, bool is_result);
+
 // Catches `storage` up after `host` was resized or moved. If the new size does
 // not fit, the storage stays valid at its old size.
 void follow_host(const c10::Storage& storage, const c10::Storage& host);

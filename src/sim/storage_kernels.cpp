@@ -19,6 +19,15 @@ at::Tensor host_window(
       bytes.storage(), part.mutable_data_ptr(), part.nbytes(), true));
 }
 
+std::optional<at::Tensor> graph_memory(
+    const at::Tensor& tensor, bool is_result) {
+  c10::Storage memory = graph_memory_of(tensor.storage(), is_result);
+  if (!memory) {
+    return std::nullopt;
+  }
+  return tensor.new_empty({0}, at::kByte).set_(std::move(memory));
+}
+
 }  // namespace
 
 at::Tensor mark_unset(at::Tensor tensor) {
@@ -50,6 +59,9 @@ void register_storage_kernels() {
   own->def(
       "host_window(Tensor bytes, int offset, int size) -> Tensor",
       TORCH_FN(host_window));
+  own->def(
+      "graph_memory(Tensor tensor, bool is_result) -> Tensor?",
+      TORCH_FN(graph_memory));
 }
 
 }  // namespace uncuda::sim

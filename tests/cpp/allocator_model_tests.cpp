@@ -184,6 +184,37 @@ TEST_CASE("a private pool keeps its memory while it has users") {
   CHECK(reserved(model) == 0);
 }
 
+TEST_CASE("only a segment that is followed is told of when it is released") {
+  AllocatorModel model;
+  const std::array blocks{
+      model.allocate(1, 0), model.allocate(1, 0), model.allocate(1, 1)};
+  const auto segment = AllocatorModel::follow_segment(*blocks[1]);
+  CHECK(segment.address == blocks[0]->address);
+  CHECK(segment.size == 2 * kMiB);
+  for (ModelBlock* block : blocks) {
+    model.empty_cache();
+    model.free(block);
+  }
+  model.empty_cache();
+  CHECK(model.take_released() == std::vector{segment.address});
+  CHECK(model.take_released().empty());
+}
+
+TEST_CASE("settings that the model ignores are checked on request") {
+  CHECK_NOTHROW(
+      AllocatorConfig::check_ignored(
+          "garbage_collection_threshold:0.5, pinned_num_register_threads:8,"
+          "roundup_power2_divisions:[64:8,>:1],release_lock_on_cudamalloc:"
+          "True"));
+  for (const char* text :
+       {"segments:True", "garbage_collection_threshold:1.2",
+        "pinned_num_register_threads:256", "release_lock_on_cudamalloc:1"}) {
+    CHECK_NOTHROW(AllocatorConfig::parse(text));
+    CHECK_THROWS_AS(
+        AllocatorConfig::check_ignored(text), std::invalid_argument);
+  }
+}
+
 TEST_CASE("segments and history account for every byte") {
   for (const char* settings : {"", "expandable_segments:True"}) {
     AllocatorModel model;

@@ -6,6 +6,7 @@ import functools
 import os
 from typing import Any
 
+from uncuda._base import log
 from uncuda._torch.cuda import memory
 
 from .native import SimLibrary

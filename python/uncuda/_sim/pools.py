@@ -6,7 +6,7 @@ import contextlib
 import ctypes
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from uncuda._torch.cuda import memory
 
@@ -18,8 +18,26 @@ PoolId = tuple[int, int]
 _EVERYONE, _THIS_THREAD, _THIS_STREAM = range(3)
 
 
+class _Functions(NamedTuple):
+    allocate: Any
+    free: Any
+
+
+class CUDAPluggableAllocator:
+    """For a `MemPool`. Its library gets the memory from uncuda's CUDA runtime, or from the host."""
+
+    def __init__(self, path_to_so_file: str, alloc_fn_name: str, free_fn_name: str) -> None:
+        library = ctypes.CDLL(path_to_so_file)
+        self._allocator = _Functions(library[alloc_fn_name], library[free_fn_name])
+
+    def allocator(self) -> _Functions:
+        return self._allocator
+
+
 class Pools:
-    """The methods, and `MemPool`, become members of the device module."""
+    """The methods, and the two classes, become members of the device module."""
+
+    CUDAPluggableAllocator = CUDAPluggableAllocator
 
     def __init__(self, library: SimLibrary) -> None:
         self._library = library
@@ -77,9 +95,12 @@ class _MemPool(memory.MemPool):
     def __init__(
         self, allocator: Any = None, use_on_oom: bool = False, no_split: bool = False
     ) -> None:
-        super().__init__(allocator)
+        super().__init__(None if isinstance(allocator, _Functions) else allocator)
         self._device = index_of()
         self._pools._open(self._device, self.id, bool(use_on_oom), not no_split)
+        if allocator is not None:
+            self.allocator = allocator
+            self._pools._library.call("set_pool_allocator", self._device, *self.id, *allocator)
         weakref.finalize(self, self._pools._close, self._device, self.id).atexit = False
 
     def use_count(self) -> int:

@@ -12,6 +12,7 @@ import struct
 import threading
 from collections.abc import Callable
 from multiprocessing.reduction import DupFd
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -138,9 +139,8 @@ def _open_shared_cuda(index: int, handle: bytes, size: int, offset: int, *unused
     # The number may have gone to another file, which must not even be opened.
     with contextlib.suppress(OSError):
         if [(found := os.stat(path)).st_ino, found.st_dev] == identity:
-            with open(path, "r+b", buffering=0) as file:
-                memory = torch.UntypedStorage._new_shared_fd_cpu(file.fileno(), found.st_size)
-            return _receive(_regions.add(memory).memory(), offset, size, index)
+            opened = SimpleNamespace(detach=lambda: os.open(path, os.O_RDWR))
+            return _receive(_receive_region(opened, found.st_size), offset, size, index)
     raise RuntimeError(
         "CUDA error: invalid resource handle. The process that shared this storage must keep "
         "it, and run as the same user."

@@ -158,12 +158,18 @@ SECTIONS: dict[str, dict[str, Entry]] = {
         **_entries(
             _ROUTED,
             "MemPool use_mem_pool",
-            "Otherwise tensors are placed as usual. A pool takes no allocator of its own.",
+            "Otherwise tensors are placed as usual, and a pool takes no allocator of its own.",
             together_with="MemPool",
         ),
         **_entries(
+            _ROUTED,
+            "CUDAPluggableAllocator",
+            "Only `sim` takes one, for a `MemPool`; elsewhere keep the default allocator.",
+            vendor_only=True,
+        ),
+        **_entries(
             _UNSUPPORTED,
-            "CUDAPluggableAllocator change_current_allocator",
+            "change_current_allocator",
             "A CUDA allocator library cannot serve this device; keep the default allocator.",
         ),
         **_entries(

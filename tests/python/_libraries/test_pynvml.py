@@ -21,6 +21,8 @@ def test_it_agrees_with_torch(gpu):
     nvmlInit()
     assert pynvml.nvmlDeviceGetCount() == torch.cuda.device_count()
     handle, properties = pynvml.nvmlDeviceGetHandleByIndex(0), torch.cuda.get_device_properties(0)
+    assert pynvml.nvmlDeviceGetIndex(torch.cuda._get_pynvml_handler()) == 0
+    pynvml.nvmlShutdown()
     assert pynvml.nvmlDeviceGetName(handle) == properties.name
     assert pynvml.nvmlDeviceGetCudaComputeCapability(handle) == (properties.major, properties.minor)
     assert pynvml.nvmlDeviceGetUUID(handle) == f"GPU-{properties.uuid}"

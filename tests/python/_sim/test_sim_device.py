@@ -203,6 +203,9 @@ def test_autocast_leaves_the_host_alone_and_refuses_bce(sim):
     with torch.autocast("cuda"):
         assert (x @ x).dtype == torch.float32 and (x.cuda() @ x.cuda()).dtype == torch.float16
         assert F.layer_norm(x.cuda().half(), (2,)).dtype == torch.float32
+        image, ones = torch.ones(1, 1, 2, 2, device="cuda"), (1, 1)
+        convolved = torch.cudnn_convolution(image, image, ones, ones, ones, 1, False, False, False)
+        assert convolved.dtype is torch.float16
         with pytest.raises(RuntimeError, match="unsafe to autocast"):
             F.binary_cross_entropy(x.cuda(), x.cuda())
 

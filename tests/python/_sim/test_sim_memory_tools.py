@@ -1,9 +1,11 @@
 """Snapshots, pools, settings and the profiler, on the virtual GPU."""
 
+import ctypes
 import gc
 import gzip
 import json
 import pickle
+import subprocess
 import threading
 
 import pytest
@@ -141,6 +143,28 @@ def test_pool_may_serve_others_when_the_card_is_full():
     del borrowed
 
 
+def test_pool_takes_its_segments_from_its_allocator(tmp_path):
+    (tmp_path / "a.c").write_text("""
+        #include <stdlib.h>
+        char* held;
+        void* take(size_t size, int at, void* stream) { return held ? 0 : (held = malloc(size)); }
+        void give(void* start, size_t size, int at, void* stream) { free(start); held = 0; }
+        """)
+    subprocess.run(["cc", "-shared", "-fPIC", "a.c", "-o", "a.so"], cwd=tmp_path, check=True)
+    held = ctypes.c_void_p.in_dll(ctypes.CDLL(tmp_path / "a.so"), "held")
+    allocator = memory.CUDAPluggableAllocator(str(tmp_path / "a.so"), "take", "give")
+    pool = torch.cuda.MemPool(allocator.allocator())
+    with torch.cuda.use_mem_pool(pool):
+        first = torch.ones(4, device="cuda")
+        second = first + 1
+        with pytest.raises(torch.OutOfMemoryError, match="The pool's allocator"):
+            block(2 * MIB)
+    assert (first.data_ptr(), second.data_ptr()) == (held.value, held.value + 512)
+    assert ctypes.c_float.from_address(held.value + 512).value == 2
+    del first, second, pool
+    assert held.value is None and torch.cuda.memory_reserved() == 0
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_settings_change_at_run_time():
     memory._set_allocator_settings("expandable_segments:True,roundup_power2_divisions:2")
@@ -160,6 +184,13 @@ def test_raw_blocks_and_workspaces_are_released():
     torch.ones(2, 2, device="cuda").matrix_power(2)
     torch._C._cuda_clearCublasWorkspaces()
     assert torch.cuda.memory_allocated() == 0 and torch.cuda.max_memory_allocated() > MIB
+
+
+def test_a_new_workspace_follows_the_variable(monkeypatch):
+    x = torch.ones(2, 2, device="cuda")
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
+    x.mm(x)
+    assert torch.cuda.max_memory_allocated() == 2 * 512 + 8 * 16 * 1024
 
 
 def test_pinned_memory_is_counted_in_powers_of_two():

@@ -131,3 +131,23 @@ def test_forked_child_updates_shared_tensors_and_is_warned_of_others(tmp_path):
     result = forked("sim", write(tmp_path / "a.py", source))
     assert succeeded(result) == "[1.0, 1.0] [0.0, 0.0] [0.0, 0.0]"
     assert result.stderr.count("its parent will not see the change") == 1
+
+
+def test_a_handle_opens_the_same_memory_in_another_process(tmp_path):
+    source = """
+        import os, torch
+        (reading, writing), opener = os.pipe(), torch.UntypedStorage._new_shared_cuda
+        if os.fork() == 0:
+            storage = opener(*eval(os.read(reading, 1000)))
+            torch.empty(0, device="cuda").set_(storage).add_(1)
+            os._exit(0)
+        tensor = torch.arange(3.0).cuda()
+        index, handle, *rest = tensor.untyped_storage()._share_cuda_()
+        os.write(writing, repr((index, handle, *rest)).encode())
+        os.wait()
+        try:
+            opener(index, handle[:16].ljust(len(handle)), *rest)
+        except RuntimeError as error:
+            print(tensor.tolist(), "invalid resource handle" in str(error))
+        """
+    assert succeeded(forked("sim", write(tmp_path / "a.py", source))) == "[1.0, 2.0, 3.0] True"

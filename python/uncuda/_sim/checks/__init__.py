@@ -71,7 +71,7 @@ def install(target: Target, journal: Journal) -> None:
     journal.on_undo(library.call, "check", events, False, False, *rest)
     streams.install(library, journal)
     if options.strict:
-        rules.install(library, journal)
+        rules.install(target, library, journal)
     if dist.is_available():
         from . import collectives
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from uncuda import _core
+from uncuda._backends.target import Target
 from uncuda._base.journal import Journal
 from uncuda._torch.operators import cuda_key, dispatcher
 from uncuda._torch.redirect import routes
@@ -60,7 +63,7 @@ def _as_cudnn(original: Function) -> Function:
     return forward
 
 
-def install(library: SimLibrary, journal: Journal) -> None:
+def install(target: Target, library: SimLibrary, journal: Journal) -> None:
     def telling_the_device(original: Function) -> Function:
         def set_sync_debug_mode(debug_mode: int | str) -> None:
             original(debug_mode)
@@ -69,5 +72,10 @@ def install(library: SimLibrary, journal: Journal) -> None:
         return set_sync_debug_mode
 
     routes.wrap(journal, torch.cuda, "set_sync_debug_mode", None, telling_the_device)
+    journal.set(sys.modules["torch.sim"], "_graph_memory", torch.ops._uncuda.graph_memory)
+    # torch's own code captures the callables, so that they keep to their shapes and branches.
+    # It warms them up with unwritten gradients, which the sanitizer would report.
+    if not target.options.sanitize:
+        routes.wrap(journal, torch.cuda, "make_graphed_callables", None, inspect.unwrap)
     for network in (torch.nn.RNN, torch.nn.GRU, torch.nn.LSTM):
         routes.wrap(journal, network, "forward", None, _as_cudnn)

@@ -129,7 +129,7 @@ def _of_entry(entry: Entry | None, record: Record) -> Verdict:
         return Verdict(UNKNOWN, "uncuda does not translate this name.", _TRY_IT)
     if (entry.vendor_only and _has_vendor(record)) or record.backend.value in entry.not_always_on:
         return Verdict(UNKNOWN, f"It runs if torch.{record.device_type} has it.", entry.note)
-    if entry.kind is Kind.UNSUPPORTED or entry.vendor_only:
+    if entry.kind is Kind.UNSUPPORTED or (entry.vendor_only and record.backend is not Backend.SIM):
         return Verdict(UNSUPPORTED, "It raises UnsupportedError.", entry.note)
     # Some of these serve the virtual GPU's memory tools, so only their notes can say what happens.
     happens = {Kind.ROUTED: "goes to the back end", Kind.NO_OP: "is accepted"}

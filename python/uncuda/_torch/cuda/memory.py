@@ -100,7 +100,7 @@ def available_host_memory() -> int:
 class MemPool:
     """A pool only decides where tensors are placed, so this one can leave that as it is."""
 
-    allocator = None
+    allocator: Any = None
 
     def __init__(
         self, allocator: Any = None, use_on_oom: bool = False, no_split: bool = False

@@ -79,6 +79,15 @@ def capture_in_the_default_stream():
     graph.capture_end()
 
 
+def pad_and_go_back(is_deterministic_at_first):
+    def pad():
+        padded.append(F.pad(on_gpu(1, 1, 3, 3).requires_grad_(), (1, 1, 1, 1), mode="replicate"))
+
+    padded = []
+    deterministically(pad) if is_deterministic_at_first else pad()
+    deterministically(padded[0].sum().backward)
+
+
 REFUSED = {
     "\"addmm_cuda\" not implemented for 'Long'": lambda: torch.mm(
         *on_gpu(2, 3, 3, dtype=torch.long)
@@ -99,6 +108,11 @@ REFUSED = {
     "_bincount_cuda does not": lambda: deterministically(
         lambda: on_gpu(4, dtype=torch.long).bincount(on_gpu(4))
     ),
+    "replication_pad2d_backward_cuda does not": lambda: pad_and_go_back(False),
+    "max_split_mb is an unrecognized key": lambda: torch._C._accelerator_setAllocatorSettings(
+        "max_split_mb:64"
+    ),
+    "Unknown input value": lambda: torch.backends.cuda.preferred_blas_library("fastest"),
     "only supports Ampere GPUs": lambda: flash_attention(torch.half),
     "compute capability >= 9.0 or 8.9": scaled_product,
     "stream is capturing\nThe host cannot wait": lambda: capture(torch.nonzero),
@@ -142,10 +156,27 @@ def test_what_the_card_allows_still_runs(strict):
     without_syncs(never_waits)
     capture(never_waits)
     deterministically(lambda: on_gpu(4, dtype=torch.long).bincount())
+    pad_and_go_back(True)
+    assert torch.backends.cudnn.is_acceptable(on_gpu(1))
     with torch.backends.cudnn.flags(enabled=False):
         nn.GRU(2, 2).cuda().eval()(on_gpu(3, 1, 2))[1].sum().backward()
     with pytest.warns(UserWarning, match="divided by zero"):
         assert (torch.tensor([6, 6]).cuda() // torch.tensor([3, 0]).cuda())[0] == 2
+
+
+@pytest.mark.skipif(torch.__version__ >= "2.10", reason="later releases need no fixed workspace")
+def test_deterministic_products_need_a_fixed_workspace(strict, monkeypatch):
+    x = on_gpu(2, 2)
+    with pytest.raises(RuntimeError, match="CUBLAS_WORKSPACE_CONFIG=:4096:8"):
+        deterministically(lambda: x @ x)
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
+    deterministically(lambda: x @ x)
+
+
+def test_a_preferred_library_is_read_back(sim):
+    prefer = torch.backends.cuda.preferred_blas_library
+    assert prefer("cublaslt").name == prefer().name == "Cublaslt"
+    assert prefer("default").name == "Cublas"
 
 
 def test_what_only_cudas_kernels_take_runs_anyway(sim):
