@@ -326,7 +326,7 @@ std::shared_ptr<char> Charge::place(Placing reason) const {
   }
   const auto segment = AllocatorModel::follow_segment(*block_);
   lock.unlock();
-  const std::shared_ptr<char> start = memory_of(device_, segment);
+  std::shared_ptr<char> start = memory_of(device_, segment);
   TORCH_CHECK_WITH(
       OutOfMemoryError, start != nullptr || !has_allocator,
       "CUDA out of memory. The pool's allocator did not provide ",

@@ -36,7 +36,7 @@ constexpr std::pair<std::uint64_t, const char*> kMissingTypes[] = {
     {type_bits({at::kByte, at::kChar, at::kShort, at::kInt, at::kLong}),
      "_addmm_activation _convolution addbmm addmm addmv avg_pool2d "
      "avg_pool3d baddbmm bmm convolution dot max_pool2d_with_indices "
-     "max_pool3d_with_indices mm vdot"},
+     "max_pool3d_with_indices mm native_dropout_backward vdot"},
     {type_bits({at::kByte}),
      "upsample_bicubic2d upsample_bilinear2d _upsample_bicubic2d_aa "
      "_upsample_bilinear2d_aa"},
@@ -181,14 +181,14 @@ Refusal for_type(const OperatorCall& call, std::uint64_t missing) {
   if (first->numel() == 0 && !first->is_floating_point()) {
     return nullptr;
   }
-  const std::string_view kernel = is_one_of(call.name, {"mm", "addbmm"})
-                                      ? "addmm"
-                                  : call.name == "bmm" ? "baddbmm"
-                                                       : call.name;
+  const std::string kernel =
+      is_one_of(call.name, {"mm", "addbmm"})   ? "addmm_cuda"
+      : call.name == "bmm"                     ? "baddbmm_cuda"
+      : call.name == "native_dropout_backward" ? "masked_scale"
+                                               : c10::str(call.name, "_cuda");
   return not_implemented(
       c10::str(
-          '"', kernel, "_cuda\" not implemented for '", first->scalar_type(),
-          "'"));
+          '"', kernel, "\" not implemented for '", first->scalar_type(), "'"));
 }
 
 Refusal for_norm(const OperatorCall& call) {

@@ -37,7 +37,7 @@ def test_unsupported_names_say_so_with_their_advice(cpu):
     checked = 0
     for name, entry in TABLE.items():
         value = getattr(torch.cuda, name, None)
-        if entry.kind is Kind.UNSUPPORTED and callable(value):
+        if (entry.kind is Kind.UNSUPPORTED or entry.vendor_only) and callable(value):
             with pytest.raises(UnsupportedError) as raised:
                 value()
             assert f"torch.cuda.{name}" in str(raised.value) and entry.note in str(raised.value)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from uncuda._base import settings
 from uncuda.exceptions import UnsupportedError
 
 from ..operators.arithmetic import round_up
@@ -121,6 +122,8 @@ def _flash_into(
 
 
 def flash_attention_forward(q: Tensor, *args: Any, **options: Any) -> Results:
+    if q.dtype not in (torch.float16, torch.bfloat16) and settings.switch("STRICT"):
+        raise RuntimeError("FlashAttention only support fp16 and bf16 data type")
     out = torch.empty_like(q)
     return out, *_flash_into(out, q, *args, **options)
 

@@ -113,6 +113,12 @@ REFUSED = {
         "max_split_mb:64"
     ),
     "Unknown input value": lambda: torch.backends.cuda.preferred_blas_library("fastest"),
+    "\"masked_scale\" not implemented for 'Long'": lambda: torch.ops.aten.native_dropout_backward(
+        on_gpu(2, dtype=torch.long), on_gpu(2, dtype=torch.bool), 2.0
+    ),
+    "only support fp16 and bf16": lambda: torch.ops.aten._flash_attention_forward(
+        *on_gpu(3, 1, 2, 4, 8), None, None, 2, 2, 0.0, False, False
+    ),
     "only supports Ampere GPUs": lambda: flash_attention(torch.half),
     "compute capability >= 9.0 or 8.9": scaled_product,
     "stream is capturing\nThe host cannot wait": lambda: capture(torch.nonzero),
