@@ -112,7 +112,10 @@ def compare_every_name():
     uncuda.activate(target.record.backend, quiet=True)
     assert len(cudas) > 50 and (spied or not is_mirrored)
     for name, cuda in cudas.items():
-        if isinstance(cuda, dict):
+        if isinstance(cuda, dict) and TABLE[name].vendor_only and target.twin(name) is None:
+            with pytest.raises(UnsupportedError, match=name):
+                in_cuda(name)()
+        elif isinstance(cuda, dict):
             check_class(name, cuda)
         elif name in spied:
             check_arguments_arrive(name, cuda)
