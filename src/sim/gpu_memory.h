@@ -4,8 +4,10 @@
 #include <c10/core/Device.h>
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -15,17 +17,31 @@
 
 namespace uncuda::sim {
 
+struct WorkspaceSpec {
+  std::size_t blas = 0;
+  // cuBLASLt's own, or 0 where it shares the above.
+  std::size_t blas_lt = 0;
+  bool is_kept = true;
+};
+
 struct CardSpec {
   std::size_t capacity = 0;
   // How many threads can be resident at once.
   std::int64_t threads = 0;
-  std::size_t blas_workspace = 0;
-  // cuBLASLt's own, or 0 where it shares the above.
-  std::size_t blas_lt_workspace = 0;
-  bool keeps_workspaces = true;
   bool overdraws = false;
   AllocatorConfig allocator;
 };
+
+// Why a block's data is to lie in its segment, as it does on a card. Mostly it
+// stays where the CPU's kernel left it, which saves a copy.
+enum class Placing {
+  // If its pool has an allocator, or a strict program records the history.
+  kAsMade,
+  // If a strict program's pool is private, and has no allocator.
+  kForGraph,
+};
+// Set once `Placing::kAsMade` may apply.
+inline std::atomic<bool> places_new_blocks{false};
 
 // Holds memory on a card for its lifetime.
 class Charge {
@@ -44,6 +60,9 @@ class Charge {
   std::uint64_t address() const {
     return block_ != nullptr ? block_->address : 0;
   }
+
+  // The block's place in its segment's memory, or null if it needs none.
+  std::shared_ptr<char> place(Placing reason) const;
 
   BlockId id() const {
     return reinterpret_cast<BlockId>(block_);
@@ -86,6 +105,9 @@ std::vector<DeviceSnapshot> take_snapshot(bool with_traces);
 int count_pool_users(c10::DeviceIndex device, PoolId pool, int change);
 void set_pool_options(
     c10::DeviceIndex device, PoolId pool, bool lends, bool splits);
+void set_pool_allocator(
+    c10::DeviceIndex device, PoolId pool,
+    AllocatorModel::PoolAllocator allocator);
 
 // Whose requests go to a pool. The latest diversion that applies wins.
 enum class Diverted { kEveryone, kThisThread, kThisStream };
@@ -94,6 +116,8 @@ void end_diversion(c10::DeviceIndex device, PoolId pool);
 
 // Charges the workspaces that a matrix product takes on a real card.
 void use_blas(c10::DeviceIndex device, bool with_bias);
+// Those that are held already keep their size.
+void configure_workspaces(const WorkspaceSpec& spec);
 void release_workspaces();
 
 MemoryStats memory_stats(c10::DeviceIndex device);
