@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace uncuda::checks {
 namespace {
 
 constexpr std::uint64_t kFirstTimes = 32;
+constexpr std::uint64_t kMostSpareTimes = 4096;
 
 std::atomic<std::uint64_t> next_time{1};
 
@@ -14,36 +16,53 @@ std::atomic<std::uint64_t> next_time{1};
 
 BlockLog::BlockLog() : start(next_time) {}
 
-BlockLog::Block& BlockLog::add(uint3 index) {
+BlockLog::Part& BlockLog::add_part() {
   const std::scoped_lock lock(mutex_);
+  return parts_.emplace_back();
+}
+
+BlockLog::Block& BlockLog::Part::add(uint3 index) {
   Block& block = blocks_.emplace_back();
   block.index = index;
   return block;
 }
 
-std::uint64_t BlockLog::take_times(Block& block, std::uint64_t count) {
-  const std::scoped_lock lock(mutex_);
-  const std::uint64_t first = next_time.fetch_add(count);
-  if (first + count >= Entry::kEndOfTime) {
-    throw std::runtime_error(
-        "this process has run more blocks than the checks can tell apart");
+std::uint64_t BlockLog::Part::take_times(Block& block, std::uint64_t count) {
+  if (spare_end_ - spare_ < count) {
+    const std::uint64_t batch =
+        count + std::min<std::uint64_t>(kFirstTimes * (blocks_.size() - 1), kMostSpareTimes);
+    spare_ = next_time.fetch_add(batch);
+    spare_end_ = spare_ + batch;
+    if (spare_end_ >= Entry::kEndOfTime) {
+      throw std::runtime_error(
+          "this process has run more blocks than the checks can tell apart");
+    }
   }
-  by_time_.emplace_back(first, &block);
-  return first;
+  const std::scoped_lock lock(mutex_);
+  times_.push_back({spare_, spare_ + count, &block});
+  return std::exchange(spare_, spare_ + count);
 }
 
 const BlockLog::Block& BlockLog::block_at(std::uint64_t time) {
   const std::scoped_lock lock(mutex_);
-  const auto after = std::ranges::upper_bound(
-      by_time_, time, {}, &decltype(by_time_)::value_type::first);
-  return *std::prev(after)->second;
+  for (Part& part : parts_) {
+    const std::scoped_lock own(part.mutex_);
+    const auto found =
+        std::ranges::upper_bound(part.times_, time, {}, &Part::Times::end);
+    if (found != part.times_.end() && found->begin <= time) {
+      return *found->block;
+    }
+  }
+  // It is of a launch that another thread of the host makes meanwhile.
+  static const Block kUnknown{};
+  return kUnknown;
 }
 
 void ThreadOrder::begin_block(uint3 index) {
-  block_ = &log_.add(index);
+  block_ = &part_.add(index);
   earlier_times_.clear();
   block_start_ = barrier_ = times_begin_ = now_ =
-      log_.take_times(*block_, kFirstTimes);
+      part_.take_times(*block_, kFirstTimes);
   times_end_ = now_ + kFirstTimes;
   grid_barrier_ = log_.start;
   barriers_ = 0;
@@ -55,7 +74,7 @@ std::uint64_t ThreadOrder::tick() {
   if (++now_ == times_end_) {
     const std::uint64_t count = 2 * (times_end_ - times_begin_);
     earlier_times_.emplace_back(times_begin_, times_end_);
-    times_begin_ = now_ = log_.take_times(*block_, count);
+    times_begin_ = now_ = part_.take_times(*block_, count);
     times_end_ = now_ + count;
   }
   return now_;
@@ -115,7 +134,8 @@ void ThreadOrder::pass_partial_barrier() {
 // New times are later than any that other blocks had before the barrier.
 void ThreadOrder::pass_grid_barrier() {
   earlier_times_.emplace_back(times_begin_, times_end_);
-  grid_barrier_ = times_begin_ = now_ = log_.take_times(*block_, kFirstTimes);
+  part_.drop_spare_times();
+  grid_barrier_ = times_begin_ = now_ = part_.take_times(*block_, kFirstTimes);
   times_end_ = now_ + kFirstTimes;
   pass_partial_barrier();
 }

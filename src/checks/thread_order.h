@@ -44,11 +44,33 @@ class BlockLog {
     std::atomic<std::uint64_t> released_at{0};
   };
 
+  // One thread of the host adds to it, so that its lock is seldom contended.
+  class alignas(128) Part {
+   public:
+    Block& add(uint3 index);
+    // The first of `count` times, which are later than any that it gave before.
+    std::uint64_t take_times(Block& block, std::uint64_t count);
+    // Its next times will be later than those of all parts.
+    void drop_spare_times() {
+      spare_ = spare_end_;
+    }
+
+   private:
+    friend BlockLog;
+    struct Times {
+      std::uint64_t begin, end;
+      const Block* block;
+    };
+
+    std::mutex mutex_;
+    std::deque<Block> blocks_;
+    std::vector<Times> times_;
+    std::uint64_t spare_ = 0, spare_end_ = 0;
+  };
+
   BlockLog();
 
-  Block& add(uint3 index);
-  // The first of `count` new times.
-  std::uint64_t take_times(Block& block, std::uint64_t count);
+  Part& add_part();
   const Block& block_at(std::uint64_t time);
 
   // Entries before it are of earlier launches.
@@ -56,14 +78,13 @@ class BlockLog {
 
  private:
   std::mutex mutex_;
-  std::deque<Block> blocks_;
-  std::vector<std::pair<std::uint64_t, const Block*>> by_time_;
+  std::deque<Part> parts_;
 };
 
 // The block that one thread of the host is running.
 class ThreadOrder {
  public:
-  explicit ThreadOrder(BlockLog& log) : log_(log) {}
+  explicit ThreadOrder(BlockLog& log) : log_(log), part_(log.add_part()) {}
 
   void begin_block(uint3 index);
 
@@ -126,6 +147,7 @@ class ThreadOrder {
   void tick_for_all();
 
   BlockLog& log_;
+  BlockLog::Part& part_;
   BlockLog::Block* block_ = nullptr;
   // The block's latest range of times, and its earlier ones.
   std::uint64_t times_begin_ = 0, times_end_ = 0, now_ = 0;
