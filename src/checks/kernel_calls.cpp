@@ -1,5 +1,4 @@
 // What a watched CUDA kernel calls, and the checks that are inlined there.
-#include <bit>
 #include <numeric>
 
 #include "checks/watcher.h"
@@ -49,8 +48,9 @@ template <bool kWrites>
     return watch_cells<false>(cursor, lowest, bytes, gang.first) &&
            watch_cells<false>(cursor, lowest, bytes, gang.thread(last));
   }
-  return std::cmp_equal(gang.stride, bytes) && std::has_single_bit(bytes) &&
-         watch_neighbours<kWrites>(cursor, bytes, gang);
+  return std::cmp_equal(gang.stride, bytes) && (bytes & (bytes - 1)) == 0
+             ? watch_neighbours<kWrites>(cursor, bytes, gang)
+             : watch_apart<kWrites>(cursor, bytes, gang);
 }
 
 // The gang stores only after all its checks, but the next thread's check must
@@ -82,7 +82,7 @@ template <bool kWrites>
   return saw_unset;
 }
 
-// The most common gang needs no frame: it reads what nothing writes meanwhile.
+// The most common gang reads what nothing writes meanwhile.
 [[gnu::always_inline]] inline bool Watcher::passes_plainly(
     unsigned site, std::size_t bytes, const Gang& gang) {
   Cursor& cursor = cursors_[site];
@@ -97,7 +97,7 @@ template <bool kWrites>
 }
 
 template <bool kWrites>
-[[gnu::noinline]] bool Watcher::watch_gang(
+[[gnu::always_inline]] inline bool Watcher::watch_gang(
     unsigned site, std::size_t bytes, const Gang& gang) {
   return !watch_together<kWrites>(cursors_[site], bytes, gang) &&
          watch_in_turn<kWrites>(site, bytes, gang);
@@ -109,27 +109,41 @@ template <bool kWrites>
   Watcher *watcher, [[maybe_unused]] std::uint64_t site, \
       [[maybe_unused]] std::uintptr_t address,           \
       [[maybe_unused]] std::uintptr_t origin, [[maybe_unused]] Progress thread
-#define UNCUDA_WATCH(name, writes)                                    \
-  unsigned uncuda_watch_##name(UNCUDA_PLACE, std::uint64_t value) {   \
-    return watcher->watch_thread<writes>(                             \
-        site, address, site >> 32, origin, thread, value);            \
-  }                                                                   \
-  unsigned uncuda_watch_##name##_gang(                                \
-      UNCUDA_PLACE, const std::uint64_t* values, std::size_t count,   \
-      std::int64_t stride) {                                          \
-    return (writes ||                                                 \
-            !watcher->passes_plainly(                                 \
-                site, site >> 32,                                     \
-                {address, origin, thread, values, count, stride})) && \
-           watcher->watch_gang<writes>(                               \
-               site, site >> 32,                                      \
-               {address, origin, thread, values, count, stride});     \
-  }
+#define UNCUDA_GANG                                             \
+  UNCUDA_PLACE, const std::uint64_t *values, std::size_t count, \
+      std::int64_t stride
+
+// It has the same parameters as its caller, which then needs no frame.
+[[gnu::noinline]] unsigned watch_reading_gang(UNCUDA_GANG) {
+  return watcher->watch_gang<false>(
+      site, site >> 32, {address, origin, thread, values, count, stride});
+}
 
 extern "C" {
 
-UNCUDA_WATCH(read, false)
-UNCUDA_WATCH(write, true)
+unsigned uncuda_watch_read(UNCUDA_PLACE, std::uint64_t) {
+  return watcher->watch_thread<false>(
+      site, address, site >> 32, origin, thread, 0);
+}
+
+unsigned uncuda_watch_read_gang(UNCUDA_GANG) {
+  return watcher->passes_plainly(
+             site, site >> 32, {address, origin, thread, values, count, stride})
+             ? 0
+             : watch_reading_gang(
+                   watcher, site, address, origin, thread, values, count,
+                   stride);
+}
+
+unsigned uncuda_watch_write(UNCUDA_PLACE, std::uint64_t value) {
+  return watcher->watch_thread<true>(
+      site, address, site >> 32, origin, thread, value);
+}
+
+unsigned uncuda_watch_write_gang(UNCUDA_GANG) {
+  return watcher->watch_gang<true>(
+      site, site >> 32, {address, origin, thread, values, count, stride});
+}
 
 unsigned uncuda_watch_shared(UNCUDA_PLACE, std::uint64_t starts_unset) {
   watcher->note_shared(
@@ -167,7 +181,7 @@ void uncuda_note_range(UNCUDA_PLACE, const void* source, std::size_t bytes) {
 }
 }
 
-#undef UNCUDA_WATCH
+#undef UNCUDA_GANG
 #undef UNCUDA_PLACE
 
 }  // namespace uncuda::checks

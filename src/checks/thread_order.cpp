@@ -30,7 +30,8 @@ BlockLog::Block& BlockLog::Part::add(uint3 index) {
 std::uint64_t BlockLog::Part::take_times(Block& block, std::uint64_t count) {
   if (spare_end_ - spare_ < count) {
     const std::uint64_t batch =
-        count + std::min<std::uint64_t>(kFirstTimes * (blocks_.size() - 1), kMostSpareTimes);
+        count + std::min<std::uint64_t>(
+                    kFirstTimes * (blocks_.size() - 1), kMostSpareTimes);
     spare_ = next_time.fetch_add(batch);
     spare_end_ = spare_ + batch;
     if (spare_end_ >= Entry::kEndOfTime) {

@@ -173,10 +173,11 @@ class Watcher {
     const auto is_used = [&](Shadow::Layer layer) {
       return cursor.shadow->is_used[layer].load(std::memory_order_relaxed);
     };
-    const auto is_past = [&](Shadow::Layer layer) {
-      return order.plainly_precedes(
-          cursor.cells[layer][at].get(), now.rank(), cursor.is_shared);
-    };
+    const auto is_past =
+        [&](Shadow::Layer layer) __attribute__((always_inline)) {
+          return order.plainly_precedes(
+              cursor.cells[layer][at].get(), now.rank(), cursor.is_shared);
+        };
     if ((is_used(Shadow::kWrites) && !is_past(Shadow::kWrites)) ||
         (kWrites && is_used(Shadow::kReads) &&
          (!is_past(Shadow::kReads) ||
@@ -201,6 +202,8 @@ class Watcher {
   bool watch_together(Cursor& cursor, std::size_t bytes, const Gang& gang);
   template <bool kWrites>
   bool watch_neighbours(Cursor& cursor, std::size_t bytes, Gang gang);
+  template <bool kWrites>
+  bool watch_apart(Cursor& cursor, std::size_t bytes, Gang gang);
   template <bool kWrites>
   bool watch_in_turn(unsigned site, std::size_t bytes, Gang gang);
   static void store_early(

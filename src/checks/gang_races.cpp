@@ -1,4 +1,4 @@
-// Looks for races in one access of neighbouring threads, many cells at a time.
+// Looks for races in one access of a whole gang, many cells at a time.
 #include <bit>
 
 #include "checks/watcher.h"
@@ -203,6 +203,42 @@ template <bool kWrites>
   return true;
 }
 
+// Threads may have the same cell, so they cannot share a vector.
+template <bool kWrites>
+[[gnu::noinline, gnu::no_sanitize("thread")]] bool Watcher::watch_apart(
+    Cursor& cursor, std::size_t bytes, Gang gang) {
+  Shadow& shadow = *cursor.shadow;
+  const auto cells = cursor.cells;
+  const std::uintptr_t first_cell = cursor.begin / 4;
+  for (std::size_t at = 0; at < gang.count;) {
+    const Progress thread = gang.thread(at);
+    Entry now = entry_of(cursor, thread);
+    const auto horizon = order.horizon(cursor.is_shared);
+    for (const std::size_t end = std::min<std::size_t>(
+             gang.count, at + warpSize - (thread.rank() % warpSize));
+         at < end; ++at, ++now.bits) {
+      const std::uintptr_t address = gang.address_of(at);
+      for (std::size_t done = 0; done < bytes; done += 4) {
+        const std::size_t cell = ((address + done) / 4) - first_cell;
+        const Run run{
+            {cells[0] + cell, cells[1] + cell, cells[2] + cell},
+            1,
+            now.for_bytes(address, std::min<std::size_t>(bytes, 4)),
+            0,
+            0,
+            horizon};
+        if (!(kWrites ? write_run<sizeof(Cell)>(run, shadow)
+                      : read_run<sizeof(Cell)>(run, shadow))) {
+          return false;
+        }
+      }
+    }
+  }
+  return true;
+}
+
+template bool Watcher::watch_apart<false>(Cursor&, std::size_t, Gang);
+template bool Watcher::watch_apart<true>(Cursor&, std::size_t, Gang);
 template bool Watcher::watch_neighbours<false>(Cursor&, std::size_t, Gang);
 template bool Watcher::watch_neighbours<true>(Cursor&, std::size_t, Gang);
 
