@@ -18,7 +18,7 @@ import torch
 
 import uncuda
 
-ROUNDS = 5
+ROUNDS = 15
 MODES: dict[str, dict[str, Any]] = {
     "": {},
     "strict": {"strict": True},

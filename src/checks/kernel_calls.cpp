@@ -1,6 +1,4 @@
 // What a watched CUDA kernel calls, and the checks that are inlined there.
-#include <numeric>
-
 #include "checks/watcher.h"
 
 namespace uncuda::checks {
@@ -168,10 +166,9 @@ unsigned uncuda_watch_end(UNCUDA_PLACE, std::uint64_t unset) {
 
 unsigned uncuda_watch_end_gang(
     UNCUDA_PLACE, const std::uint64_t* unset, std::size_t count, std::int64_t) {
-  if (std::reduce(unset, unset + count, std::uint64_t{}, std::bit_or{}) != 0) {
-    for (const std::uint64_t own : std::span(unset, count)) {
-      uncuda_watch_end(watcher, site, address, origin, thread, own);
-    }
+  for (const std::uint64_t own :
+       std::span(unset, watcher->has_read_unset() ? count : 0)) {
+    uncuda_watch_end(watcher, site, address, origin, thread, own);
   }
   return 0;
 }

@@ -24,12 +24,18 @@ Region* Regions::add(const Allocation& allocation) {
       ++old.owners;
       return nullptr;
     }
+    recent_at(at->first) = nullptr;
   }
   const std::uintptr_t begin = made.begin();
-  return &by_begin_.emplace_hint(at, begin, std::move(made))->second;
+  return recent_at(begin) =
+             &by_begin_.emplace_hint(at, begin, std::move(made))->second;
 }
 
 Region* Regions::find(std::uintptr_t address, std::size_t slack) {
+  if (Region* recent = recent_at(address);
+      recent != nullptr && recent->begin() == address && recent->bytes != 0) {
+    return recent;
+  }
   const auto after = by_begin_.upper_bound(address);
   Region* nearest = nullptr;
   if (after != by_begin_.end() &&
@@ -40,13 +46,19 @@ Region* Regions::find(std::uintptr_t address, std::size_t slack) {
   if (after != by_begin_.begin() &&
       address < std::prev(after)->second.end() + slack) {
     nearest = &std::prev(after)->second;
+    recent_at(nearest->begin()) = nearest;
   }
   return nearest;
 }
 
+void Regions::forget(std::uintptr_t begin) {
+  recent_at(begin) = nullptr;
+  by_begin_.erase(begin);
+}
+
 std::vector<Keeper> Regions::retire(Region& region, Keeper keeper) {
   if (keeper.release == nullptr) {
-    by_begin_.erase(region.begin());
+    forget(region.begin());
     return {};
   }
   region.pending = {};
@@ -56,7 +68,7 @@ std::vector<Keeper> Regions::retire(Region& region, Keeper keeper) {
   // The latest stays, however large it is.
   for (; kept_.size() > (kept_bytes_ > kMostKeptBytes ? 1 : kMostKept);
        kept_.pop_front()) {
-    by_begin_.erase(kept_.front().begin);
+    forget(kept_.front().begin);
     kept_bytes_ -= kept_.front().bytes;
     released.push_back(kept_.front().keeper);
   }

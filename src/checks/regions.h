@@ -1,6 +1,7 @@
 // The memory that a GPU may use, by address. All of it needs the lock.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <map>
 #include <vector>
@@ -57,7 +58,14 @@ class Regions {
     Keeper keeper;
   };
 
+  void forget(std::uintptr_t begin);
+  Region*& recent_at(std::uintptr_t begin) {
+    return recent_[begin / 64 % recent_.size()];
+  }
+
   std::map<std::uintptr_t, Region> by_begin_;
+  // Most searches are for the start of one that was just made or found.
+  std::array<Region*, 1021> recent_{};
   std::deque<Kept> kept_;
   std::size_t kept_bytes_ = 0;
 };

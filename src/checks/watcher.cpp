@@ -198,7 +198,7 @@ void Watcher::skip_written(SharedVariable& variable) const {
   constexpr std::size_t kStep = 64;
   const std::uintptr_t end = variable.begin + variable.bytes;
   std::uintptr_t& at = variable.written_until;
-  while (at < end && !launch_.has_read_unset &&
+  while (at < end && !has_read_unset() &&
          !has_unset_word(at, std::min(at + kStep, end))) {
     at = std::min(at + kStep, end);
   }
@@ -418,7 +418,7 @@ bool Watcher::note_unset(Cursor& cursor, std::uintptr_t word, unsigned rank) {
       cursor.is_shared &&
       !order.is_of_earlier_block(
           cursor.cells[Shadow::kWrites][(word / 4) - (cursor.begin / 4)].get());
-  if (is_written_by_block && !launch_.has_read_unset) {
+  if (is_written_by_block && !has_read_unset()) {
     return false;
   }
   launch_.has_read_unset = true;

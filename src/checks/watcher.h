@@ -70,6 +70,9 @@ class Watcher {
   // If so, a read needs no `watch_gang`.
   bool passes_plainly(unsigned site, std::size_t bytes, const Gang& gang);
 
+  bool has_read_unset() const {
+    return launch_.has_read_unset;
+  }
   // Reports the latest read of unwritten memory at this site.
   void tell_unset(unsigned site);
   // For a launch that has failed, and so cannot tell which of them mattered.

@@ -1,7 +1,10 @@
 #include "sim/checking.h"
 
+#include <ATen/record_function.h>
+
 #include "sim/arguments.h"
 #include "sim/host_views.h"
+#include "sim/kernel_span.h"
 #include "sim/pinned_memory.h"
 #include "sim/sanitizing.h"
 #include "sim/strict.h"
@@ -133,6 +136,11 @@ void run_checked(
   call.arguments = given;
   try {
     const Inside inside;
+    // The sanitizer's watch on the host's operators would box each inner one.
+    const at::RecordFunctionGuard recording(
+        at::isRecordFunctionEnabled() &&
+        (!check_settings.sanitizes || traits.name.empty() ||
+         device_profilers != 0));
     run();
   } catch (const c10::Error& error) {
     for (Checker* checker : checkers) {
