@@ -335,7 +335,7 @@ TEST_CASE("kernels' own shared variables overlap, and no others") {
         ret void
       })");
   const Values all = functions(module);
-  lay_out_shared(module, {all[1], all[2]});
+  lay_out_shared(module, {all[1], all[2]}, false);
   const auto offset = [&](std::size_t function, unsigned operand) {
     Value address = GetOperand(instructions(all[function])[0], operand);
     return offset_of(address, GetModuleDataLayout(module)).value_or(0);
