@@ -27,7 +27,8 @@ struct Cells {
       : run(run), at(at) {
     static constexpr std::array<std::int64_t, 8> kOrder{0, 1, 2, 3, 4, 5, 6, 7};
     std::memcpy(&now, kOrder.data(), kBytes);
-    now = (((now + at) << run.up) >> run.down) + run.first.bits;
+    now = (((now + static_cast<std::int64_t>(at)) << run.up) >> run.down) +
+          static_cast<std::int64_t>(run.first.bits);
   }
 
   [[gnu::always_inline]] void get(Shadow::Layer layer, Words& entries) const {

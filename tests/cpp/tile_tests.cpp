@@ -129,7 +129,7 @@ TEST_CASE("each program instance runs once, with scratch memory of its own") {
     scratch[999] = static_cast<char>(*arguments);
     counts.at((((ids[2] * ids[4]) + ids[1]) * ids[3]) + ids[0]) += scratch[999];
   };
-  const uncuda::tiles::Kernel kernel{"count", run, 1000, false};
+  const uncuda::tiles::Kernel kernel{"count", run, 1000, false, {}};
   const I64 three = 3;
   CHECK(uncuda_launch_tiles(&kernel, &three, 100, 3, 2) == nullptr);
   CHECK(std::count(counts.begin(), counts.end(), 3) == 600);

@@ -102,6 +102,7 @@ class Follower {
  private:
   void find_marked(const std::vector<WatchedLoad>& loads) {
     std::vector<std::pair<Kind, Value>> waiting;
+    waiting.reserve(loads.size());
     for (const WatchedLoad& it : loads) {
       waiting.emplace_back(kCopied, it.load);
     }
