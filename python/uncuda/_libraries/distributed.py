@@ -174,19 +174,6 @@ def _teach_gloo(target: Target, journal: Journal) -> None:
         journal.set(dist.Logger, "set_runtime_stats_and_log", routes.returning(None))
 
 
-def _seeing_cuda(original: Function) -> Function:
-    """For torch's check that bfloat16 hooks have CUDA and NCCL, neither of which they need."""
-
-    def call(*args: Any) -> Any:
-        previous = _core.force_view(True)
-        try:
-            return original(*args)
-        finally:
-            _core.force_view(previous)
-
-    return call
-
-
 def _admit_generators(target: Target, journal: Journal) -> None:
     """The virtual GPU's generators have CUDA's state, which is all that the comparison needs."""
     utilities = sys.modules[_UTILITIES]
@@ -251,7 +238,8 @@ def install(target: Target, journal: Journal) -> None:
         for backend, _ in list(c10d._world.pg_map.values()):
             groups.prepare(backend)
     ddp = torch.nn.parallel.DistributedDataParallel
-    routes.wrap(journal, ddp, "_check_comm_hook", None, _seeing_cuda)
+    # torch checks that bfloat16 hooks have CUDA and NCCL, neither of which they need.
+    routes.wrap(journal, ddp, "_check_comm_hook", None, routes.seeing_cuda())
     journal.when_imported(_UTILITIES, lambda: _admit_generators(target, journal))
     if target.record.backend in (Backend.SIM, Backend.CPU):
         journal.when_imported(_RPC_OPTIONS, lambda: _keep_rpc_on_the_host(target, journal))

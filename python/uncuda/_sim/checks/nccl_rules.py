@@ -27,14 +27,12 @@ _BETWEEN_TWO = ("send", "recv_", "recv_any_source_")
 
 def _backends(group: Any) -> str:
     """As the program would be told them."""
-    previous = _core.force_view(True)
     try:
-        return str(dist.get_backend_config(group))
+        with routes.seeing_cuda():
+            return str(dist.get_backend_config(group))
     except ValueError:
         # torch does not list a group that is still being made.
         return ""
-    finally:
-        _core.force_view(previous)
 
 
 def _check_tensors(name: str, operands: Any) -> None:

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from uncuda import _core
 from uncuda._backends import smi_path
 from uncuda._backends.memory_notice import Notice
 from uncuda._backends.target import Target
@@ -67,21 +66,10 @@ def _post_memory_for_commands(target: Target, journal: Journal) -> None:
         routes.wrap(journal, owner, name, None, posting)
 
 
-def _shown_cuda(original: Callable[..., Any]) -> Callable[..., Any]:
-    """pynvml answers for the device only to a caller that sees CUDA, which torch does not."""
-
-    def get_handle(*args: Any, **kwargs: Any) -> Any:
-        previous = _core.force_view(True)
-        try:
-            return original(*args, **kwargs)
-        finally:
-            _core.force_view(previous)
-
-    return get_handle
-
-
 def install(target: Target, journal: Journal) -> None:
-    routes.wrap(journal, torch.cuda, "_get_pynvml_handler", None, _shown_cuda, by_view=True)
+    # pynvml answers for the device only to a caller that sees CUDA, which torch does not.
+    shown = routes.seeing_cuda()
+    routes.wrap(journal, torch.cuda, "_get_pynvml_handler", None, shown, by_view=True)
     if target.options.report_cuda:
         for name, value in smi_path.variables().items():
             journal.set_variable(name, value)

@@ -7,9 +7,10 @@ A built-in function cannot change, and is replaced by a trampoline instead.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -125,6 +126,16 @@ def replace(
 def route_of(function: Any) -> _core.Route | None:
     defaults = function.__kwdefaults__ if type(function) is FunctionType else None
     return defaults.get("_uncuda_route") if defaults else None
+
+
+@contextlib.contextmanager
+def seeing_cuda() -> Iterator[None]:
+    """Within it every caller is shown CUDA, torch too. It also serves as a decorator."""
+    previous = _core.force_view(True)
+    try:
+        yield
+    finally:
+        _core.force_view(previous)
 
 
 def returning(value: Any) -> Callable[..., Any]:

@@ -97,11 +97,8 @@ class _CudaModule(ModuleType):
         """Copies of torch's activation checkpointing save the random state only if it is true."""
         if not _core.caller_sees_cuda(1):
             return bool(vars(self)["_initialized"])
-        previous = _core.force_view(True)
-        try:
+        with routes.seeing_cuda():
             return bool(self.is_initialized())
-        finally:
-            _core.force_view(previous)
 
     @_initialized.setter
     def _initialized(self, value: bool) -> None:
