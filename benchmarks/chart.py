@@ -1,6 +1,6 @@
-"""Draw the chart in docs/performance.md.
+"""Draw the chart in docs/reference/performance.md.
 
-uncuda bench models --json | python benchmarks/chart.py > docs/models.svg
+uncuda bench models --json | python benchmarks/chart.py > docs/reference/models.svg
 """
 
 import json

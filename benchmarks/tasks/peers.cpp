@@ -1,5 +1,5 @@
 // Times the task runtime beside OpenMP, oneTBB and Taskflow, in alternation.
-// See docs/tasks.md for how to build it.
+// See docs/reference/tasks.md for how to build it.
 #include <oneapi/tbb/flow_graph.h>
 #include <oneapi/tbb/global_control.h>
 #include <uncuda/tasks/runtime.h>

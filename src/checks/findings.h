@@ -8,7 +8,7 @@
 namespace uncuda::checks {
 
 struct Finding {
-  // docs/sanitize.md lists them.
+  // docs/reference/sanitize.md lists them.
   std::string_view kind;
   std::string summary;
   // A sentence for each access that takes part.

@@ -17,7 +17,7 @@ struct Examination {
 Json collect_fingerprint(
     const Context& context, bool with_mpi, const Runner& runner);
 
-// The keys are listed in docs/doctor.md.
+// The keys are listed in docs/reference/doctor.md.
 Json run_doctor(
     const Context& context, const Examination& asked, const Runner& runner);
 

@@ -1,4 +1,5 @@
-// Where CUDA's kernels differ from the CPU's. docs/strict.md gives the sources.
+// Where CUDA's kernels differ from the CPU's. docs/reference/strict.md gives
+// the sources.
 #pragma once
 
 #include <functional>

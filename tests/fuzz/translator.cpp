@@ -1,4 +1,5 @@
-// libFuzzer's entry to the translator. See docs/kernels.md for how to run it.
+// libFuzzer's entry to the translator. See docs/reference/kernels.md for how to
+// run it.
 #include <uncuda/kernels/translate.h>
 
 #include <cstdint>

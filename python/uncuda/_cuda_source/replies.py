@@ -24,7 +24,7 @@ TEXTS = {
     "-h": (
         "usage: nvcc [options] FILE ...\n\n"
         "This is uncuda's stand-in, which compiles CUDA C++ for the CPU. It takes nvcc's options,\n"
-        "and drops those that only tune a GPU's code. docs/building.md lists them."
+        "and drops those that only tune a GPU's code. docs/reference/building.md lists them."
     ),
     "-arch-ls": _listed("compute"),
     "-code-ls": _listed("sm"),

@@ -1,7 +1,7 @@
 """What becomes of every public `torch.cuda` name. Needs no torch.
 
-Activation, the tests and `docs/compatibility.md` all read this one table. A name with a dot
-is in a submodule. An entry for a submodule covers its members that have none of their own.
+Activation, the tests and `docs/reference/compatibility.md` all read this one table. A name with a
+dot is in a submodule. An entry for a submodule covers its members that have none of their own.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
 """What becomes of every operator that torch has only for CUDA. Needs no torch.
 
-Activation, `uncuda check`, the tests and `docs/compatibility.md` all read this one table. It covers
-every supported release of torch, so a release may lack an operator, or have a CPU kernel for it.
+Activation, `uncuda check`, the tests and `docs/reference/compatibility.md` all read this one table.
+It covers every supported release of torch, so a release may lack an operator, or have a CPU kernel
+for it.
 """
 
 from __future__ import annotations

@@ -30,7 +30,7 @@ class Chip(NamedTuple):
     watts: int = 100
 
 
-#: docs/gpus.md gives the sources, and marks the figures that are not confirmed.
+#: docs/reference/gpus.md gives the sources, and marks the figures that are not confirmed.
 CHIPS = {
     "rtx3060": Chip(28, 1777, 7501, 192, 2304, 170),
     "t4": Chip(40, 1590, 5001, 256, 4096, 70),

@@ -1,5 +1,6 @@
 // Turns the two modules that clang makes of a CUDA file into one for this CPU.
-// docs/kernels.md gives the outline, and each step's header its contract.
+// docs/reference/kernels.md gives the outline, and each step's header its
+// contract.
 #pragma once
 
 #include "kernels/lowering/ir.h"

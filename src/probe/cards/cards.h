@@ -1,4 +1,5 @@
-// Cards: a machine's description, in vramsuite's format. See docs/cards.md.
+// Cards: a machine's description, in vramsuite's format. See
+// docs/reference/cards.md.
 #pragma once
 
 #include "probe/json.h"

@@ -5,7 +5,7 @@ import pytest
 from support import ROOT, forked, succeeded, uncuda
 
 PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "programs").glob("*.py"))
-# Each needs to tell a GPU tensor from a host tensor; see docs/backends.md.
+# Each needs to tell a GPU tensor from a host tensor; see docs/reference/backends.md.
 LIMITS_OF_CPU = (
     "copy_semantics",
     "data_parallel",
@@ -42,7 +42,7 @@ def test_on_cpu():
 
 def test_on_torch_npu_over_a_stand_in_for_cann():
     failures = failures_of(PROGRAMS, "npu")
-    # torch_npu pads each allocation; see docs/backends.md.
+    # torch_npu pads each allocation; see docs/reference/backends.md.
     padded = failures.pop("strict_memory_allocated_delta")
     assert not failures, "\n".join(failures.values())
     assert "AssertionError" in padded

@@ -49,7 +49,8 @@ def test_each_card_is_whole_and_as_documented(key, fields):
         card = torch.cuda.get_device_properties(0)
     assert_whole(card, fields)
     assert card.shared_memory_per_block_optin <= card.shared_memory_per_multiprocessor
-    row = re.search(rf"^\| `{key}` \|(.*)", (ROOT / "docs/gpus.md").read_text(), re.MULTILINE)[1]
+    page = (ROOT / "docs/reference/gpus.md").read_text()
+    row = re.search(rf"^\| `{key}` \|(.*)", page, re.MULTILINE)[1]
     documented = [int(cell.strip(" *†")) for cell in row.split("|") if re.match(r" \d+\W* $", cell)]
     assert documented == [card.total_memory >> 20, *CHIPS.get(key, ())]
 

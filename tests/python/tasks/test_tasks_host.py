@@ -188,7 +188,8 @@ def test_replays_match_serial_execution(mode):
 
 
 def test_the_first_example_of_the_manual():
-    example = (ROOT / "docs/tasks-host.md").read_text().split("```")[1].removeprefix("python\n")
+    page = (ROOT / "docs/reference/tasks-host.md").read_text()
+    example = page.split("```")[1].removeprefix("python\n")
     assert len([line for line in example.splitlines() if line]) <= 10
     assert succeeded(python(example)) == "[3. 3. 3. 3.]"
 

@@ -1,4 +1,4 @@
-"""Gathers the processes' records into a report. The format is in docs/reports.md."""
+"""Gathers the processes' records into a report. The format is in docs/reference/reports.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Whether a run fits each card. docs/reports.md gives the rules."""
+"""Whether a run fits each card. docs/reference/reports.md gives the rules."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _FIRST_WITH_BFLOAT16 = (8, 0)
 
 
 def context_allowance(memory: int) -> int:
-    """What the driver keeps of a card. docs/reports.md has the published figures behind it."""
+    """What the driver keeps of a card. docs/reference/reports.md has the figures behind it."""
     return min(memory // 16, 2**30)
 
 

@@ -1,4 +1,4 @@
-"""What bounds the memory that one file takes. docs/check.md states the same figures."""
+"""What bounds the memory that one file takes. docs/reference/check.md states the same figures."""
 
 from __future__ import annotations
 
