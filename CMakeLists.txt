@@ -5,6 +5,8 @@ option(UNCUDA_BUILD_PYTHON "Build the Python extension module" ON)
 option(UNCUDA_BUILD_TESTS "Build the C++ tests (needs doctest)" OFF)
 set(UNCUDA_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
+include(cmake/platforms.cmake)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

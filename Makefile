@@ -175,3 +175,5 @@ $(CUDA_ENV)/.installed: $(CUDA_ENV)/.tools .venv/.installed $(shell find python 
 
 system-tools:
 	$(call install-debian,ccache clang-19 doctest-dev libomp-19-dev)
+
+include $(wildcard make/*.mk)

@@ -1,7 +1,10 @@
-add_subdirectory(kernels)
 add_subdirectory(probe)
 add_subdirectory(redirect)
 add_subdirectory(report)
+if(WIN32)
+  return()
+endif()
+add_subdirectory(kernels)
 add_subdirectory(tasks)
 
 # These are shipped as source, and compiled against the user's torch on first use.
