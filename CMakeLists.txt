@@ -15,8 +15,26 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Each target is one translation unit, since most of a file's time goes on the same headers.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target as one unit")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-# GCC takes the files of a unit for headers, and so warns of their private types.
-set(UNCUDA_WARNINGS -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+if(MSVC)
+  set(UNCUDA_WARNINGS /W3)
+  set(UNCUDA_UNOPTIMISED /Od)
+  add_compile_options(/utf-8 /bigobj /permissive- /Zc:__cplusplus
+    $<$<CXX_COMPILER_ID:MSVC>:/Zc:preprocessor>)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+else()
+  # GCC takes the files of a unit for headers, and so warns of their private types.
+  set(UNCUDA_WARNINGS -Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  set(UNCUDA_UNOPTIMISED -O0)
+endif()
+if(WIN32)
+  add_compile_definitions(NOMINMAX=1 WIN32_LEAN_AND_MEAN)
+  set(CMAKE_WINDOWS_EXPORT_ALL_SYMBOLS ON)
+endif()
+if(MINGW)
+  add_compile_options(-Wa,-mbig-obj)
+  # Users do not have MinGW's own DLLs.
+  add_link_options(-static)
+endif()
 
 if(UNCUDA_SANITIZE)
   add_compile_options(-fsanitize=${UNCUDA_SANITIZE} -fno-sanitize-recover=all -g1)

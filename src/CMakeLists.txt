@@ -1,10 +1,16 @@
+uncuda_sources(mapped_file_sources platform/mapped_file_*.cpp)
+add_library(uncuda_mapped_file STATIC ${mapped_file_sources})
+target_include_directories(uncuda_mapped_file PUBLIC .)
+target_compile_options(uncuda_mapped_file PRIVATE ${UNCUDA_WARNINGS})
+set_target_properties(uncuda_mapped_file PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 add_subdirectory(probe)
 add_subdirectory(redirect)
 add_subdirectory(report)
+add_subdirectory(kernels)
 if(WIN32)
   return()
 endif()
-add_subdirectory(kernels)
 add_subdirectory(tasks)
 
 # These are shipped as source, and compiled against the user's torch on first use.

@@ -1,3 +1,27 @@
+function(uncuda_kernel_options)
+  foreach(target ${ARGN})
+    target_include_directories(${target} PUBLIC
+      ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+    target_compile_options(${target} PRIVATE ${UNCUDA_WARNINGS})
+    # GCC 12 sees overlaps in std::string that are not there.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  endforeach()
+endfunction()
+
+file(GLOB triton_sources CONFIGURE_DEPENDS triton/*.cpp)
+add_library(uncuda_triton STATIC ${triton_sources})
+# It takes a hundredth of the time that the compiler after it does.
+target_compile_options(uncuda_triton PRIVATE ${UNCUDA_UNOPTIMISED})
+
+file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
+add_library(uncuda_translator STATIC ${translator_sources})
+
+uncuda_kernel_options(uncuda_triton uncuda_translator)
+# Windows runs no kernels, but `uncuda check` reads them there too.
+if(WIN32)
+  return()
+endif()
+
 # What users' kernels link against.
 file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cpp)
 add_library(uncuda_kernels SHARED ${engine_sources})
@@ -38,14 +62,6 @@ add_library(uncuda_tiles OBJECT ${tile_sources})
 target_compile_options(uncuda_tiles PRIVATE -ffp-contract=fast)
 target_link_libraries(uncuda_kernels PRIVATE uncuda_tiles)
 
-file(GLOB triton_sources CONFIGURE_DEPENDS triton/*.cpp)
-add_library(uncuda_triton STATIC ${triton_sources})
-# It takes a hundredth of the time that the compiler after it does.
-target_compile_options(uncuda_triton PRIVATE -O0)
-
-file(GLOB translator_sources CONFIGURE_DEPENDS translator/*.cpp)
-add_library(uncuda_translator STATIC ${translator_sources})
-
 file(GLOB lowering_sources CONFIGURE_DEPENDS lowering/*.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX /main.cpp$)
 add_library(uncuda_lowering STATIC ${lowering_sources})
@@ -56,11 +72,5 @@ add_executable(uncuda-lower lowering/main.cpp)
 target_link_libraries(uncuda-lower PRIVATE uncuda_lowering)
 install(TARGETS uncuda-lower DESTINATION ${UNCUDA_PREFIX}lib)
 
-foreach(target uncuda_kernels uncuda_runtime_calls uncuda_cuda_libraries uncuda_checks uncuda_tiles
-    uncuda_triton uncuda_translator uncuda_lowering uncuda-lower)
-  target_include_directories(${target} PUBLIC
-    ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-  target_compile_options(${target} PRIVATE ${UNCUDA_WARNINGS})
-  # GCC 12 sees overlaps in std::string that are not there.
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
-endforeach()
+uncuda_kernel_options(uncuda_kernels uncuda_runtime_calls uncuda_cuda_libraries uncuda_checks
+  uncuda_tiles uncuda_lowering uncuda-lower)

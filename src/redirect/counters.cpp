@@ -1,16 +1,13 @@
 #include "redirect/counters.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <array>
-#include <cerrno>
+#include <filesystem>
 #include <fstream>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
-#include <system_error>
+
+#include "platform/mapped_file.h"
 
 namespace uncuda::redirect {
 namespace {
@@ -23,21 +20,9 @@ struct Entry {
 // Filled from the front. It has pages of its own, so that a file can back it.
 using Table = std::array<Entry, 1024>;
 
-constexpr int kReadWrite = PROT_READ | PROT_WRITE;
-
 struct Registry {
-  Registry()
-      : table(
-            static_cast<Table*>(mmap(
-                nullptr, sizeof(Table), kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS,
-                -1, 0))) {
-    if (table == MAP_FAILED) {
-      throw std::bad_alloc();
-    }
-  }
-
   std::mutex mutex;
-  Table* table;
+  Table* table = static_cast<Table*>(platform::map_movable(sizeof(Table)));
 };
 
 // Never destroyed: other threads may still be counting during exit.
@@ -85,24 +70,13 @@ void reset_counters() {
 
 void keep_counters_in(const std::string& path) {
   const std::lock_guard lock(registry().mutex);
-  Table* table = registry().table;
-  const int file = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  const bool kept =
-      file >= 0 && write(file, table, sizeof(Table)) == sizeof(Table) &&
-      mmap(table, sizeof(Table), kReadWrite, MAP_SHARED | MAP_FIXED, file, 0) !=
-          MAP_FAILED;
-  const int error = errno;
-  if (file >= 0) {
-    close(file);
-  }
-  if (!kept) {
-    throw std::system_error(error, std::generic_category(), path);
-  }
+  platform::move_to_file(registry().table, sizeof(Table), path);
 }
 
 Counts read_counters_from(const std::string& path) {
   const auto table = std::make_unique<Table>();
-  std::ifstream(path, std::ios::binary)
+  const std::filesystem::path name(std::u8string(path.begin(), path.end()));
+  std::ifstream(name, std::ios::binary)
       .read(reinterpret_cast<char*>(table.get()), sizeof(Table));
   return counts_in(*table);
 }

@@ -1,14 +1,10 @@
 #include "report/ledger.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
-#include <system_error>
 #include <utility>
+
+#include "platform/mapped_file.h"
 
 namespace uncuda::report {
 namespace {
@@ -122,27 +118,11 @@ Ledger::Ledger(const std::string& path, const Ledger* parent) {
   if (parent != nullptr) {
     inherited_ = latest_ = parent->latest_;
   }
-  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  void* memory = MAP_FAILED;
-  if (descriptor >= 0 && ftruncate(descriptor, sizeof(File)) == 0) {
-    memory = mmap(
-        nullptr, sizeof(File), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor,
-        0);
-  }
-  const int error = errno;
-  if (descriptor >= 0) {
-    close(descriptor);
-  }
-  if (memory == MAP_FAILED) {
-    throw std::system_error(error, std::generic_category(), path);
-  }
-  // Or each first touch would read megabytes of holes ahead.
-  madvise(memory, sizeof(File), MADV_RANDOM);
-  file_ = static_cast<File*>(memory);
+  file_ = static_cast<File*>(platform::map_file(path, sizeof(File)));
 }
 
 Ledger::~Ledger() {
-  munmap(file_, sizeof(File));
+  platform::unmap_file(file_, sizeof(File));
 }
 
 std::uint32_t Ledger::site(const std::string& name) {

@@ -1,0 +1,43 @@
+# Windows, from Linux: MinGW compiles, and wine runs the real Python and torch for Windows.
+WINDOWS := $(CURDIR)/.venv/windows
+WINDOWS_TOOLCHAIN := -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/toolchains/windows.cmake
+# Intel's OpenMP asks for the processors' layout in a way that wine lacks.
+WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' \
+	KMP_AFFINITY=disabled LC_ALL=C.UTF-8 /usr/lib/wine/wine64
+WINDOWS_PYTHON := $(WINE) $(WINDOWS)/python/python.exe
+# The same release as ours, so that our pip picks wheels that suit it and tags the one it builds.
+PYTHON_RELEASE = $$($(BIN)/python -c 'import sys; print(*sys.version_info[:2], sep=".")')
+
+.PHONY: mingw
+
+mingw:
+	$(call install-debian,g++-mingw-w64-x86-64-posix)
+
+$(WINDOWS)/.python: | .venv/.builders
+	@command -v micromamba >/dev/null || { echo 'micromamba must be on PATH' >&2; exit 1; }
+	rm -rf $(WINDOWS)/python
+	micromamba create --quiet --yes --root-prefix $(WINDOWS)/mamba --prefix $(WINDOWS)/python \
+		--platform win-64 --override-channels --channel conda-forge python=$(PYTHON_RELEASE)
+	@# micromamba lays pip out as on Linux, in a `lib` that wine would confuse with `Lib`.
+	rm -rf $(WINDOWS)/python/lib $(WINDOWS)/python/bin
+	touch $@
+
+$(WINDOWS)/.wine: | $(WINDOWS)/.python
+	$(call install-debian,wine64)
+	$(WINE) winecfg -v win10
+	$(WINDOWS_PYTHON) -m ensurepip >/dev/null
+	touch $@
+
+# Our pip would follow torch's requirements for Linux, so those for Windows are named here.
+WINDOWS_DOWNLOAD := $(BIN)/python -m pip download --quiet --platform win_amd64 \
+	--only-binary=:all: --dest $(WINDOWS)/wheels
+WINDOWS_INSTALL := $(WINDOWS_PYTHON) -m pip install --quiet --no-compile --no-index \
+	--no-warn-script-location --find-links .venv/windows/wheels
+
+$(WINDOWS)/.torch: $(WINDOWS)/.wine tests/platforms/windows/requirements.txt pyproject.toml
+	$(WINDOWS_DOWNLOAD) --no-deps '$(TORCH)'
+	$(WINDOWS_DOWNLOAD) -r tests/platforms/windows/requirements.txt colorama filelock fsspec jinja2 \
+		networkx setuptools 'sympy>=1.13.3' typing-extensions charset-normalizer packaging pathspec \
+		platformdirs pyyaml tomli tqdm
+	$(WINDOWS_INSTALL) torch -r tests/platforms/windows/requirements.txt
+	touch $@
