@@ -55,7 +55,7 @@ SECTIONS: dict[str, dict[str, Entry]] = {
         **_entries(
             _EMULATED,
             "is_available device_count is_initialized",
-            "The program sees the back end's devices; torch sees the truth.",
+            "The program sees the back end's devices as CUDA devices. torch itself does not.",
             by_view=True,
             query=True,
         ),
@@ -64,42 +64,43 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             "init current_device set_device synchronize can_device_access_peer",
             "On `cpu`, every index names the CPU.",
         ),
-        **_entries(_EMULATED, "device device_of", "Select the back end's device.", kept=True),
+        **_entries(_EMULATED, "device device_of", "They select the back end's device.", kept=True),
         **_entries(
             _EMULATED,
             "get_device_properties",
-            "The real name and memory, and a nominal capability of 8.0. On `sim`, the card's.",
+            "It gives the real name and memory, and capability 8.0. On `sim` it describes the "
+            "chosen card.",
             query=True,
         ),
         **_entries(
             _EMULATED,
             "get_device_name get_device_capability",
-            "From `get_device_properties`.",
+            "They agree with `get_device_properties`.",
             query=True,
         ),
         **_entries(
             _ROUTED,
             "is_bf16_supported is_tf32_supported",
-            "Otherwise bfloat16 is supported and TF32 is not.",
+            "The fallback reports that bfloat16 is supported and TF32 is not.",
             query=True,
         ),
         **_entries(
             _EMULATED,
             "get_arch_list get_gencode_flags",
-            "Name the reported capability.",
+            "They name the capability that `get_device_capability` reports.",
             by_view=True,
         ),
         **_entries(
             _ROUTED,
             "utilization memory_usage temperature power_draw clock_rate",
-            "Only `sim` gives a nominal reading; use the vendor's or the system's monitor.",
+            "Use the vendor's or the system's monitor. Only `sim` makes up a reading.",
             vendor_only=True,
         ),
         **_entries(
             _EMULATED,
             "has_half has_magma AcceleratorError CudaError DeferredCudaCallError "
             "OutOfMemoryError cudaStatus error",
-            "torch's own constants and exceptions.",
+            "torch's own constants and exceptions are kept.",
             kept=True,
         ),
     },
@@ -109,62 +110,62 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             "memory_allocated max_memory_allocated memory_reserved max_memory_reserved "
             "memory_stats memory_stats_as_nested_dict reset_peak_memory_stats "
             "reset_accumulated_memory_stats empty_cache",
-            "On `cpu` the counters read 0. On `mps` a peak is the highest value yet read.",
+            "On `cpu` the counters read 0. On `mps` a peak is the highest value read so far.",
         ),
         **_entries(
             _ROUTED,
             "mem_get_info get_per_process_memory_fraction set_per_process_memory_fraction",
-            "On `cpu`: the host's memory, and a fraction that is stored but not enforced.",
+            "On `cpu` they describe the host's memory, and the fraction is not enforced.",
         ),
         **_entries(
             _ROUTED,
             "memory_summary get_allocator_backend",
-            "Otherwise a short summary of the counters, and `native`.",
+            "The fallback gives a short summary of the counters, and the name `native`.",
         ),
         **_entries(
             _EMULATED,
             "device_memory_used list_gpu_processes",
-            "From `mem_get_info` and this process's counters.",
+            "They use `mem_get_info` and this process's counters.",
         ),
         **_entries(
             _ROUTED,
             "memory memory_cached max_memory_cached reset_max_memory_allocated "
             "reset_max_memory_cached",
-            "Other names for the above.",
+            "These are other names for the memory functions.",
             kept=True,
         ),
         **_entries(
             _ROUTED,
             "memory_snapshot",
-            "Empty on `cpu`. Unsupported on `mps`, and where the vendor has none.",
+            "It is empty on `cpu`. It is unsupported on `mps`, and where the vendor has none.",
         ),
         **_entries(
             _ROUTED,
             "host_memory_stats host_memory_stats_as_nested_dict "
             "reset_accumulated_host_memory_stats reset_peak_host_memory_stats",
-            "Otherwise the counters read 0.",
+            "In the fallback, the counters read 0.",
         ),
         **_entries(
-            _NO_OP, "ipc_collect caching_allocator_enable", "Housekeeping of CUDA's allocator."
+            _NO_OP, "ipc_collect caching_allocator_enable", "They only manage CUDA's own allocator."
         ),
         **_entries(
-            _EMULATED, "caching_allocator_disabled", "The block runs with caching unchanged."
+            _EMULATED, "caching_allocator_disabled", "The block of code runs, but caching stays on."
         ),
         **_entries(
             _ROUTED,
             "caching_allocator_alloc caching_allocator_delete",
-            "Otherwise the memory of a tensor, which is kept until it is deleted.",
+            "The fallback gives the memory of a tensor, which is kept until you delete it.",
         ),
         **_entries(
             _ROUTED,
             "MemPool use_mem_pool",
-            "Otherwise tensors are placed as usual, and a pool takes no allocator of its own.",
+            "The fallback places tensors as usual, and refuses a pool with its own allocator.",
             together_with="MemPool",
         ),
         **_entries(
             _ROUTED,
             "CUDAPluggableAllocator",
-            "Only `sim` takes one, for a `MemPool`; elsewhere keep the default allocator.",
+            "Only `sim` accepts one, for a `MemPool`; elsewhere keep the default allocator.",
             vendor_only=True,
         ),
         **_entries(
@@ -184,15 +185,19 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             _ROUTED,
             "manual_seed manual_seed_all seed seed_all initial_seed get_rng_state "
             "get_rng_state_all",
-            "Repeatable, but not NVIDIA's sequence. On `cpu`, host and GPU share one generator.",
+            "The numbers are repeatable, but differ from NVIDIA's. On `cpu`, the host and the GPU "
+            "share one generator.",
         ),
         **_entries(
             _EMULATED,
             "set_rng_state set_rng_state_all",
-            "A state saved on an NVIDIA GPU that does not fit reseeds instead, with a warning.",
+            "If a state from an NVIDIA GPU does not suit the device, it is used as a seed, with a "
+            "warning.",
         ),
-        **_entries(_EMULATED, "default_generators", "The back end's generators."),
-        **_entries(_ROUTED, "random", "Other names for the above.", kept=True),
+        **_entries(_EMULATED, "default_generators", "These are the back end's generators."),
+        **_entries(
+            _ROUTED, "random", "This submodule has the functions for random numbers.", kept=True
+        ),
     },
     "Streams and events": {
         **_entries(
@@ -200,32 +205,34 @@ SECTIONS: dict[str, dict[str, Entry]] = {
             "Stream Event StreamContext stream set_stream current_stream default_stream",
             "On `cpu` and `mps` work runs in program order, and events use the host's clock.",
         ),
-        **_entries(_ROUTED, "streams", "Other names for the above.", kept=True),
-        **_entries(_EMULATED, "execute_on_streams", "Built on the above.", kept=True),
+        **_entries(
+            _ROUTED, "streams", "This submodule has the stream and event classes.", kept=True
+        ),
+        **_entries(_EMULATED, "execute_on_streams", "It uses the back end's streams.", kept=True),
         **_entries(
             _ROUTED,
             "ExternalStream get_stream_from_external",
-            "They take the device's own handles, and raise where its vendor has neither, as in "
-            "older releases of `torch_npu`.",
+            "They take the device's own stream handles. They raise an error if the vendor has "
+            "neither name, as in older releases of `torch_npu`.",
             not_always_on=("npu",),
         ),
         **_entries(
             _ROUTED,
             "get_sync_debug_mode set_sync_debug_mode",
-            "Otherwise the mode is stored, and nothing is reported.",
+            "The fallback stores the mode, and reports nothing.",
         ),
     },
     "Graphs": {
         **_entries(
             _ROUTED,
             "CUDAGraph graph graph_pool_handle is_current_stream_capturing",
-            "Otherwise operators are recorded, and really run again at each replay.",
+            "The fallback records the operators, and runs them again at each replay.",
             together_with="CUDAGraph",
         ),
         **_entries(
             _ROUTED,
             "make_graphed_callables",
-            "Otherwise the callables come back and run eagerly.",
+            "The fallback returns the callables, which then run eagerly.",
             together_with="CUDAGraph",
         ),
         **_entries(
@@ -250,10 +257,11 @@ SECTIONS: dict[str, dict[str, Entry]] = {
         **_entries(
             _EMULATED,
             " ".join(LEGACY_TENSOR_TYPES),
-            "Constructors, `isinstance`, `Tensor.type` and `set_default_tensor_type`.",
+            "They work as constructors, and in `isinstance`, `Tensor.type` and "
+            "`set_default_tensor_type`.",
             kept=True,
         ),
-        **_entries(_ROUTED, _LEGACY_STORAGES, "Storages on the back end.", kept=True),
+        **_entries(_ROUTED, _LEGACY_STORAGES, "They create storages on the back end.", kept=True),
         **_entries(
             _UNSUPPORTED, "sparse", "Use `torch.sparse_coo_tensor(..., device='cuda')` instead."
         ),
@@ -262,13 +270,16 @@ SECTIONS: dict[str, dict[str, Entry]] = {
         **_entries(
             _ROUTED,
             "nvtx.range_push nvtx.range_pop nvtx.range_start nvtx.range_end nvtx.mark",
-            "To `mstx` on Ascend and `cnpx` on Cambricon; otherwise only nesting is tracked.",
+            "They go to the vendor's markers: `mstx` on Ascend, and `cnpx` on Cambricon. The "
+            "fallback only tracks how ranges nest.",
         ),
-        **_entries(_ROUTED, "nvtx", "`nvtx.range` pushes and pops.", kept=True),
+        **_entries(_ROUTED, "nvtx", "`nvtx.range` calls `range_push` and `range_pop`.", kept=True),
         **_entries(
             _NO_OP, "profiler.start profiler.stop", "They only signal to NVIDIA's profilers."
         ),
-        **_entries(_NO_OP, "profiler", "`profiler.profile` starts and stops.", kept=True),
+        **_entries(
+            _NO_OP, "profiler", "`profiler.profile` only calls `start` and `stop`.", kept=True
+        ),
         **_entries(
             _EMULATED,
             "cudart check_error",
@@ -284,7 +295,7 @@ SECTIONS: dict[str, dict[str, Entry]] = {
         **_entries(
             _NO_OP,
             "tunable.is_enabled tunable.tuning_is_enabled tunable.record_untuned_is_enabled",
-            "Always false.",
+            "The answer is always false.",
             result=False,
         ),
         **_entries(_UNSUPPORTED, "tunable", "There are no kernels to tune; leave TunableOp off."),
@@ -301,12 +312,16 @@ SECTIONS: dict[str, dict[str, Entry]] = {
         **_entries(
             _EMULATED,
             "nccl.version",
-            "A nominal version, which programs compare before they use bfloat16.",
+            "It gives a fixed recent version, because programs check it before they use bfloat16.",
             by_view=True,
         ),
-        **_entries(_NO_OP, "nccl.is_available", "Always false.", by_view=True, result=False),
+        **_entries(
+            _NO_OP, "nccl.is_available", "The answer is always false.", by_view=True, result=False
+        ),
         **_entries(_UNSUPPORTED, "nccl", "Use `torch.distributed`.", by_view=True),
-        **_entries(_ROUTED, "comm", "Plain copies between devices.", kept=True),
+        **_entries(
+            _ROUTED, "comm", "Its functions make ordinary copies between devices.", kept=True
+        ),
         **_entries(_UNSUPPORTED, "gds", "Read the file on the host, then call `.to('cuda')`."),
         **_entries(
             _UNSUPPORTED,

@@ -44,27 +44,27 @@ OPERATORS: dict[str, Entry] = {
         _SERVED,
         "mm.dtype mm.dtype_out addmm.dtype addmm.dtype_out bmm.dtype bmm.dtype_out "
         "baddbmm.dtype baddbmm.dtype_out",
-        "Products with `out_dtype`.",
+        "These are the matrix products with `out_dtype`.",
         "products",
     ),
-    **_entries(_SERVED, "_grouped_mm", "One product for each group.", "products"),
+    **_entries(_SERVED, "_grouped_mm", "It computes one product for each group.", "products"),
     **_entries(
         _SERVED,
         "_scaled_grouped_mm _scaled_grouped_mm_v2 _scaled_grouped_mm_v2.out _scaled_addmm.out",
-        "Scaled in float32, and then multiplied.",
+        "The inputs are scaled in float32, and then multiplied.",
         "scaled_products",
     ),
     **_entries(
         _SERVED,
         "_convert_weight_to_int4pack _weight_int4pack_mm",
-        "Weights of 4 bits, in CUDA's tiles.",
+        "The 4-bit weights are packed as on CUDA.",
         "int4",
     ),
     **_entries(
         _SERVED,
         "_cslt_compress _cslt_sparse_mm _cslt_sparse_mm_search _to_sparse_semi_structured "
         "_sparse_semi_structured_mm _sparse_semi_structured_addmm _sparse_semi_structured_linear",
-        "2:4 sparsity. It saves the memory, but no time.",
+        "2:4 sparsity saves memory here, but no time.",
         "semi_structured",
     ),
     **_entries(
@@ -72,13 +72,13 @@ OPERATORS: dict[str, Entry] = {
         "batch_norm_stats batch_norm_gather_stats batch_norm_gather_stats_with_counts "
         "batch_norm_elemt batch_norm_elemt.out batch_norm_backward_reduce "
         "batch_norm_backward_elemt",
-        "The steps of `SyncBatchNorm`.",
+        "These are the steps of `SyncBatchNorm`.",
         "batch_norm",
     ),
     **_entries(
         _SERVED,
         "_fused_dropout _masked_scale _fused_rms_norm_backward",
-        "Computed in several steps.",
+        "Several ordinary operators compute the result.",
         "fused",
     ),
     **_entries(
@@ -88,14 +88,14 @@ OPERATORS: dict[str, Entry] = {
         "conv_depthwise3d cudnn_batch_norm cudnn_batch_norm.out cudnn_batch_norm_backward "
         "cudnn_grid_sampler cudnn_grid_sampler_backward cudnn_affine_grid_generator "
         "cudnn_affine_grid_generator_backward",
-        "The ordinary convolution, norm or sampler.",
+        "torch's ordinary convolution, norm or sampler runs instead.",
         "cudnn",
     ),
     **_entries(
         _SERVED,
         "_use_cudnn_ctc_loss _use_cudnn_ctc_loss.Tensor _use_miopen_ctc_loss "
         "_use_miopen_ctc_loss.Tensor",
-        "False, so that torch's own loss is used.",
+        "The answer is false, so torch's own CTC loss is used.",
         "cudnn",
     ),
     **_entries(
@@ -107,7 +107,7 @@ OPERATORS: dict[str, Entry] = {
         "_flash_attention_backward _efficient_attention_forward _efficient_attention_backward "
         "_cudnn_attention_forward_no_dropout_inplace "
         "_cudnn_attention_forward _cudnn_attention_backward _fill_mem_eff_dropout_mask_",
-        "By uncuda's attention.",
+        "uncuda's own attention kernels compute the result.",
         ELSEWHERE,
     ),
     **_entries(
@@ -188,13 +188,15 @@ EXTENDED: dict[str, Entry] = {
     **_entries(
         _SERVED,
         "_scaled_mm _scaled_mm.out _scaled_mm_v2 _scaled_mm_v2.out",
-        "Scales for a tensor, a row or a block.",
+        "Scales can be per tensor, per row or per block.",
         "scaled_products",
     ),
-    **_entries(_SERVED, "histc", "Integers, which are counted in their own type.", "histograms"),
+    **_entries(
+        _SERVED, "histc", "It also takes integers, and gives counts of the same type.", "histograms"
+    ),
     **dict.fromkeys(
         FOURIER_TRANSFORMS,
-        Entry(_SERVED, "Half precision, for sizes that are powers of two.", ELSEWHERE),
+        Entry(_SERVED, "They also take half precision, if the sizes are powers of two.", ELSEWHERE),
     ),
 }
 
@@ -205,8 +207,10 @@ NAMESPACES: dict[str, Entry] = {
         "Symmetric memory needs GPUs that map each other's memory. Use the collectives of "
         "torch.distributed, such as all_reduce.",
     ),
-    "_native": Entry(_INTERNAL, "torch's Triton and CuTe versions of ordinary operators."),
-    "inductor_prims": Entry(_INTERNAL, "Part of the code that Inductor writes for CUDA."),
+    "_native": Entry(
+        _INTERNAL, "These are torch's Triton and CuTe versions of ordinary operators."
+    ),
+    "inductor_prims": Entry(_INTERNAL, "`torch.compile` uses these only in code for CUDA."),
 }
 
 _PUBLIC_NAMES = {
