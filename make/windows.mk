@@ -1,14 +1,17 @@
 # Windows, from Linux: MinGW compiles, and wine runs the real Python and torch for Windows.
 WINDOWS := $(CURDIR)/.venv/windows
 WINDOWS_TOOLCHAIN := -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/toolchains/windows.cmake
-# Intel's OpenMP asks for the processors' layout in a way that wine lacks.
+# Intel's OpenMP asks for the processors' layout in a way that wine lacks. Python cannot use a
+# plain file as its output under wine, so that goes through a pipe.
 WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' \
-	KMP_AFFINITY=disabled LC_ALL=C.UTF-8 /usr/lib/wine/wine64
+	KMP_AFFINITY=disabled LC_ALL=C.UTF-8 \
+	bash -o pipefail -c '/usr/lib/wine/wine64 "$$@" </dev/null 2>&1 | cat' wine
 WINDOWS_PYTHON := $(WINE) $(WINDOWS)/python/python.exe
 # The same release as ours, so that our pip picks wheels that suit it and tags the one it builds.
 PYTHON_RELEASE = $$($(BIN)/python -c 'import sys; print(*sys.version_info[:2], sep=".")')
+PYTHON_DIGITS = $$(echo $(PYTHON_RELEASE) | tr -d .)
 
-.PHONY: mingw
+.PHONY: mingw test-windows cross-windows
 
 mingw:
 	$(call install-debian,g++-mingw-w64-x86-64-posix)
@@ -41,3 +44,20 @@ $(WINDOWS)/.torch: $(WINDOWS)/.wine tests/platforms/windows/requirements.txt pyp
 		platformdirs pyyaml tomli tqdm
 	$(WINDOWS_INSTALL) torch -r tests/platforms/windows/requirements.txt
 	touch $@
+
+WINDOWS_CMAKE = $(WINDOWS_TOOLCHAIN) -DPython_EXECUTABLE=$(BIN)/python \
+	-DPython_INCLUDE_DIR=$(WINDOWS)/python/include \
+	-DPython_LIBRARY=$(WINDOWS)/python/libs/python$(PYTHON_DIGITS).lib
+
+$(WINDOWS)/.installed: $(WINDOWS)/.torch $(BUILD_FILES) $(shell find python -name '*.py') | mingw
+	rm -rf build/windows/wheel
+	_PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.cp$(PYTHON_DIGITS)-win_amd64.pyd \
+		CMAKE_ARGS="$(WINDOWS_CMAKE)" $(BIN)/python -m pip wheel --quiet --no-deps \
+		--no-build-isolation --config-settings=build-dir=build/windows/release \
+		--wheel-dir build/windows/wheel .
+	$(WINDOWS_PYTHON) -m pip uninstall --quiet --quiet --yes uncuda
+	$(WINDOWS_INSTALL) build/windows/wheel/*.whl
+	touch $@
+
+test-windows: $(WINDOWS)/.installed
+	$(WINDOWS_PYTHON) -m pytest tests/platforms/windows $(PYTEST_FLAGS)

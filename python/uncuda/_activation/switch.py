@@ -69,6 +69,7 @@ def activate(
     log.configure_from_environment()
     if settings.switch("NO_PATCH"):
         return Activation(None)
+    options.check_platform()
     # Outside our lock, which a thread that is importing torch may be waiting for.
     loading.import_supported_torch(options.backend)
     with session.lock:

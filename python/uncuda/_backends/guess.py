@@ -7,20 +7,14 @@ import platform
 import sys
 
 from uncuda._base import settings
+from uncuda._base.platform import system
 from uncuda._tables.backends import HARDWARE, RECORDS, Backend, Record
 
 from . import installed
 
-# /dev/dxg is how WSL shows any GPU.
-_DEVICE_FILES = {
-    Backend.CUDA: ("/dev/nvidiactl", "/dev/dxg"),
-    Backend.ROCM: ("/dev/kfd", "/dev/dxg"),
-    Backend.XPU: ("/dev/dri/renderD*", "/dev/dxg"),
-}
-
 
 def has_device_files(backend: Backend) -> bool:
-    return any(map(glob.glob, _DEVICE_FILES[backend]))
+    return any(map(glob.glob, system.DRIVER_FILES[backend.value]))
 
 
 def choose(asked: str | None) -> Record:
@@ -40,4 +34,4 @@ def choose(asked: str | None) -> Record:
             found = record.backend is Backend.MPS and is_apple
         if found:
             return record
-    return RECORDS[Backend.SIM]
+    return RECORDS[Backend.SIM if system.IS_POSIX else Backend.CPU]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from typing import TYPE_CHECKING, NamedTuple
+
+from uncuda._base.platform import system
 
 if TYPE_CHECKING:
     from uncuda._base.journal import Journal
@@ -22,8 +23,8 @@ lock = threading.RLock()
 current: Session | None = None
 
 # A child forked in the middle of an activation would inherit half of it.
-os.register_at_fork(before=lock.acquire, after_in_parent=lock.release)
-os.register_at_fork(after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
+system.register_at_fork(before=lock.acquire, after_in_parent=lock.release)
+system.register_at_fork(after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 def active_target() -> Target | None:

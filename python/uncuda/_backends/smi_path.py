@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import sys
 
+from uncuda._base.platform import system
 from uncuda._base.settings import Options
 from uncuda._tables.backends import RECORDS
 
@@ -44,7 +46,7 @@ def variables_before_torch(options: Options) -> dict[str, str]:
 
 
 def _may_have_rocm_or_cuda() -> bool:
-    if not any(map(os.path.exists, ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg"))):
+    if not any(map(glob.glob, system.DRIVER_FILES["cuda"] + system.DRIVER_FILES["rocm"])):
         return False
     from . import guess
 

@@ -2,27 +2,16 @@
 
 from __future__ import annotations
 
-import platform
 from typing import Any
 
 import torch
 
+from uncuda._base.platform import system, why_unavailable
 from uncuda._base.settings import Options
 from uncuda._tables.backends import Backend, Record
 from uncuda.exceptions import UnsupportedError
 
 from . import visible_devices
-
-
-def processor_name() -> str:
-    try:
-        with open("/proc/cpuinfo", encoding="utf-8", errors="replace") as lines:
-            for line in lines:
-                if line.startswith("model name"):
-                    return line.partition(":")[2].strip()
-    except OSError:
-        pass
-    return platform.machine() or "CPU"
 
 
 class Target:
@@ -46,9 +35,11 @@ class Target:
         return found
 
     def device_name(self) -> str:
-        return processor_name() if self.is_host else self.record.display_name
+        return system.processor_name() if self.is_host else self.record.display_name
 
     def unsupported(self, feature: str, advice: str) -> UnsupportedError:
+        if "--backend sim" in advice and (reason := why_unavailable("The sim back end")):
+            advice += f" {reason}."
         return UnsupportedError(
             f"{feature} is not available on uncuda's {self.record.backend.value} back end. {advice}"
         )

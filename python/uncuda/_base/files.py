@@ -10,6 +10,14 @@ from pathlib import Path
 from uncuda.exceptions import ValidationError
 
 
+def relative_path(path: str) -> str | None:
+    """From the current folder, with forward slashes. None for a path on another drive."""
+    try:
+        return os.path.relpath(path).replace(os.sep, "/")
+    except ValueError:
+        return None
+
+
 def check_writable(path: Path) -> None:
     """Refuse now what would otherwise fail only after the work is done."""
     folder = Path(os.path.realpath(path)).parent

@@ -1,14 +1,13 @@
 """The host's memory."""
 
-import os
-
 from uncuda._tables.gpus import parse_size
 
 from . import settings
+from .platform import system
 
 
 def host_memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return system.total_memory()
 
 
 def host_memory_limit() -> int:

@@ -11,6 +11,8 @@ from uncuda._tables.backends import Backend, parse_backend
 from uncuda._tables.gpus import Profile, parse_count, parse_profile, parse_size
 from uncuda.exceptions import ValidationError
 
+from .platform import require_posix
+
 # Set for the children of an activated process; `uncuda.pth` looks for it.
 INHERITED = "_UNCUDA_INHERITED"
 # The back end that an ancestor process has already named on stderr.
@@ -60,7 +62,7 @@ def cache_size() -> int:
 
 def is_our_command() -> bool:
     """Whether this process is `uncuda` itself, rather than a program that imports it."""
-    command = os.path.basename(sys.argv[0]) if sys.argv else ""
+    command = os.path.basename(sys.argv[0]).removesuffix(".exe") if sys.argv else ""
     if command == "-m" and len(sys.argv) < len(sys.orig_argv):
         # Python is still looking for the module.
         command = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
@@ -142,6 +144,11 @@ class Options(NamedTuple):
         sizing = (bool(no_compute), bool(past_oom))
         checks = (bool(strict), bool(sanitize))
         return cls(chosen, shown is not False, quiet, *virtual, fast_half, *sizing, *checks)
+
+    def check_platform(self) -> None:
+        """Apart from `resolve`, since `uncuda check` can judge code for any back end anywhere."""
+        if self.backend is Backend.SIM:
+            require_posix("the virtual GPU (the sim back end, with every option that implies it)")
 
     def environment(self) -> dict[str, str]:
         """The variables that make a child process activate in the same way."""

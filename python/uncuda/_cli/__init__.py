@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from uncuda._base import log
+from uncuda._base.platform import system
 from uncuda._base.version import __version__
 from uncuda.exceptions import UncudaError, ValidationError
 
@@ -53,6 +54,7 @@ def _parser(commands: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    system.prepare_output()
     program: list[str] = []
     if words[:1] in (["run"], ["nvcc"]):
         options, program = _module(words[0]).split(words[1:])
@@ -72,7 +74,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UncudaError as error:
         log.say(f"{type(error).__name__}: {error}")
         return 1
-    except BrokenPipeError:
+    except OSError as error:
+        if not system.is_broken_pipe(error):
+            raise
         # Python would flush stdout, and fail again, on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -7,7 +7,7 @@ import sys
 
 from uncuda._activation.switch import activate
 from uncuda._backends.session import active_target
-from uncuda._base import progress
+from uncuda._base import platform, progress
 from uncuda._tables.backends import BACKEND_CHOICES
 from uncuda.exceptions import ActivationError
 
@@ -42,6 +42,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from uncuda._base.files import check_writable, write_atomically
     from uncuda._measure.bench import output, suites, timing
 
+    platform.require_posix("`uncuda bench`")
     if arguments.csv:
         check_writable(Path(arguments.csv))
     backend = arguments.device or ("cpu" if arguments.suite == "overhead" else None)
@@ -50,7 +51,6 @@ def execute(arguments: argparse.Namespace) -> int:
         target = active_target()
     if target is None:
         raise ActivationError("UNCUDA_NO_PATCH is set, so there is nothing to measure")
-    from uncuda._backends.target import processor_name
 
     torch, name = sys.modules["torch"], target.record.backend.value
     options = target.options._replace(backend=target.record.backend, quiet=True)
@@ -62,7 +62,11 @@ def execute(arguments: argparse.Namespace) -> int:
     )
     progress.erase_line()
 
-    system = {"device": name, "torch": str(torch.__version__), "cpu": processor_name()}
+    system = {
+        "device": name,
+        "torch": str(torch.__version__),
+        "cpu": platform.system.processor_name(),
+    }
     system.update(isa=torch.backends.cpu.get_cpu_capability(), threads=torch.get_num_threads())
     report = {"suite": arguments.suite, "system": system, "results": rows}
     print(json.dumps(report, indent=2) if arguments.json else output.table(report))

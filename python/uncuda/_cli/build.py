@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from uncuda._backends import loading
+from uncuda._base.platform import require_posix
 from uncuda._tables.backends import Backend
 
 
@@ -13,6 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    require_posix("the virtual GPU, which `uncuda build` compiles,")
     loading.import_supported_torch(Backend.SIM)
     from uncuda._build import parts
 

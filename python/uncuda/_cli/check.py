@@ -6,6 +6,8 @@ import argparse
 import os
 import sys
 
+from uncuda._base.platform import system
+
 from .options import add_backend_option
 
 
@@ -37,7 +39,7 @@ def execute(arguments: argparse.Namespace) -> int:
     from uncuda._source.check import project, report, sarif, text
 
     record = guess.choose(arguments.backend)
-    backend, paths = record.backend.value, arguments.paths
+    backend, paths = record.backend.value, system.expand_wildcards(arguments.paths)
     reports = project.check(paths, record)
     if arguments.format == "sarif":
         _print_json(sarif.document(reports))

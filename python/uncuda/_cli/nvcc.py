@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 
+from uncuda._base.platform import require_posix
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "uncuda nvcc [nvcc's options] FILE ..."
@@ -16,6 +18,7 @@ def split(words: list[str]) -> tuple[list[str], list[str]]:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    require_posix("`uncuda nvcc`")
     from uncuda._cuda_source import driver
 
     return driver.main(arguments.program)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 
+from uncuda._base.platform import system
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, notebook or folder")
@@ -22,4 +24,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from uncuda._source.port.project import port_paths
 
-    return port_paths(arguments.paths, arguments.mode, arguments.write)
+    return port_paths(system.expand_wildcards(arguments.paths), arguments.mode, arguments.write)

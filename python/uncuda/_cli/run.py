@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import shutil
-import signal
 import site
 import sys
 
@@ -13,6 +12,7 @@ from uncuda._backends import guess, smi_path
 from uncuda._base import log, settings
 from uncuda._base.host import host_memory_limit
 from uncuda._base.job import Job
+from uncuda._base.platform import system
 from uncuda._tables.backends import RECORDS, Backend, Record
 from uncuda.exceptions import ActivationError, UncudaError, ValidationError
 
@@ -104,7 +104,8 @@ def _find_command(name: str, path: str | None) -> str | None:
 
     An nvcc there is conda's, which ours on PATH must hide.
     """
-    beside = None if name == "nvcc" else shutil.which(name, path=os.path.dirname(sys.executable))
+    folders = os.pathsep.join(system.command_folders())
+    beside = None if name == "nvcc" else shutil.which(name, path=folders)
     return beside or shutil.which(name, path=path)
 
 
@@ -113,12 +114,13 @@ def _has_other_interpreter(path: str) -> bool:
         return False
     with open(path, "rb") as script:
         first = script.readline(200)
-    return first.startswith(b"\x7fELF") or (first.startswith(b"#!") and b"python" not in first)
+    is_script = path.endswith(".ps1") or (first.startswith(b"#!") and b"python" not in first)
+    return is_script or system.is_compiled_program(first)
 
 
 def _command_line(program: list[str], path: str | None) -> list[str]:
     name, arguments = program[0], program[1:]
-    is_script = name.endswith(_SCRIPT_SUFFIXES) and os.path.exists(name)
+    is_script = name.lower().endswith(_SCRIPT_SUFFIXES) and os.path.exists(name)
     if name.startswith("-"):
         return [sys.executable, *(["--"] if is_script else []), *program]
     if not is_script and (command := _find_command(name, path)):
@@ -148,8 +150,8 @@ def _check_startup_hook() -> None:
 
 
 def _warn_about_other_python(command: list[str]) -> None:
-    name = os.path.basename(command[0])
-    if not name.startswith("python"):
+    name = os.path.basename(command[0]).lower()
+    if not name.startswith(("python", "py.exe")):
         return
     if command[1:2] == ["-S"]:
         log.warn_once("python -S skips site-packages, so uncuda will not be active")
@@ -214,6 +216,8 @@ def execute(arguments: argparse.Namespace) -> int:
         arguments.strict,
         arguments.sanitize,
     )
+    if not settings.switch("NO_PATCH"):
+        options.check_platform()
     if arguments.steps is not None and not options.no_compute:
         raise ValidationError("--steps needs --no-compute")
     job = _job(arguments, options)
@@ -241,8 +245,5 @@ def execute(arguments: argparse.Namespace) -> int:
         from uncuda._measure.report.supervisor import run_for_findings
 
         return run_for_findings(command, environment)
-    # Python ignores these for itself, and an ignored signal survives exec.
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
     with log.ending_if_not_run(command[0]):
-        os.execve(command[0], command, environment)
+        system.become(command, environment)

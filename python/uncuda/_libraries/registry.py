@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from _uncuda_hooks import ImportHook, PackageOffer
 from uncuda._base import settings
+from uncuda._base.platform import system
 from uncuda._tables.packages import SUPPLIED
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ _INTEGRATIONS = {
     "cupy": "cupy",
     "numba.cuda": "numba",
     "pynvml": "pynvml",
-    "triton": "triton.launching",
+    "triton": "triton.launching" if system.IS_POSIX else "triton_refusal",
     "vllm": "vllm.platform",
 }
 

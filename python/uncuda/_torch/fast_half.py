@@ -9,6 +9,7 @@ import torch
 from uncuda._backends.target import Target
 from uncuda._base import log
 from uncuda._base.journal import Journal
+from uncuda._base.platform import why_unavailable
 from uncuda._build.library import Library
 from uncuda.exceptions import BuildError
 
@@ -23,6 +24,9 @@ def _lacks_instructions(name: str) -> bool:
 
 def install(target: Target, journal: Journal) -> None:
     global _library
+    if reason := why_unavailable("uncuda's half precision"):
+        log.logger().info("half precision runs on torch's own, slower kernels: %s", reason)
+        return
     try:
         _library = _library or Library("half", target.options.quiet)
     except BuildError as error:

@@ -1,5 +1,10 @@
 """Graphs of native kernels over tensors. Importing this does not import torch."""
 
+from uncuda._base.platform import why_unavailable as _why_unavailable
+
+if _reason := _why_unavailable("uncuda.tasks, which is also task_interface,"):
+    raise ImportError(_reason, name=__name__)
+
 from uncuda._tasks import (
     CONTINUOUS_TENSOR_MAX_DIMS,
     DIST_DEFAULT_HEAP_RING_SIZE,

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import signal
 import time
 from collections.abc import Sequence
 
 from uncuda._backends import guess, smi_path
 from uncuda._base import log, settings
+from uncuda._base.platform import system
 from uncuda._tables.backends import RECORDS, Backend, parse_backend
 from uncuda.exceptions import UncudaError
 
@@ -35,16 +34,11 @@ def _chosen(machine: Machine, listed: str | None) -> list[Gpu]:
     return [by_name[name] for name in names] if set(names) <= set(by_name) else []
 
 
-def _is_run_by_installer() -> bool:
-    with contextlib.suppress(OSError):
-        return os.path.basename(os.readlink(f"/proc/{os.getppid()}/exe")) in _INSTALLERS
-    return False
-
-
 def _read() -> Machine | None:
     """None where the answer is not ours to give."""
     options = settings.Options.resolve()
-    if settings.switch("NO_PATCH") or not options.report_cuda or _is_run_by_installer():
+    is_for_installer = system.parent_program() in _INSTALLERS
+    if settings.switch("NO_PATCH") or not options.report_cuda or is_for_installer:
         return None
     backend = options.backend or parse_backend(os.environ.get(settings.ANNOUNCED) or "auto")
     record = RECORDS[backend] if backend else guess.choose(None)
@@ -60,7 +54,7 @@ def _read() -> Machine | None:
 
 def _step_aside(words: Sequence[str]) -> int:
     if real := smi_path.real():
-        os.execv(real, [real, *words])
+        system.become([real, *words], dict(os.environ))
     log.say("nvidia-smi: this machine has none, and uncuda's does not answer this caller")
     return 127
 
@@ -87,8 +81,7 @@ def _run(words: Sequence[str]) -> int:
 
 
 def main(words: Sequence[str]) -> int:
-    for ending in (signal.SIGPIPE, signal.SIGINT):
-        signal.signal(ending, signal.SIG_DFL)
+    system.end_silently_on_signals()
     try:
         return _run(words)
     except (UncudaError, OSError) as error:

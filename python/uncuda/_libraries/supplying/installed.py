@@ -8,8 +8,11 @@ import mmap
 import os
 import re
 from collections.abc import Callable, Iterable
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 from pathlib import Path
+
+_CUDA_LIBRARIES = (b"libc10_cuda.so", b"libc10_hip.so", b"c10_cuda.dll", b"c10_hip.dll")
+_EXTENSIONS = f"*{EXTENSION_SUFFIXES[-1]}"
 
 
 @functools.cache
@@ -20,7 +23,7 @@ def _links_cuda(extension: str | Path) -> bool:
         open(extension, "rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
     ):
-        return content.find(b"libc10_cuda.so") >= 0 or content.find(b"libc10_hip.so") >= 0
+        return any(content.find(name) >= 0 for name in _CUDA_LIBRARIES)
     return False
 
 
@@ -42,14 +45,14 @@ def _flash_attn(folder: Path) -> bool:
 
 
 def _xformers(folder: Path) -> bool:
-    extensions = list(folder.glob("*.so"))
+    extensions = list(folder.glob(_EXTENSIONS))
     is_port = bool(extensions) and not any(map(_links_cuda, extensions))
     return (folder / "ops" / "fmha").is_dir() and not is_port
 
 
 def _sageattention(folder: Path) -> bool:
     """Release 1 is all Triton, whose kernels run on every back end."""
-    if extensions := list(folder.glob("*.so")):
+    if extensions := list(folder.glob(_EXTENSIONS)):
         return any(map(_links_cuda, extensions))
     return (folder / "quant_per_block.py").is_file() and PathFinder.find_spec("triton") is None
 

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import json
 import os
-import resource
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,36 +15,12 @@ from typing import IO, Any
 from uncuda._backends import fallbacks, visible_devices
 from uncuda._base import log, settings
 from uncuda._base.files import check_writable, write_atomically
+from uncuda._base.platform import system
 from uncuda._libraries.checkpoints.disk import scratch
 from uncuda._tables.backends import RECORDS
 from uncuda.exceptions import ValidationError
 
 from . import content, findings, page, summary
-
-_FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-_PR_SET_PDEATHSIG = 1
-
-
-def _end_with_parent() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-
-def _is_foreground_job() -> bool:
-    with contextlib.suppress(OSError), open("/dev/tty", "rb") as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
-
-
-def _forward_signals(child: subprocess.Popen[bytes]) -> None:
-    def forward(number: int, frame: object) -> None:
-        # The terminal sends these to the program itself.
-        if number not in (signal.SIGINT, signal.SIGQUIT) or not _is_foreground_job():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(child.pid, number)
-
-    for name in _FORWARDED:
-        signal.signal(getattr(signal, name), forward)
 
 
 def _copy_stderr(source: IO[bytes], found: set[str]) -> None:
@@ -72,10 +45,7 @@ def _may_use_adapter(options: settings.Options) -> bool:
 def _supervise(command: list[str], environment: dict[str, str], found: set[str] | None) -> int:
     stderr = None if found is None else subprocess.PIPE
     with log.ending_if_not_run(command[0]):
-        child = subprocess.Popen(
-            command, env=environment, close_fds=False, stderr=stderr, preexec_fn=_end_with_parent
-        )
-    _forward_signals(child)
+        child = system.start_child(command, environment, stderr)
     if found is None:
         return child.wait()
     copier = threading.Thread(target=_copy_stderr, args=(child.stderr, found), daemon=True)
@@ -84,15 +54,6 @@ def _supervise(command: list[str], environment: dict[str, str], found: set[str] 
     # A process that the program left behind may hold the pipe open.
     copier.join(timeout=2)
     return child.returncode
-
-
-def _end_as(status: int) -> int:
-    if status < 0:
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with contextlib.suppress(OSError):
-            signal.signal(-status, signal.SIG_DFL)
-        os.kill(os.getpid(), -status)
-    return status
 
 
 def _write(report: dict[str, Any], file: str) -> bool:
@@ -112,7 +73,7 @@ def run_for_findings(command: list[str], environment: dict[str, str]) -> int:
         status = _supervise(command, environment | findings.collect_in(Path(folder)), None)
         if found := findings.read(Path(folder)):
             log.say(findings.tally(found))
-    return _end_as(status or int(bool(found)))
+    return system.end_as(status or int(bool(found)))
 
 
 def run_and_report(
@@ -140,4 +101,4 @@ def run_and_report(
         status = status or 1
     for line in summary.lines(report):
         log.say(line)
-    return _end_as(status or int(bool(report["findings"])))
+    return system.end_as(status or int(bool(report["findings"])))

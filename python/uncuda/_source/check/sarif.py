@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from uncuda._base.files import relative_path
 from uncuda._base.version import __version__
 
 from .report import CheckReport
@@ -16,15 +18,20 @@ from .verdicts import KINDS
 _RULES = {**KINDS, "unreadable": "A file that could not be checked"}
 
 
+def _artifact(file: str) -> dict[str, str]:
+    if (relative := relative_path(file)) is None:
+        return {"uri": Path(file).absolute().as_uri()}
+    return {"uri": quote(os.fsencode(relative)), "uriBaseId": "%SRCROOT%"}
+
+
 def _result(
     rule: str, level: str, text: str, file: str, cell: int | None, line: int | None, column: int
 ) -> dict[str, Any]:
     if cell:
         # A cell's lines are not the file's.
         text, line, column = f"Cell {cell}, line {line or 1}: {text}", 1, 1
-    uri = quote(os.fsencode(os.path.relpath(file).replace(os.sep, "/")))
     location = {
-        "artifactLocation": {"uri": uri, "uriBaseId": "%SRCROOT%"},
+        "artifactLocation": _artifact(file),
         "region": {"startLine": line or 1, "startColumn": column},
     }
     return {

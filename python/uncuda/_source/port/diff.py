@@ -7,6 +7,9 @@ import io
 import itertools
 import os
 from collections.abc import Iterator
+from pathlib import PurePath
+
+from uncuda._base.files import relative_path
 
 
 def _label(prefix: str, path: str) -> bytes:
@@ -75,8 +78,9 @@ def _hunks(before: list[bytes], after: list[bytes]) -> Iterator[bytes]:
 def patch(path: str, old: bytes, new: bytes) -> bytes:
     """To be applied in this folder, or at the root for a file that lies outside it."""
     real = os.path.realpath(path)
-    relative = os.path.relpath(real)
-    name = real.lstrip(os.sep) if relative.startswith(os.pardir + os.sep) else relative
+    name = relative_path(real)
+    if name is None or name.startswith("../"):
+        name = "/".join(PurePath(real).parts[1:])
     before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
     header = b"--- %s\n+++ %s\n" % (_label("a", name), _label("b", name))
     return header + b"".join(

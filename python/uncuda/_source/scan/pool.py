@@ -7,12 +7,12 @@ import contextlib
 import gc
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TypeVar
 
 from uncuda._base.cores import usable_cores
+from uncuda._base.platform import system
 from uncuda._base.progress import progress_bar
 
 from .code import Unreadable
@@ -83,7 +83,7 @@ def _until_a_death(
     import multiprocessing
     from concurrent import futures
 
-    forks = sys.platform == "linux" and threading.active_count() == 1
+    forks = system.FORKS_SAFELY and threading.active_count() == 1
     context = multiprocessing.get_context("fork" if forks else "spawn")
     stoppable = signal.getsignal(signal.SIGINT) is signal.default_int_handler
     running: dict[futures.Future[list[_Outcome[_T]]], list[str]] = {}

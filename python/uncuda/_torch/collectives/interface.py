@@ -7,26 +7,13 @@ a loopback address, and then the ranks of other hosts cannot connect.
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import socket
-import struct
-import sys
 from urllib.parse import urlsplit
 
+from uncuda._base.platform import system
+
 GLOO_VARIABLE = "GLOO_SOCKET_IFNAME"
-_SIOCGIFADDR = 0x8915
-
-
-def _addresses() -> dict[str, str]:
-    """The IPv4 address of each interface that has one."""
-    found = {}
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        for _, name in socket.if_nameindex():
-            with contextlib.suppress(OSError):
-                reply = fcntl.ioctl(probe, _SIOCGIFADDR, struct.pack("256s", os.fsencode(name)))
-                found[name] = socket.inet_ntoa(reply[20:24])
-    return found
 
 
 def _own_address_towards(host: str) -> str | None:
@@ -47,7 +34,7 @@ def matches(name: str, nccl_filter: str) -> bool:
 
 def choose(init_method: str | None) -> str | None:
     """None leaves the choice to gloo."""
-    if sys.platform != "linux" or GLOO_VARIABLE in os.environ:
+    if GLOO_VARIABLE in os.environ or not (addresses := system.interface_addresses()):
         return None
     url = urlsplit(init_method or "")
     master = url.hostname if url.scheme == "tcp" else os.environ.get("MASTER_ADDR")
@@ -55,7 +42,7 @@ def choose(init_method: str | None) -> str | None:
     wanted = os.environ.get("NCCL_SOCKET_IFNAME", "")
     outward = {
         name: address
-        for name, address in _addresses().items()
+        for name, address in addresses.items()
         if matches(name, wanted) and not address.startswith("127.")
     }
     if routed := next((name for name in outward if outward[name] == own), None):

@@ -12,6 +12,7 @@ import torch
 
 from uncuda._backends.target import Target
 from uncuda._base import log
+from uncuda._base.platform import system
 from uncuda._base.release import torch_release
 from uncuda.exceptions import UnsupportedError
 
@@ -85,16 +86,6 @@ def unrecorded_segments(target: Target, feature: str) -> list[Any]:
 def check_fraction(fraction: float) -> None:
     if not 0 <= fraction <= 1:
         raise ValueError(f"Invalid fraction value: {fraction}. Allowed range: 0~1")
-
-
-def available_host_memory() -> int:
-    """Includes the page cache, which the kernel gives up on demand."""
-    with contextlib.suppress(OSError), open("/proc/meminfo", encoding="ascii") as lines:
-        for line in lines:
-            if line.startswith("MemAvailable:"):
-                return int(line.split()[1]) * 1024
-    pages = "SC_AVPHYS_PAGES" if "SC_AVPHYS_PAGES" in os.sysconf_names else "SC_PHYS_PAGES"
-    return os.sysconf(pages) * os.sysconf("SC_PAGE_SIZE")
 
 
 class MemPool:
@@ -180,7 +171,7 @@ class Memory:
     def mem_get_info(self, device: Any = None) -> tuple[int, int]:
         total = self._devices.get_device_properties(device).total_memory
         if self._target.is_host:
-            return min(available_host_memory(), total), total
+            return min(system.available_memory(), total), total
         return max(total - torch.cuda.memory_reserved(device), 0), total
 
     def device_memory_used(self, device: Any = None) -> int:

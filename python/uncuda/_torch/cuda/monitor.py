@@ -63,7 +63,8 @@ def _post_memory_for_commands(target: Target, journal: Journal) -> None:
 
     # The last is how IPython runs `!nvidia-smi`.
     for owner, name in ((subprocess.Popen, "_execute_child"), (os, "system"), (os, "forkpty")):
-        routes.wrap(journal, owner, name, None, posting)
+        if hasattr(owner, name):
+            routes.wrap(journal, owner, name, None, posting)
 
 
 def install(target: Target, journal: Journal) -> None:
