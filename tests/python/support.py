@@ -92,9 +92,11 @@ def torchrun(backend, *program):
 
 
 @functools.cache
-def _fork_server(backend, gpus):
+def _fork_server(backend, gpus, rebinds):
     """It ends with this process, which holds its stdin."""
     flags, variables = on_backend(backend, gpus) if backend else ([], {})
+    if not rebinds:
+        variables["PYTHONPATH"] = ROOT / "tests" / "stand_ins" / "no_rebinding"
     launcher = [UNCUDA, "run", *flags] if backend else [sys.executable]
     return subprocess.Popen(
         [*launcher, Path(__file__).with_name("fork_server.py")],
@@ -112,13 +114,13 @@ def _as_torchrun_would(ranks):
     return [{**common, "RANK": rank, "LOCAL_RANK": rank} for rank in range(ranks)]
 
 
-def forked(backend, *words, ranks=1, cwd=None, **variables):
+def forked(backend, *words, ranks=1, cwd=None, rebinds=True, **variables):
     """Run a script in forks of an `uncuda run` that has already imported torch.
 
     That saves seconds, for a test that is not about how a program starts or ends. With no back
-    end, it is plain Python.
+    end, it is plain Python. Unless it `rebinds`, uncuda finds torch as on Windows and macOS.
     """
-    server = _fork_server(backend, 1 if backend == "cpu" else ranks)
+    server = _fork_server(backend, 1 if backend == "cpu" else ranks, rebinds)
     processes = _as_torchrun_would(ranks) if ranks > 1 else [{}]
     request = {
         "words": [str(word) for word in words],

@@ -171,9 +171,7 @@ class Lexer {
               "threadIdx", "__global__", "__device__", "<<<", "is_cuda", "CUDA",
               "asm(", "asm (", "asm volatile"},
           [&](std::string_view word) {
-            return memmem(
-                       part.second.data(), part.second.size(), word.data(),
-                       word.size()) != nullptr;
+            return part.second.find(word) != std::string_view::npos;
           });
     });
   }

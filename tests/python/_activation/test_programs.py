@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import ROOT, forked, succeeded, uncuda
+from support import ROOT, forked, succeeded, uncuda, write
 
 PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "programs").glob("*.py"))
 # Each needs to tell a GPU tensor from a host tensor; see docs/reference/backends.md.
@@ -37,6 +37,18 @@ def test_on_the_virtual_gpu():
 def test_on_cpu():
     failures = failures_of(PROGRAMS, "cpu")
     assert tuple(failures) == LIMITS_OF_CPU, failures
+    assert all("AssertionError" in log for log in failures.values())
+
+
+@pytest.mark.parametrize(("backend", "limits"), [("sim", ()), ("cpu", LIMITS_OF_CPU)])
+def test_where_symbols_cannot_be_rebound(backend, limits, tmp_path):
+    mechanism = write(
+        tmp_path / "mechanism.py",
+        "from uncuda._backends import session; print(session.active_target().mechanism)",
+    )
+    assert succeeded(forked(backend, mechanism, rebinds=False)) == "function-mode"
+    failures = failures_of(PROGRAMS, backend, rebinds=False)
+    assert tuple(failures) == limits, "\n".join(failures.values())
     assert all("AssertionError" in log for log in failures.values())
 
 

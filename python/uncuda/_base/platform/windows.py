@@ -14,6 +14,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import winreg
 from collections.abc import Callable, Sequence
 from ctypes import c_size_t, c_uint32, c_uint64, c_void_p
 from typing import NoReturn
@@ -21,8 +22,6 @@ from typing import NoReturn
 from uncuda.exceptions import ValidationError
 
 assert sys.platform == "win32"
-
-import winreg
 
 IS_POSIX = False
 FORKS_SAFELY = False
