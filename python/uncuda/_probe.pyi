@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 # The doctor and cards.
 def collect_fingerprint(
@@ -27,8 +27,22 @@ def cublas_summary(context: dict[str, Any], time_limit_s: float, /) -> dict[str,
 
 class CublasMatrix:
     def __init__(
-        self, address: int | None, floats: bytes, leading_dimension: int | None, operation: int, /
+        self, memory: _Memory | None, floats: bytes, stride: int | None, operation: int, /
     ) -> None: ...
+
+class CublasShape:
+    @staticmethod
+    def checked(name: str, rows: int, cols: int, ld: int, data_type: int, /) -> CublasShape: ...
+
+class CublasObject:
+    def address(self) -> int | None: ...
+    def destroy(self) -> None: ...
+    def set_attribute(self, attribute: int, value: int, /) -> None: ...
+    def set_max_workspace_bytes(self, size: int, /) -> None: ...
+    def write(self, data: bytes, /) -> None: ...
+    def read(self) -> bytes: ...
+
+_Memory: TypeAlias = int | CublasObject
 
 class CublasHandle:
     def __init__(self, is_lt: bool, site_packages: list[str], /) -> None: ...
@@ -49,6 +63,32 @@ class CublasHandle:
         workspace_bytes: int,
         /,
     ) -> list[float]: ...
+    def new_operation(
+        self, compute_type: int, scale_type: int, transa: int, transb: int, /
+    ) -> CublasObject: ...
+    def new_layout(self, shape: CublasShape, /) -> CublasObject: ...
+    def new_preference(self, max_workspace_bytes: int, /) -> CublasObject: ...
+    def new_workspace(self, size: int, /) -> CublasObject: ...
+    # `descriptors` are the operation, and the layouts of A, B, C and D.
+    def select(
+        self, descriptors: list[CublasObject], preference: CublasObject, count: int, /
+    ) -> tuple[bytes, bytes, list[int]]: ...
+    def run(
+        self,
+        descriptors: list[CublasObject],
+        heuristics: bytes,
+        index: int,
+        alpha: float,
+        beta: float,
+        a: _Memory,
+        b: _Memory,
+        c: _Memory,
+        d: _Memory,
+        workspace: _Memory,
+        workspace_bytes: int | None,
+        stream: int | None,
+        /,
+    ) -> None: ...
 
 # MPI.
 def examine_mpi(context: dict[str, Any], time_limit_s: float, /) -> dict[str, Any]: ...

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "probe/cublas/abi.h"
 #include "probe/library.h"
@@ -10,6 +11,11 @@ namespace uncuda::probe::cublas {
 
 // Throws std::runtime_error, naming both, unless the status is 0.
 void check_status(const char* function, int status);
+
+// These throw std::invalid_argument. `within` also wants the value to fit an
+// int.
+void require(bool condition, const std::string& message);
+int within(const std::string& name, std::int64_t value, int least);
 
 template <typename Signature>
 Signature& bind(const Library& library, abi::Function<Signature> function) {

@@ -1,5 +1,6 @@
 #include "probe/cublas/calls.h"
 
+#include <climits>
 #include <string_view>
 
 namespace uncuda::probe::cublas {
@@ -27,6 +28,20 @@ void check_status(const char* function, int status) {
         (is_blas ? blas_status_name(status)
                  : "CUDA error " + std::to_string(status)));
   }
+}
+
+void require(bool condition, const std::string& message) {
+  if (!condition) {
+    throw std::invalid_argument(message);
+  }
+}
+
+int within(const std::string& name, std::int64_t value, int least) {
+  require(
+      least <= value && value <= INT_MAX,
+      name + " must be from " + std::to_string(least) + " to " +
+          std::to_string(INT_MAX) + ", not " + std::to_string(value));
+  return static_cast<int>(value);
 }
 
 }  // namespace uncuda::probe::cublas

@@ -36,7 +36,7 @@ class Device {
   // These need a `Use`, which must outlast the memory.
   using Memory = std::shared_ptr<void>;
   Memory allocate(std::size_t bytes) const;
-  Memory upload(std::span<const std::byte> bytes) const;
+  void upload(const Memory& memory, std::span<const std::byte> bytes) const;
   void download(const Memory& memory, std::span<std::byte> bytes) const;
   void synchronize() const;
 

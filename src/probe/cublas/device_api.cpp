@@ -78,12 +78,11 @@ Device::Memory Device::allocate(std::size_t bytes) const {
           }};
 }
 
-Device::Memory Device::upload(std::span<const std::byte> bytes) const {
-  Memory memory = allocate(bytes.size());
+void Device::upload(
+    const Memory& memory, std::span<const std::byte> bytes) const {
   call(
       driver_, abi::cuMemcpyHtoD_v2, address_of(memory.get()), bytes.data(),
       bytes.size());
-  return memory;
 }
 
 void Device::download(const Memory& memory, std::span<std::byte> bytes) const {

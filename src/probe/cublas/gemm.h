@@ -3,16 +3,15 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "probe/cublas/abi.h"
+#include "probe/cublas/shape.h"
 
 namespace uncuda::probe::cublas {
 
-// Column-major: on the device if it has an address, else in `values`.
+// Column-major: on the device if it has a region, else in `values`.
 struct Matrix {
-  std::optional<abi::Address> address;
+  std::optional<Region> region;
   std::vector<float> values;
   // The number of rows unless given.
   std::optional<std::int64_t> leading_dimension;
@@ -34,17 +33,6 @@ struct Gemm {
   std::int64_t workspace_bytes = 0;
 };
 
-// Of a matrix as it is stored.
-struct Shape {
-  int rows;
-  int columns;
-  int stride;
-
-  std::size_t extent() const {
-    return static_cast<std::size_t>(stride) * (columns - 1) + rows;
-  }
-};
-
 struct Shapes {
   Shape a;
   Shape b;
@@ -53,8 +41,5 @@ struct Shapes {
 
 // Throws std::invalid_argument if the operands do not fit the dimensions.
 Shapes validate(const Gemm& gemm);
-
-// Rounds to nearest even, and saturates at 448.
-std::vector<std::uint8_t> to_e4m3(std::span<const float> values);
 
 }  // namespace uncuda::probe::cublas

@@ -1,45 +1,26 @@
 #include "probe/cublas/gemm.h"
 
-#include <algorithm>
-#include <climits>
-#include <cmath>
-#include <stdexcept>
 #include <string>
+#include <utility>
+
+#include "probe/cublas/calls.h"
 
 namespace uncuda::probe::cublas {
 namespace {
 
 using std::to_string;
 
-void require(bool condition, const std::string& message) {
-  if (!condition) {
-    throw std::invalid_argument(message);
-  }
-}
-
-int within(const std::string& name, std::int64_t value, int least) {
-  require(
-      least <= value && value <= INT_MAX,
-      name + " must be from " + to_string(least) + " to " + to_string(INT_MAX) +
-          ", not " + to_string(value));
-  return static_cast<int>(value);
-}
-
 Shape shape_of(
     const std::string& name, const Matrix& matrix, int rows, int columns,
-    bool may_be_empty = false) {
-  require(
-      abi::kPlain <= matrix.operation &&
-          matrix.operation <= abi::kConjugateTransposed,
-      "trans" + name + " must be 0, 1 or 2");
-  if (matrix.operation != abi::kPlain) {
+    int type, bool may_be_empty = false) {
+  if (transposes("trans" + name, matrix.operation)) {
     std::swap(rows, columns);
   }
   const Shape shape{
       rows, columns,
-      within("ld" + name, matrix.leading_dimension.value_or(rows), rows)};
-  if (matrix.address) {
-    require(*matrix.address != 0, name + "_ptr is null");
+      within("ld" + name, matrix.leading_dimension.value_or(rows), rows), type};
+  if (matrix.region) {
+    require_room(name + "_ptr", *matrix.region, shape);
     return shape;
   }
   // The last column's padding is optional.
@@ -53,18 +34,6 @@ Shape shape_of(
   return shape;
 }
 
-std::uint8_t encode_e4m3(float value) {
-  if (std::isnan(value)) {
-    return 0x7f;
-  }
-  const float magnitude = std::min(std::fabs(value), 448.0F);
-  const int exponent = std::max(std::ilogb(magnitude), -6);
-  // Steps of an eighth. The leading one, or a carry, adds to the exponent.
-  const auto steps =
-      static_cast<int>(std::nearbyint(std::ldexp(magnitude, 3 - exponent)));
-  return (std::signbit(value) ? 0x80 : 0) | ((exponent + 6) * 8 + steps);
-}
-
 }  // namespace
 
 Shapes validate(const Gemm& gemm) {
@@ -72,9 +41,10 @@ Shapes validate(const Gemm& gemm) {
   const int n = within("n", gemm.n, 1);
   const int k = within("k", gemm.k, 1);
   require(gemm.workspace_bytes >= 0, "the workspace's size is negative");
+  const int type = gemm.is_fp8 ? abi::kFloat8E4M3 : abi::kFloat32;
   const Shapes shapes{
-      shape_of("a", gemm.a, m, k), shape_of("b", gemm.b, k, n),
-      shape_of("c", gemm.c, m, n, gemm.beta == 0)};
+      shape_of("a", gemm.a, m, k, type), shape_of("b", gemm.b, k, n, type),
+      shape_of("c", gemm.c, m, n, abi::kFloat32, gemm.beta == 0)};
   if (gemm.is_fp8) {
     require(
         gemm.a.operation == abi::kTransposed && gemm.b.operation == abi::kPlain,
@@ -84,12 +54,6 @@ Shapes validate(const Gemm& gemm) {
         "FP8 needs m, k, lda and ldb to be multiples of 16");
   }
   return shapes;
-}
-
-std::vector<std::uint8_t> to_e4m3(std::span<const float> values) {
-  std::vector<std::uint8_t> codes(values.size());
-  std::ranges::transform(values, codes.begin(), encode_e4m3);
-  return codes;
 }
 
 }  // namespace uncuda::probe::cublas

@@ -21,18 +21,21 @@ class Runtime {
   const Library& library() const {
     return library_;
   }
+  abi::Handle handle() const {
+    return handle_.get();
+  }
   int version() const {
     return cublas::version(library_, kind_, handle_.get());
   }
 
-  // Waits for the product. Returns C, or nothing if C has an address.
+  // Waits for the product. Returns C, or nothing if C has a region.
   std::vector<float> multiply(const Gemm& gemm) const;
 
  private:
   struct Operands {
-    Device::Memory a;
-    Device::Memory b;
-    Device::Memory c;
+    Region a;
+    Region b;
+    Region c;
   };
 
   void sgemm(const Gemm& gemm, const Shapes& shapes, const Operands& on) const;

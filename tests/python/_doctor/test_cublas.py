@@ -5,17 +5,22 @@ import ctypes.util
 import json
 import os
 import shutil
-import textwrap
 
 import pytest
+from cublas_stand_ins import (
+    NOWHERE,
+    REAL,
+    WHEELS,
+    check_declarations,
+    compile_against_nvidia,
+    in_process,
+    stand_in_machine,
+    stand_in_toolkit,
+)
 
-from support import ROOT, execute, python, succeeded, uncuda
+from support import ROOT, python, succeeded, uncuda
 
-WHEELS = ROOT / ".venv" / "vendor"
-REAL = WHEELS / "nvidia" / "cu13"
-SOURCES = ROOT / "tests" / "stand_ins" / "native" / "cublas"
 CHECKS = ("cublas_sgemm_fp32", "cublaslt_gemm_fp32", "cublaslt_gemm_fp8_e4m3")
-NOWHERE = {"CUDA_PATH": "", "CUDA_HOME": "/nonexistent", "LD_LIBRARY_PATH": ""}
 
 without_driver = pytest.mark.skipif(
     bool(ctypes.util.find_library("cuda")), reason="this machine has an NVIDIA driver"
@@ -25,38 +30,14 @@ without_system_cublas = pytest.mark.skipif(
 )
 
 
-def compile_against_nvidia(*words):
-    compiler = os.environ.get("CXX", "c++")
-    return execute(compiler, "-std=c++20", "-O0", "-isystem", REAL / "include", *words)
-
-
-def check_declarations(source_folder):
-    return compile_against_nvidia(
-        "-I", source_folder, "-fsyntax-only", SOURCES / "declarations.cpp"
-    )
-
-
-@pytest.fixture(scope="session")
-def toolkit(tmp_path_factory):
-    """The stand-ins as a toolkit. Like Debian's libraries, they have no run path."""
-    succeeded(check_declarations(ROOT / "src"))
-    root = tmp_path_factory.mktemp("toolkit")
-    built = []
-    for source, path in (
-        ("cuda.cpp", root / "driver" / "libcuda.so.1"),
-        ("cublaslt.cpp", root / "lib64" / "libcublasLt.so.12"),
-        ("cublas.cpp", root / "lib64" / "libcublas.so.12"),
-    ):
-        path.parent.mkdir(exist_ok=True)
-        linking = ("-shared", "-fPIC", f"-Wl,-soname,{path.name},--no-as-needed", *built)
-        succeeded(compile_against_nvidia(SOURCES / source, *linking, "-o", path))
-        built.append(path)
-    return root
+@pytest.fixture
+def toolkit():
+    return stand_in_toolkit("stand-in")
 
 
 @pytest.fixture
-def machine(toolkit):
-    return {**NOWHERE, "CUDA_HOME": toolkit, "LD_LIBRARY_PATH": toolkit / "driver"}
+def machine():
+    return stand_in_machine()
 
 
 def collect(site_packages=(), **variables):
@@ -75,27 +56,6 @@ def doctor(*flags, **variables):
     result = uncuda("doctor", "--json", "--no-mpi", *flags, **variables)
     report = json.loads(result.stdout)
     return result.returncode, report, [finding["code"] for finding in report["findings"]]
-
-
-def in_process(source, **variables):
-    prelude = """
-        import ctypes, os
-        from array import array
-        from uncuda.cublas import *
-        from uncuda.exceptions import ValidationError
-
-        driver = ctypes.CDLL("libcuda.so.1")
-
-        def error_of(kind, function, *arguments, **options):
-            try:
-                function(*arguments, **options)
-            except kind as error:
-                return str(error)
-            raise AssertionError(f"accepted: {arguments} {options}")
-    """
-    ending = "assert driver.stand_in_outstanding() == 0"
-    whole = "\n".join(map(textwrap.dedent, (prelude, source, ending)))
-    return succeeded(python(whole, **variables))
 
 
 def assert_all_released(log):

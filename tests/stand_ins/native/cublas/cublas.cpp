@@ -31,11 +31,19 @@ cublasStatus_t cublasSgemm(
     int m, int n, int k, const float* alpha, const float* a, int lda,
     const float* b, int ldb, const float* beta, float* c, int ldc) {
   MAY_FAIL(CUBLAS_STATUS_EXECUTION_FAILED)
-  const bool is_valid =
-      stand_in_holds("handle", handle, 1) &&
-      stand_in_multiply(
-          m, n, k, *alpha, {a, lda, transa != CUBLAS_OP_N, false},
-          {b, ldb, transb != CUBLAS_OP_N, false}, *beta, {c, ldc, false, false},
-          c);
+  const StandInMatrix result{c, ldc, false, CUDA_R_32F};
+  const bool is_valid = stand_in_holds("handle", handle, 1) &&
+                        stand_in_multiply(
+                            {m,
+                             n,
+                             k,
+                             *alpha,
+                             *beta,
+                             {a, lda, transa != CUBLAS_OP_N, CUDA_R_32F},
+                             {b, ldb, transb != CUBLAS_OP_N, CUDA_R_32F},
+                             result,
+                             result,
+                             nullptr,
+                             nullptr});
   return is_valid ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }

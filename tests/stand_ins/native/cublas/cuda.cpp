@@ -1,11 +1,14 @@
 // A driver whose one device is host memory.
 #include <cuda.h>
+#include <library_types.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include <new>
 
 #include "stand_in.h"
 
@@ -23,6 +26,10 @@ int call_count = 0;
 thread_local int context_depth = 0;
 CUcontext primary = nullptr;
 int retained = 0;
+// The stream of a product that nobody has waited for, or -1.
+intptr_t busy_stream = -1;
+constexpr std::align_val_t kAlignment{256};
+constexpr size_t kTotalBytes = size_t{8} << 30;
 
 bool is_set_to(const char* variable, const char* value) {
   const char* set = getenv(variable);
@@ -45,20 +52,42 @@ float from_e4m3(unsigned code) {
   return (code & 127) == 127 ? NAN : code & 128 ? -magnitude : magnitude;
 }
 
-float element(const StandInMatrix& matrix, int row, int column) {
+// Calls `use` with a value of the C++ type that holds `type`.
+auto with_type(int type, auto use) {
+  switch (type) {
+    case CUDA_R_64F:
+      return use(double{});
+    case CUDA_R_32F:
+      return use(float{});
+    case CUDA_R_16F:
+      return use(_Float16{});
+    case CUDA_R_32I:
+      return use(int32_t{});
+    default:
+      return use(int8_t{});
+  }
+}
+
+double element(const StandInMatrix& matrix, int row, int column) {
   const auto at = matrix.is_transposed ? column + row * matrix.stride
                                        : row + column * matrix.stride;
-  return matrix.is_fp8
-             ? from_e4m3(static_cast<const unsigned char*>(matrix.data)[at])
-             : static_cast<const float*>(matrix.data)[at];
+  return stand_in_read(matrix.data, at, matrix.type);
+}
+
+void store(const StandInMatrix& matrix, int row, int column, double value) {
+  with_type(matrix.type, [&]<typename T>(T) {
+    static_cast<T*>(const_cast<void*>(
+        matrix.data))[row + column * matrix.stride] = static_cast<T>(value);
+  });
 }
 
 bool fits(const StandInMatrix& matrix, int rows, int columns) {
   const int height = matrix.is_transposed ? columns : rows;
   const int width = matrix.is_transposed ? rows : columns;
   const size_t count = matrix.stride * (width - 1) + height;
+  const size_t size = with_type(matrix.type, [](auto it) { return sizeof it; });
   return matrix.stride >= height &&
-         stand_in_holds("memory", matrix.data, count * (matrix.is_fp8 ? 1 : 4));
+         stand_in_holds("memory", matrix.data, count * size);
 }
 
 }  // namespace
@@ -74,6 +103,10 @@ int stand_in_take_call_count() {
 
 int stand_in_outstanding() {
   return resource_count + context_depth;
+}
+
+intptr_t stand_in_busy_stream() {
+  return busy_stream;
 }
 
 bool stand_in_fails(const char* function) {
@@ -92,7 +125,7 @@ int stand_in_capability() {
 }
 
 void* stand_in_acquire(const char* kind, size_t bytes) {
-  void* resource = calloc(bytes, 1);
+  void* resource = memset(operator new(bytes, kAlignment), 0, bytes);
   resources[resource_count++] = {kind, resource, bytes};
   record('+', kind);
   return resource;
@@ -104,7 +137,7 @@ void stand_in_release(const char* kind, void* resource) {
         strcmp(resources[at].kind, kind) == 0) {
       resources[at] = resources[--resource_count];
       record('-', kind);
-      free(resource);
+      operator delete(resource, kAlignment);
       return;
     }
   }
@@ -121,31 +154,40 @@ bool stand_in_holds(const char* kind, const void* resource, size_t bytes) {
   return false;
 }
 
-bool stand_in_multiply(
-    int m, int n, int k, float alpha, StandInMatrix a, StandInMatrix b,
-    float beta, StandInMatrix c, float* d) {
+double stand_in_read(const void* data, int64_t index, int type) {
+  if (type == CUDA_R_8F_E4M3) {
+    return from_e4m3(static_cast<const unsigned char*>(data)[index]);
+  }
+  return with_type(type, [&]<typename T>(T) {
+    return static_cast<double>(static_cast<const T*>(data)[index]);
+  });
+}
+
+bool stand_in_multiply(StandInProduct product) {
+  auto& [m, n, k, alpha, beta, a, b, c, d, epilogue, stream] = product;
   if (context_depth == 0 || !fits(a, m, k) || !fits(b, k, n) ||
-      !fits(c, m, n)) {
+      !fits(c, m, n) || !fits(d, m, n)) {
     return false;
   }
   if (is_set_to("STAND_IN_PRODUCT", "transposed")) {
-    b = {b.data, n, true, b.is_fp8};
+    b = {b.data, n, true, b.type};
   } else if (is_set_to("STAND_IN_PRODUCT", "unpadded")) {
     b.stride = k;
   }
   for (int column = 0; column < n; ++column) {
     for (int row = 0; row < m; ++row) {
-      float sum = 0;
+      double sum = 0;
       for (int inner = 0; inner < k; ++inner) {
         sum += element(a, row, inner) * element(b, inner, column);
       }
-      d[row + column * c.stride] =
-          alpha * sum + (beta == 0 ? 0 : beta * element(c, row, column));
+      sum = alpha * sum + (beta == 0 ? 0 : beta * element(c, row, column));
+      store(d, row, column, epilogue != nullptr ? epilogue(sum) : sum);
     }
   }
   if (is_set_to("STAND_IN_PRODUCT", "nan")) {
-    d[0] = NAN;
+    store(d, 0, 0, NAN);
   }
+  busy_stream = reinterpret_cast<intptr_t>(stream);
   return true;
 }
 
@@ -181,7 +223,7 @@ CUresult cuDeviceGetPCIBusId(char* address, int size, CUdevice) {
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
-  *bytes = size_t{8} << 30;
+  *bytes = kTotalBytes;
   return CUDA_SUCCESS;
 }
 
@@ -253,6 +295,7 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 
 CUresult cuCtxSynchronize() {
   MAY_FAIL(CUDA_ERROR_LAUNCH_FAILED)
+  busy_stream = -1;
   return context_depth > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
@@ -260,6 +303,9 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   MAY_FAIL(CUDA_ERROR_OUT_OF_MEMORY)
   if (context_depth == 0 || bytes == 0) {
     return CUDA_ERROR_INVALID_VALUE;
+  }
+  if (bytes > kTotalBytes) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
   }
   *address = reinterpret_cast<CUdeviceptr>(stand_in_acquire("memory", bytes));
   return CUDA_SUCCESS;

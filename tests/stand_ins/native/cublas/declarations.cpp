@@ -39,10 +39,13 @@ struct Spelling<Result(Parameters...)>
   static_assert(std::is_same_v<Ours<decltype(name)>, signature>, #name);
 #define SAME_CONSTANT(name, value, theirs) \
   static_assert(ours::name == (theirs));
-#define SAME_STATUS(value, theirs) static_assert((value) == (theirs));
+#define SAME_VALUE(value, theirs) static_assert((value) == (theirs));
+#define SAME_TYPE(value, theirs, bits) SAME_VALUE(value, theirs)
+UNCUDA_CUBLAS_DATA_TYPES(SAME_TYPE)
+UNCUDA_CUBLAS_COMPUTE_TYPES(SAME_VALUE)
 UNCUDA_CUBLAS_FUNCTIONS(SAME_FUNCTION)
 UNCUDA_CUBLAS_CONSTANTS(SAME_CONSTANT)
-UNCUDA_CUBLAS_STATUSES(SAME_STATUS)
+UNCUDA_CUBLAS_STATUSES(SAME_VALUE)
 
 using Theirs = cublasLtMatmulHeuristicResult_t;
 static_assert(sizeof(ours::Algorithm) == sizeof(cublasLtMatmulAlgo_t));
