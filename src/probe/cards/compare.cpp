@@ -2,6 +2,7 @@
 #include <array>
 
 #include "probe/cards/cards.h"
+#include "probe/cards/details.h"
 
 namespace uncuda::probe::cards {
 namespace {
@@ -52,6 +53,21 @@ std::vector<Row> further_rows(const Json& left, const Json& right) {
       {"Stack", "torch", "stack/torch_version"},
       {"Stack", "CUDA Runtime", "stack/cuda_runtime/runtime_version_text"},
       {"Stack", "cuBLAS", "stack/cublas/version_text"}};
+  const auto add_details = [&](const char* section, const std::string& root,
+                               const std::vector<Detail>& details) {
+    // That one card is too old to have them is no difference between machines.
+    if (at(left, root).is_null() || at(right, root).is_null()) {
+      return;
+    }
+    for (const Detail& detail : details) {
+      if (detail.is_compared) {
+        rows.push_back(
+            {section, dotted(detail.path), root + "/" + detail.path});
+      }
+    }
+  };
+  add_details("NVML", "device/nvml", nvml_details());
+  add_details("CUDA", "device/cuda_attributes", cuda_attributes());
   if (!at(left, "devices").is_array() || !at(right, "devices").is_array()) {
     return rows;
   }

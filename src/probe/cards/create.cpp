@@ -1,30 +1,28 @@
 #include <array>
-#include <ctime>
+#include <chrono>
+#include <cstdio>
 #include <stdexcept>
 
 #include "probe/cards/cards.h"
+#include "probe/cards/details.h"
+#include "probe/cards/sources.h"
 
 namespace uncuda::probe::cards {
 namespace {
 
 std::string now_in_utc() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(
-      text.data(), text.size(), "%FT%T+00:00", gmtime_r(&now, &parts));
+  namespace chrono = std::chrono;
+  const auto now = chrono::floor<chrono::seconds>(chrono::system_clock::now());
+  const auto midnight = chrono::floor<chrono::days>(now);
+  const chrono::year_month_day date(midnight);
+  const auto seconds = static_cast<int>((now - midnight).count());
+  std::array<char, 64> text{};
+  std::snprintf(
+      text.data(), text.size(), "%04d-%02u-%02uT%02d:%02d:%02d+00:00",
+      static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
+      static_cast<unsigned>(date.day()), seconds / 3600, seconds / 60 % 60,
+      seconds % 60);
   return text.data();
-}
-
-// An object of the given keys, each with the value at a path.
-Json pick(
-    const Json& source,
-    std::initializer_list<std::pair<const char*, const char*>> fields) {
-  Json picked = Json::object();
-  for (const auto& [key, path] : fields) {
-    picked[key] = at(source, path);
-  }
-  return picked;
 }
 
 Json gpu_section(const Json& device) {
@@ -41,49 +39,6 @@ Json gpu_section(const Json& device) {
   return gpu;
 }
 
-// vramsuite's fingerprints list their GPUs under NVML and torch.
-Json devices_of(const Json& fingerprint) {
-  if (!at(fingerprint, "devices").is_null()) {
-    return at(fingerprint, "devices");
-  }
-  Json devices = Json::array();
-  for (const std::string source : {"nvml", "torch"}) {
-    const Json& listed = at(fingerprint, source + "/devices");
-    const char* flag = source == "nvml" ? "/available" : "/cuda_available";
-    if (!listed.is_array() || at(fingerprint, source + flag) == false) {
-      continue;
-    }
-    for (std::size_t index = 0; index < listed.size(); ++index) {
-      const Json entry = pick(
-          listed[index], {{"name", "name"},
-                          {"total_mb", "total_vram_mb"},
-                          {"free_mb", "free_vram_mb"},
-                          {"used_mb", "used_vram_mb"},
-                          {"compute_capability", "compute_capability"},
-                          {"major", "major"},
-                          {"minor", "minor"},
-                          {"multi_processor_count", "multi_processor_count"}});
-      if (index == devices.size()) {
-        devices.push_back(
-            {{"vendor", "nvidia"},
-             {"kind", "gpu"},
-             {"usable", true},
-             {"source", source},
-             {"indices", {{source, index}}}});
-      } else if (at(devices[index], "name") != at(entry, "name")) {
-        // The two number their GPUs differently.
-        continue;
-      }
-      for (const auto& [key, value] : entry.items()) {
-        if (at(devices[index], key).is_null()) {
-          devices[index][key] = value;
-        }
-      }
-    }
-  }
-  return devices;
-}
-
 // How CUDA's device was paired with NVML's.
 const char* nvml_match(const Json& fingerprint, const Json& device) {
   if (at(device, "indices/nvml").is_null() ||
@@ -97,17 +52,55 @@ const char* nvml_match(const Json& fingerprint, const Json& device) {
                                                    : "index_fallback";
 }
 
+// `known` with null for each detail that it lacks. Null if nothing is known.
+Json filled(const Json& known, const std::vector<Detail>& details) {
+  if (!known.is_object()) {
+    return nullptr;
+  }
+  Json whole = Json::object();
+  for (const Detail& detail : details) {
+    whole[Json::json_pointer("/" + detail.path)] =
+        detail.type == Type::kObject ? Json::object() : Json();
+  }
+  whole.update(known, true);
+  return whole;
+}
+
+Json nvml_system(const Json& fingerprint) {
+  // vramsuite keeps these apart from the rest of NVML's answers.
+  const Json& apart = at(fingerprint, "nvml/system");
+  const Json& source = apart.is_object() ? apart : at(fingerprint, "nvml");
+  Json system = Json::object();
+  for (const char* key :
+       {"driver_version", "nvml_version", "cuda_driver_version",
+        "cuda_driver_version_text"}) {
+    system[key] = at(source, key);
+  }
+  const Json& failures = at(source, "unavailable");
+  system["unavailable"] = failures.is_object() ? failures : Json::object();
+  return system;
+}
+
+Json derived_section(const Json& device) {
+  Json derived = pick(
+      device, {{"theoretical_bandwidth_gb_s", "theoretical_bandwidth_gb_s"}});
+  const auto bytes =
+      integer_at(device, "cuda_attributes/max_shared_memory_per_block_optin");
+  derived["max_shared_memory_per_block_optin_kb"] =
+      bytes && *bytes > 0 ? Json(static_cast<double>(*bytes) / 1024) : Json();
+  return derived;
+}
+
 Json device_section(const Json& fingerprint, const Json& device) {
   Json section = pick(
       device, {{"cuda_device_index", "indices/cuda_driver"},
                {"nvml_device_index", "indices/nvml"}});
   section["nvml_match"] = nvml_match(fingerprint, device);
-  section["nvml_system"] = pick(
-      fingerprint,
-      {{"driver_version", "nvml/driver_version"},
-       {"cuda_driver_version_text", "nvml/cuda_driver_version_text"}});
-  section["derived"] = pick(
-      device, {{"theoretical_bandwidth_gb_s", "theoretical_bandwidth_gb_s"}});
+  section["nvml"] = filled(at(device, "nvml"), nvml_details());
+  section["nvml_system"] = nvml_system(fingerprint);
+  section["cuda_attributes"] =
+      filled(at(device, "cuda_attributes"), cuda_attributes());
+  section["derived"] = derived_section(device);
   return section;
 }
 
@@ -140,7 +133,9 @@ Json create(const Json& fingerprint) {
         std::string("a fingerprint is an object, not ") +
         fingerprint.type_name());
   }
-  const Json devices = devices_of(fingerprint);
+  const Json& listed = at(fingerprint, "devices");
+  const Json devices =
+      listed.is_null() ? vramsuite_devices(fingerprint) : listed;
   const Json& device = primary_device(devices);
   return {
       {"schema", kSchema},

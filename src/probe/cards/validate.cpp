@@ -1,15 +1,17 @@
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <cmath>
+#include <ctime>
 #include <regex>
 
 #include "probe/cards/cards.h"
+#include "probe/cards/details.h"
 
 namespace uncuda::probe::cards {
 namespace {
 
 constexpr std::size_t kMostDevices = 1024;
-
-enum class Type { kObject, kArray, kText, kBoolean, kNumber, kMegabytes };
 
 struct Fields {
   const char* parent;
@@ -29,6 +31,12 @@ const std::vector<Fields> kCardFields{
      Type::kNumber,
      {"index", "major", "minor", "multi_processor_count"}},
     {"gpu/", Type::kMegabytes, {"total_vram_mb"}},
+    {"device/",
+     Type::kObject,
+     {"nvml", "nvml_system", "cuda_attributes", "derived"}},
+    {"device/nvml/",
+     Type::kObject,
+     {"pci", "clocks_mhz", "power_w", "utilization_percent"}},
     {"environment/",
      Type::kText,
      {"os_name", "os_version", "platform", "python_version"}},
@@ -63,8 +71,8 @@ const std::vector<Fields> kDeviceFields{
 };
 
 const char* name_of(Type type) {
-  constexpr std::array kNames{"object",  "array",  "string",
-                              "boolean", "number", "number"};
+  constexpr std::array kNames{"object", "array",  "string", "boolean",
+                              "number", "number", "string"};
   return kNames[static_cast<std::size_t>(type)];
 }
 
@@ -143,6 +151,21 @@ class Validator {
         capability != std::to_string(*major) + "." + std::to_string(*minor)) {
       error("gpu/compute_capability", "differs from major.minor");
     }
+    const char* from_nvml = "device/nvml/compute_capability";
+    if (const std::string text = text_at(card_, from_nvml);
+        !text.empty() && !capability.empty() && text != capability) {
+      warning(from_nvml, "differs from gpu.compute_capability");
+    }
+    for (const auto& [attribute, key] :
+         {std::pair("compute_capability_major", "major"),
+          std::pair("compute_capability_minor", "minor"),
+          std::pair("multiprocessor_count", "multi_processor_count")}) {
+      const std::string path =
+          std::string("device/cuda_attributes/") + attribute;
+      if (std::abs(number(path) - number(std::string("gpu/") + key)) > 0) {
+        warning(path, std::string("differs from gpu.") + key);
+      }
+    }
     const Json& level = at(card_, "risk_estimate/risk_level");
     const Json levels{nullptr, "low", "medium", "high", "critical", "unknown"};
     if (std::find(levels.begin(), levels.end(), level) == levels.end()) {
@@ -168,7 +191,11 @@ class Validator {
     if (std::abs(number(safe) - number("probe/safe_allocatable_mb")) > 0) {
       error(safe, "differs from probe.safe_allocatable_mb");
     }
-    if (std::abs(number(free) + number(used) - number(total)) >
+    // Our `used` leaves out the driver's reservation, and vramsuite's has it.
+    const double gap = number(total) - number(free) - number(used);
+    if (std::fmin(
+            std::abs(gap),
+            std::abs(gap - number("device/nvml/memory_reserved_mb"))) >
         0.02 * number(total)) {
       warning(total, "is more than 2% from free plus used");
     }
@@ -192,6 +219,12 @@ class Validator {
       }
     };
     visit_all("", kCardFields);
+    for (const Detail& detail : nvml_details()) {
+      visit("device/nvml/" + detail.path, detail.type);
+    }
+    for (const Detail& detail : cuda_attributes()) {
+      visit("device/cuda_attributes/" + detail.path, detail.type);
+    }
     const Json& devices = at(card_, "devices");
     for (std::size_t index = 0; devices.is_array() && index < devices.size();
          ++index) {
@@ -204,7 +237,8 @@ class Validator {
   void check_type(const std::string& path, Type type) {
     const Json& value = at(card_, path);
     const std::string found = value.type_name();
-    if (!value.is_null() && found != name_of(type)) {
+    const bool is_code = type == Type::kName && value.is_number();
+    if (!value.is_null() && found != name_of(type) && !is_code) {
       error(
           path,
           "must be of type " + std::string(name_of(type)) + ", not " + found);
@@ -217,11 +251,6 @@ class Validator {
   double number(const std::string& path) const {
     const Json& value = at(card_, path);
     return value.is_number() ? value.get<double>() : std::nan("");
-  }
-
-  static std::string dotted(std::string path) {
-    std::ranges::replace(path, '/', '.');
-    return path;
   }
 
   void at_most(const char* level, const char* path, const char* limit) {

@@ -1,7 +1,7 @@
-#include <cmath>
-
 #include "probe/devices/allocation.h"
 #include "probe/devices/interfaces/nvidia.h"
+#include "probe/devices/nvidia_bandwidth.h"
+#include "probe/devices/nvml_details.h"
 
 namespace uncuda::probe::devices {
 namespace {
@@ -83,12 +83,16 @@ void describe_attributes(const Api& api, int handle, const Report& device) {
   if (const int count = attribute(cuda::kMultiprocessorCount)) {
     device["multi_processor_count"].set(count);
   }
+  for (const auto& [which, name] : cuda::kCardAttributes) {
+    if (int value = 0; api.ask(cuda::kAttribute, &value, which, handle)) {
+      device["cuda_attributes"][name].set(value);
+    }
+  }
   device["integrated"].set(attribute(cuda::kIntegrated) != 0);
-  const double bytes_per_s = attribute(cuda::kMemoryClockKhz) * 1e3 * 2 *
-                             attribute(cuda::kMemoryBusBits) / 8;
-  if (bytes_per_s > 0) {
-    device["theoretical_bandwidth_gb_s"].set(
-        std::round(bytes_per_s / 1e8) / 10);
+  const double bandwidth = bandwidth_gb_s(
+      attribute(cuda::kMemoryClockKhz), attribute(cuda::kMemoryBusBits));
+  if (bandwidth > 0) {
+    device["theoretical_bandwidth_gb_s"].set(bandwidth);
   }
 }
 
@@ -218,24 +222,36 @@ void probe_nvml(Arguments) {
   }
   api->require(nvml::kInit);
   const Finally shutdown([&api = *api] { api.ask(nvml::kShutdown); });
+  std::vector<LoadAttempt> attempts;
+  const Library library = Library::open(kNvmlNames, attempts).value();
+  const NvmlQueries system(library, result());
   if (Text version;
-      api->ask(nvml::kDriverVersion, version.data, Text::kCapacity)) {
+      system.ask(nvml::kDriverVersion, version.data, Text::kCapacity)) {
     result()["driver_version"].set(version.data);
   }
-  if (int version = 0; api->ask(nvml::kCudaVersion, &version)) {
+  if (Text version;
+      system.ask(nvml::kOwnVersion, version.data, Text::kCapacity)) {
+    result()["nvml_version"].set(version.data);
+  }
+  if (int version = 0; system.ask(nvml::kCudaVersion, &version)) {
     report_version("cuda_driver_version", version);
   }
   unsigned count = 0;
   api->require(nvml::kCount, &count);
   report_count(count);
-  int listed = 0;
+  std::vector<Handle> listed;
   for (unsigned index = 0; index < count; ++index) {
     // A scheduler may deny a job some of the GPUs that NVML counts.
     if (Handle handle = nullptr; api->ask(nvml::kByIndex, index, &handle)) {
-      const Report device = report_device(listed++, "nvidia", "gpu");
+      const Report device = report_device(std::ssize(listed), "nvidia", "gpu");
+      listed.push_back(handle);
       device["index"].set(index);
       describe_nvml_device(*api, handle, device);
     }
+  }
+  // These come last, so that a crash among them loses no device.
+  for (std::size_t at = 0; at < listed.size(); ++at) {
+    report_nvml_details(library, listed[at], result()["devices"][at]["nvml"]);
   }
 }
 

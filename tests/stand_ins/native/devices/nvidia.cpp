@@ -41,6 +41,27 @@ SAME_FUNCTION(nvml::kPci, nvmlDeviceGetPciInfo_v3);
 SAME_FUNCTION(nvml::kCapability, nvmlDeviceGetCudaComputeCapability);
 SAME_FUNCTION(nvml::kMemory, nvmlDeviceGetMemoryInfo);
 SAME_FUNCTION(nvml::kMemoryV2, nvmlDeviceGetMemoryInfo_v2);
+SAME_FUNCTION(nvml::kErrorText, nvmlErrorString);
+SAME_FUNCTION(nvml::kOwnVersion, nvmlSystemGetNVMLVersion);
+SAME_FUNCTION(nvml::kClock, nvmlDeviceGetClockInfo);
+SAME_FUNCTION(nvml::kMaxClock, nvmlDeviceGetMaxClockInfo);
+SAME_FUNCTION(nvml::kTemperature, nvmlDeviceGetTemperature);
+SAME_FUNCTION(nvml::kVbios, nvmlDeviceGetVbiosVersion);
+SAME_FUNCTION(nvml::kBar1, nvmlDeviceGetBAR1MemoryInfo);
+SAME_FUNCTION(nvml::kUtilization, nvmlDeviceGetUtilizationRates);
+SAME_FUNCTION(nvml::kDisplayActive, nvmlDeviceGetDisplayActive);
+SAME_FUNCTION(nvml::kDriverModel, nvmlDeviceGetDriverModel_v2);
+SAME_FUNCTION(nvml::kCores, nvmlDeviceGetNumGpuCores);
+SAME_FUNCTION(nvml::kBusBits, nvmlDeviceGetMemoryBusWidth);
+SAME_FUNCTION(nvml::kLinkGeneration, nvmlDeviceGetCurrPcieLinkGeneration);
+SAME_FUNCTION(nvml::kMaxLinkGeneration, nvmlDeviceGetMaxPcieLinkGeneration);
+SAME_FUNCTION(nvml::kLinkWidth, nvmlDeviceGetCurrPcieLinkWidth);
+SAME_FUNCTION(nvml::kMaxLinkWidth, nvmlDeviceGetMaxPcieLinkWidth);
+SAME_FUNCTION(nvml::kLinkSpeed, nvmlDeviceGetPcieSpeed);
+SAME_FUNCTION(nvml::kMilliwatts, nvmlDeviceGetPowerUsage);
+SAME_FUNCTION(nvml::kMaxMilliwatts, nvmlDeviceGetEnforcedPowerLimit);
+SAME_FUNCTION(nvml::kFanSpeed, nvmlDeviceGetFanSpeed);
+SAME_FUNCTION(nvml::kArchitecture, nvmlDeviceGetArchitecture);
 
 static_assert(cuda::kStubLibrary == CUDA_ERROR_STUB_LIBRARY);
 static_assert(cuda::kDriverMismatch == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
@@ -58,6 +79,34 @@ static_assert(cuda::kMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(nvml::kNoPermission == NVML_ERROR_NO_PERMISSION);
 static_assert(nvml::kVersionMismatch == NVML_ERROR_LIB_RM_VERSION_MISMATCH);
 static_assert(nvml::kMemoryV2Version == nvmlMemory_v2);
+static_assert(nvml::kGpuSensor == NVML_TEMPERATURE_GPU);
+
+template <std::size_t kCount>
+constexpr bool names(
+    const Named (&table)[kCount], int value, std::string_view name) {
+  for (const Named& entry : table) {
+    if (entry.name == name) {
+      return entry.value == value;
+    }
+  }
+  return false;
+}
+static_assert(names(nvml::kClocks, NVML_CLOCK_GRAPHICS, "graphics"));
+static_assert(names(nvml::kClocks, NVML_CLOCK_SM, "sm"));
+static_assert(names(nvml::kClocks, NVML_CLOCK_MEM, "memory"));
+static_assert(names(nvml::kDriverModels, NVML_DRIVER_WDDM, "WDDM"));
+static_assert(names(nvml::kDriverModels, NVML_DRIVER_WDM, "TCC"));
+static_assert(names(nvml::kDriverModels, NVML_DRIVER_MCDM, "MCDM"));
+static_assert(names(nvml::kArchitectures, NVML_DEVICE_ARCH_KEPLER, "Kepler"));
+static_assert(names(nvml::kArchitectures, NVML_DEVICE_ARCH_MAXWELL, "Maxwell"));
+static_assert(names(nvml::kArchitectures, NVML_DEVICE_ARCH_PASCAL, "Pascal"));
+static_assert(names(nvml::kArchitectures, NVML_DEVICE_ARCH_VOLTA, "Volta"));
+static_assert(names(nvml::kArchitectures, NVML_DEVICE_ARCH_TURING, "Turing"));
+static_assert(names(nvml::kArchitectures, NVML_DEVICE_ARCH_AMPERE, "Ampere"));
+static_assert(names(nvml::kArchitectures, NVML_DEVICE_ARCH_ADA, "Ada"));
+static_assert(names(nvml::kArchitectures, NVML_DEVICE_ARCH_HOPPER, "Hopper"));
+static_assert(
+    names(nvml::kArchitectures, NVML_DEVICE_ARCH_BLACKWELL, "Blackwell"));
 
 SAME_FIELD(nvml::Memory, total, nvmlMemory_t, total);
 SAME_FIELD(nvml::Memory, free, nvmlMemory_t, free);
@@ -66,6 +115,16 @@ SAME_FIELD(nvml::MemoryV2, version, nvmlMemory_v2_t, version);
 SAME_FIELD(nvml::MemoryV2, total, nvmlMemory_v2_t, total);
 SAME_FIELD(nvml::MemoryV2, free, nvmlMemory_v2_t, free);
 SAME_FIELD(nvml::MemoryV2, used, nvmlMemory_v2_t, used);
+SAME_FIELD(nvml::MemoryV2, reserved, nvmlMemory_v2_t, reserved);
+SAME_FIELD(nvml::Memory, total, nvmlBAR1Memory_t, bar1Total);
+SAME_FIELD(nvml::Memory, used, nvmlBAR1Memory_t, bar1Used);
+SAME_FIELD(nvml::Utilization, gpu, nvmlUtilization_t, gpu);
+SAME_FIELD(nvml::Utilization, memory, nvmlUtilization_t, memory);
+SAME_FIELD(nvml::Pci, domain, nvmlPciInfo_t, domain);
+SAME_FIELD(nvml::Pci, bus, nvmlPciInfo_t, bus);
+SAME_FIELD(nvml::Pci, device, nvmlPciInfo_t, device);
+SAME_FIELD(nvml::Pci, device_id, nvmlPciInfo_t, pciDeviceId);
+SAME_FIELD(nvml::Pci, subsystem_id, nvmlPciInfo_t, pciSubSystemId);
 SAME_FIELD(nvml::Pci, address, nvmlPciInfo_t, busId);
 
 static Machine machine("STAND_IN_NVIDIA");
@@ -91,8 +150,11 @@ static int attribute_value(CUdevice_attribute which) {
       return 256;
     case CU_DEVICE_ATTRIBUTE_INTEGRATED:
       return setting("STAND_IN_INTEGRATED", 0);
-    default:
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
       return 0;
+    default:
+      // So that a test can tell which attribute was asked for.
+      return 1024 * which;
   }
 }
 
@@ -127,7 +189,10 @@ CUresult cuDeviceGetPCIBusId(char* text, int size, CUdevice device) {
   ANSWER(CUresult, write_address(text, size, machine.devices[device], 4));
 }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
-  ANSWER(CUresult, *value = attribute_value(which));
+  ANSWER(
+      CUresult, if (which > setting("STAND_IN_LAST_ATTRIBUTE", which)) {
+        return CUDA_ERROR_INVALID_VALUE;
+      }* value = attribute_value(which));
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   ANSWER(CUresult, *context = static_cast<CUcontext>(&machine.devices[device]));
@@ -219,7 +284,10 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned size) {
 }
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t* pci) {
   ANSWER(
-      nvmlReturn_t, write_address(pci->busId, sizeof pci->busId, *device, 8));
+      nvmlReturn_t, write_address(pci->busId, sizeof pci->busId, *device, 8);
+      pci->domain = device->domain; pci->bus = device->bus;
+      pci->device = device->slot; pci->pciDeviceId = 0x20b010de;
+      pci->pciSubSystemId = 0x034f10de);
 }
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(
     nvmlDevice_t, int* major, int* minor) {
@@ -240,5 +308,65 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
       } memory->total = device->total_mb * kMib;
       memory->free = device->free_mb * kMib;
-      memory->used = memory->total - memory->free);
+      memory->reserved = setting("STAND_IN_RESERVED_MB", 0) * kMib;
+      memory->used = memory->total - memory->free - memory->reserved);
 }
+const char* nvmlErrorString(nvmlReturn_t status) {
+  return status == NVML_ERROR_NOT_SUPPORTED ? "Not Supported" : "Unknown Error";
+}
+nvmlReturn_t nvmlSystemGetNVMLVersion(char* text, unsigned size) {
+  ANSWER(nvmlReturn_t, std::snprintf(text, size, "13.580.65.06"));
+}
+nvmlReturn_t nvmlDeviceGetVbiosVersion(
+    nvmlDevice_t, char* text, unsigned size) {
+  ANSWER(nvmlReturn_t, std::snprintf(text, size, "92.00.19.00.10"));
+}
+nvmlReturn_t nvmlDeviceGetClockInfo(
+    nvmlDevice_t, nvmlClockType_t clock, unsigned* mhz) {
+  ANSWER(nvmlReturn_t, *mhz = 200 + clock);
+}
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(
+    nvmlDevice_t, nvmlClockType_t clock, unsigned* mhz) {
+  ANSWER(nvmlReturn_t, *mhz = 1400 + clock);
+}
+nvmlReturn_t nvmlDeviceGetTemperature(
+    nvmlDevice_t, nvmlTemperatureSensors_t, unsigned* degrees) {
+  ANSWER(nvmlReturn_t, *degrees = 41);
+}
+nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(
+    nvmlDevice_t, nvmlBAR1Memory_t* memory) {
+  ANSWER(
+      nvmlReturn_t, memory->bar1Total = 65536 * kMib;
+      memory->bar1Used = 3 * kMib);
+}
+nvmlReturn_t nvmlDeviceGetUtilizationRates(
+    nvmlDevice_t, nvmlUtilization_t* busy) {
+  ANSWER(nvmlReturn_t, busy->gpu = 7; busy->memory = 1);
+}
+nvmlReturn_t nvmlDeviceGetDisplayActive(
+    nvmlDevice_t, nvmlEnableState_t* state) {
+  ANSWER(nvmlReturn_t, *state = NVML_FEATURE_DISABLED);
+}
+nvmlReturn_t nvmlDeviceGetDriverModel_v2(
+    nvmlDevice_t, nvmlDriverModel_t* current, nvmlDriverModel_t* pending) {
+  ANSWER(nvmlReturn_t, *current = NVML_DRIVER_WDM; *pending = NVML_DRIVER_MCDM);
+}
+
+#define GAUGE(function, reading)                         \
+  nvmlReturn_t function(nvmlDevice_t, unsigned* value) { \
+    ANSWER(nvmlReturn_t, *value = (reading));            \
+  }
+// clang-format off
+GAUGE(nvmlDeviceGetNumGpuCores, 6912)
+GAUGE(nvmlDeviceGetMemoryBusWidth, 5120)
+GAUGE(nvmlDeviceGetCurrPcieLinkGeneration, 2)
+GAUGE(nvmlDeviceGetMaxPcieLinkGeneration, 4)
+GAUGE(nvmlDeviceGetCurrPcieLinkWidth, 8)
+GAUGE(nvmlDeviceGetMaxPcieLinkWidth, 16)
+GAUGE(nvmlDeviceGetPowerUsage, 52125)
+GAUGE(nvmlDeviceGetEnforcedPowerLimit, 400000)
+GAUGE(nvmlDeviceGetFanSpeed, 30)
+GAUGE(nvmlDeviceGetArchitecture,
+      setting("STAND_IN_ARCHITECTURE", NVML_DEVICE_ARCH_AMPERE))
+GAUGE(nvmlDeviceGetPcieSpeed, 5000)
+// clang-format on
