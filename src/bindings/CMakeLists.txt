@@ -1,4 +1,6 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+# From Python 3.12, the modules keep to the stable ABI.
+find_package(Python 3.10 REQUIRED
+  COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 if(NOT SKBUILD AND NOT nanobind_ROOT)
   execute_process(
     COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
@@ -6,22 +8,23 @@ if(NOT SKBUILD AND NOT nanobind_ROOT)
 endif()
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  caller.cpp cuda_arrays.cpp device_object.cpp generator_object.cpp lines.cpp module.cpp
-  origins.cpp redirect.cpp report.cpp route.cpp search.cpp tensor_object.cpp trace.cpp)
+nanobind_add_module(_core NOMINSIZE STABLE_ABI NB_SUPPRESS_WARNINGS
+  caller.cpp cpython.cpp cuda_arrays.cpp device_object.cpp frames.cpp generator_object.cpp
+  lines.cpp module.cpp origins.cpp redirect.cpp report.cpp route.cpp search.cpp tensor_object.cpp
+  trace.cpp)
 target_compile_options(_core PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(_core PRIVATE uncuda_redirect uncuda_report)
 install(TARGETS _core LIBRARY DESTINATION uncuda)
 
 file(GLOB probe_bindings CONFIGURE_DEPENDS probe/*.cpp)
-nanobind_add_module(_probe NOMINSIZE NB_SUPPRESS_WARNINGS ${probe_bindings})
+nanobind_add_module(_probe NOMINSIZE STABLE_ABI NB_SUPPRESS_WARNINGS ${probe_bindings})
 target_include_directories(_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_probe PRIVATE ${UNCUDA_WARNINGS} ${UNCUDA_UNOPTIMISED})
 target_link_libraries(_probe PRIVATE uncuda::probe)
 set_target_properties(_probe PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN}/lib)
 install(TARGETS _probe LIBRARY DESTINATION uncuda)
 
-nanobind_add_module(_kernels NB_SUPPRESS_WARNINGS kernels.cpp)
+nanobind_add_module(_kernels STABLE_ABI NB_SUPPRESS_WARNINGS kernels.cpp)
 target_compile_options(_kernels PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(_kernels PRIVATE uncuda_translator uncuda_triton)
 install(TARGETS _kernels LIBRARY DESTINATION uncuda)
@@ -31,7 +34,7 @@ if(WIN32)
 endif()
 
 file(GLOB task_bindings CONFIGURE_DEPENDS tasks/*.cpp)
-nanobind_add_module(_tasks NB_SUPPRESS_WARNINGS ${task_bindings})
+nanobind_add_module(_tasks STABLE_ABI NB_SUPPRESS_WARNINGS ${task_bindings})
 target_include_directories(_tasks PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_tasks PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(_tasks PRIVATE uncuda::tasks)

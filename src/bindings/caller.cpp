@@ -1,6 +1,5 @@
 #include "bindings/caller.h"
 
-#include <frameobject.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -13,6 +12,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "bindings/frames.h"
 #include "redirect/audience.h"
 
 namespace nb = nanobind;
@@ -96,29 +96,9 @@ AwareFunctions& aware_functions() {
 // Set while a compiler evaluates a query on behalf of the code that it traces.
 thread_local std::optional<bool> forced_view;
 
-PyFrameObject* as_frame(nb::handle frame) {
-  return reinterpret_cast<PyFrameObject*>(frame.ptr());
-}
-
-nb::object globals_of(nb::handle frame) {
-#if PY_VERSION_HEX >= 0x030B0000
-  return nb::steal(PyFrame_GetGlobals(as_frame(frame)));
-#else
-  return nb::borrow(as_frame(frame)->f_globals);
-#endif
-}
-
-std::string_view name_in(nb::handle globals) {
-  static PyObject* const key = PyUnicode_InternFromString("__name__");
-  std::string_view module;
-  PyObject* name = PyDict_GetItem(globals.ptr(), key);
-  return name != nullptr && nb::try_cast(nb::handle(name), module) ? module
-                                                                   : "";
-}
-
 View view_of(
     nb::handle code, nb::handle globals, Question question, auto line) {
-  const auto rule = audience().rule_for(name_in(globals));
+  const auto rule = audience().rule_for(module_named_in(globals));
   return rule ? *rule
               : aware_functions().view_of(code, globals, question, line);
 }
@@ -139,19 +119,6 @@ void show_cuda(
 
 }  // namespace
 
-nb::object current_frame() {
-  return nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
-}
-
-nb::object frame_before(nb::handle frame) {
-  return nb::steal(
-      reinterpret_cast<PyObject*>(PyFrame_GetBack(as_frame(frame))));
-}
-
-std::string_view module_of(nb::handle frame) {
-  return name_in(globals_of(frame));
-}
-
 bool cuda_is_reported() {
   return audience().default_view() == View::kCuda;
 }
@@ -169,10 +136,9 @@ bool caller_sees_cuda(int skipped_frames, Question question) {
     if (depth++ < skipped_frames) {
       continue;
     }
-    const nb::object code = nb::steal(
-        reinterpret_cast<PyObject*>(PyFrame_GetCode(as_frame(frame))));
-    const auto line = [&] { return PyFrame_GetLineNumber(as_frame(frame)); };
-    if (const View view = view_of(code, globals_of(frame), question, line);
+    const auto line = [&] { return line_of(frame); };
+    if (const View view =
+            view_of(code_of(frame), globals_of(frame), question, line);
         view != View::kCallers) {
       return view == View::kCuda;
     }

@@ -4,16 +4,8 @@
 #include <nanobind/nanobind.h>
 
 #include <cstdint>
-#include <string_view>
 
 namespace uncuda::bindings {
-
-// Both are null past the outermost frame.
-nanobind::object current_frame();
-nanobind::object frame_before(nanobind::handle frame);
-
-// Empty if the frame's globals have no name. Valid while the frame runs.
-std::string_view module_of(nanobind::handle frame);
 
 // A function that knows the real device is told the truth about what a device
 // is, but still that CUDA is there.

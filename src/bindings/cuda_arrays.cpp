@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "bindings/cpython.h"
 #include "bindings/guarded.h"
 
 namespace nb = nanobind;
@@ -14,10 +15,6 @@ namespace {
 struct Maker {
   nb::handle function;
   PyCFunction original = nullptr;
-
-  PyMethodDef& definition() const {
-    return *reinterpret_cast<PyCFunctionObject*>(function.ptr())->m_ml;
-  }
 };
 
 std::array<Maker, 3> makers;
@@ -26,19 +23,16 @@ nb::handle interface_name;
 nb::handle from_array;
 
 bool is_cuda_array(PyObject* data) {
-  const bool is_usual =
-      PyList_CheckExact(data) || PyFloat_CheckExact(data) ||
-      PyLong_CheckExact(data) ||
-      PyObject_TypeCheck(
-          data, reinterpret_cast<PyTypeObject*>(class_of_tensors.ptr()));
+  const bool is_usual = PyList_CheckExact(data) || PyFloat_CheckExact(data) ||
+                        PyLong_CheckExact(data) ||
+                        PyObject_TypeCheck(data, as_type(class_of_tensors));
   return !is_usual && nb::hasattr(data, interface_name);
 }
 
 template <std::size_t kAt>
 PyObject* make_tensor(PyObject* self, PyObject* args, PyObject* kwargs) {
   const Maker& maker = makers[kAt];
-  if (PyTuple_GET_SIZE(args) == 0 ||
-      !is_cuda_array(PyTuple_GET_ITEM(args, 0))) {
+  if (PyTuple_Size(args) == 0 || !is_cuda_array(PyTuple_GetItem(args, 0))) {
     const auto original = reinterpret_cast<PyCFunctionWithKeywords>(
         reinterpret_cast<void (*)()>(maker.original));
     return original(self, args, kwargs);
@@ -52,7 +46,8 @@ PyObject* make_tensor(PyObject* self, PyObject* args, PyObject* kwargs) {
 void restore_makers() {
   for (Maker& maker : makers) {
     if (maker.original != nullptr) {
-      maker.definition().ml_meth = std::exchange(maker.original, nullptr);
+      definition_of(maker.function).ml_meth =
+          std::exchange(maker.original, nullptr);
     }
   }
 }
@@ -71,10 +66,10 @@ void divert_makers(
     maker.function = nb::object(functions[at]).release();
     // Anything else is another library's wrapper, and is left alone.
     if (PyCFunction_Check(maker.function.ptr()) &&
-        (maker.definition().ml_flags & ~METH_STATIC) ==
+        (PyCFunction_GetFlags(maker.function.ptr()) & ~METH_STATIC) ==
             (METH_VARARGS | METH_KEYWORDS)) {
       maker.original = std::exchange(
-          maker.definition().ml_meth,
+          definition_of(maker.function).ml_meth,
           reinterpret_cast<PyCFunction>(
               reinterpret_cast<void (*)()>(kReplacements.at(at))));
     }

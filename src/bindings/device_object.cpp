@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "bindings/caller.h"
+#include "bindings/cpython.h"
 #include "bindings/guarded.h"
 
 namespace nb = nanobind;
@@ -44,8 +45,8 @@ struct {
   newfunc construct;
   reprfunc repr;
   reprfunc str;
-  nb::handle type;
-  nb::handle index;
+  Getter type;
+  Getter index;
   nb::handle reduce;
 } original;
 
@@ -53,11 +54,6 @@ std::optional<DeviceIndex> shown_index(PyObject* self) {
   const auto index = cuda_index_of(self);
   const bool is_shown = index && caller_sees_cuda(0, Question::kDeviceName);
   return is_shown ? index : std::nullopt;
-}
-
-PyObject* read(nb::handle descriptor, PyObject* self) {
-  return Py_TYPE(descriptor.ptr())
-      ->tp_descr_get(descriptor.ptr(), self, nullptr);
 }
 
 // `as_cuda` gets the index that is shown. Both give a new reference.
@@ -72,7 +68,7 @@ PyObject* by_view(PyObject* self, AsCuda as_cuda, AsItIs as_it_is) {
 PyObject* get_type(PyObject* self, void* /*closure*/) {
   return by_view(
       self, [](DeviceIndex) { return PyUnicode_InternFromString("cuda"); },
-      [](PyObject* device) { return read(original.type, device); });
+      [](PyObject* device) { return original.type(device).release().ptr(); });
 }
 
 PyObject* get_index(PyObject* self, void* /*closure*/) {
@@ -81,7 +77,7 @@ PyObject* get_index(PyObject* self, void* /*closure*/) {
       [](DeviceIndex index) {
         return index == kNoIndex ? Py_NewRef(Py_None) : PyLong_FromLong(index);
       },
-      [](PyObject* device) { return read(original.index, device); });
+      [](PyObject* device) { return original.index(device).release().ptr(); });
 }
 
 PyObject* str(PyObject* self) {
@@ -113,7 +109,7 @@ PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
       unwrap(self).spelling.kind == Spelling::Kind::kFromTensor &&
       !caller_sees_cuda();
   if (!index || maybe_host || !cuda_is_reported()) {
-    return PyObject_CallOneArg(original.reduce.ptr(), self);
+    return PyObject_CallFunctionObjArgs(original.reduce.ptr(), self, nullptr);
   }
   return *index == kNoIndex
              ? Py_BuildValue("O(s)", Py_TYPE(self), "cuda")
@@ -121,8 +117,8 @@ PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
 }
 
 nb::handle first_argument(PyObject* args, PyObject* kwargs) {
-  if (PyTuple_GET_SIZE(args) > 0) {
-    return PyTuple_GET_ITEM(args, 0);
+  if (PyTuple_Size(args) > 0) {
+    return PyTuple_GetItem(args, 0);
   }
   if (kwargs == nullptr) {
     return {};
@@ -154,7 +150,7 @@ PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
     const nb::handle first = first_argument(args, kwargs);
     const bool is_ordinal = first.is_valid() &&
                             PyLong_CheckExact(first.ptr()) &&
-                            PyTuple_GET_SIZE(args) == 1 && kwargs == nullptr;
+                            PyTuple_Size(args) == 1 && kwargs == nullptr;
     nb::object made = nb::steal(original.construct(
         type, is_ordinal ? nb::make_tuple("cuda", first).ptr() : args, kwargs));
     if (!made.is_valid() || Py_TYPE(made.ptr()) != type || !first.is_valid()) {
@@ -178,47 +174,48 @@ PyGetSetDef type_getter{"type", get_type, nullptr, nullptr, nullptr};
 PyGetSetDef index_getter{"index", get_index, nullptr, nullptr, nullptr};
 PyMethodDef reduce_method{"__reduce__", reduce, METH_NOARGS, nullptr};
 
-void set_members(
-    PyTypeObject* type, nb::handle type_member, nb::handle index_member,
-    nb::handle reduce_member) {
-  const auto members = nb::borrow<nb::dict>(type->tp_dict);
-  members["type"] = type_member;
-  members["index"] = index_member;
-  members["__reduce__"] = reduce_member;
-  PyType_Modified(type);
+bool is_patched(nb::handle type) {
+  return slot_of<newfunc>(type, Py_tp_new) == construct;
 }
 
-void patch(const nb::type_object& device_class) {
-  auto* type = reinterpret_cast<PyTypeObject*>(device_class.ptr());
-  if (type->tp_basicsize != sizeof(DeviceObject)) {
+void patch(const nb::type_object& type) {
+  if (nb::cast<std::size_t>(type.attr("__basicsize__")) !=
+      sizeof(DeviceObject)) {
     throw std::runtime_error("torch.device has an unknown layout");
   }
   if (original.construct == nullptr) {
-    const auto members = nb::borrow<nb::dict>(type->tp_dict);
-    const auto keep = [&](const char* name) {
-      return nb::object(members[name]).release();
-    };
-    original = {type->tp_new, type->tp_repr, type->tp_str,
-                keep("type"), keep("index"), keep("__reduce__")};
+    original = {
+        slot_of<newfunc>(type, Py_tp_new),
+        slot_of<reprfunc>(type, Py_tp_repr),
+        slot_of<reprfunc>(type, Py_tp_str),
+        Getter(type, "type"),
+        Getter(type, "index"),
+        nb::getattr(type, "__reduce__").release()};
   }
-  set_members(
-      type, nb::steal(PyDescr_NewGetSet(type, &type_getter)),
-      nb::steal(PyDescr_NewGetSet(type, &index_getter)),
-      nb::steal(PyDescr_NewMethod(type, &reduce_method)));
-  type->tp_new = construct;
-  type->tp_repr = repr;
-  type->tp_str = str;
+  // First, so that a patch that fails halfway is restored.
+  set_slot(type, Py_tp_new, construct);
+  set_slot(type, Py_tp_repr, repr);
+  set_slot(type, Py_tp_str, str);
+  set_member(
+      type, "type", nb::steal(PyDescr_NewGetSet(as_type(type), &type_getter)));
+  set_member(
+      type, "index",
+      nb::steal(PyDescr_NewGetSet(as_type(type), &index_getter)));
+  set_member(
+      type, "__reduce__",
+      nb::steal(PyDescr_NewMethod(as_type(type), &reduce_method)));
 }
 
-void restore(const nb::type_object& device_class) {
-  auto* type = reinterpret_cast<PyTypeObject*>(device_class.ptr());
-  if (type->tp_new != construct) {
+void restore(const nb::type_object& type) {
+  if (!is_patched(type)) {
     return;
   }
-  set_members(type, original.type, original.index, original.reduce);
-  type->tp_new = original.construct;
-  type->tp_repr = original.repr;
-  type->tp_str = original.str;
+  set_slot(type, Py_tp_new, original.construct);
+  set_slot(type, Py_tp_repr, original.repr);
+  set_slot(type, Py_tp_str, original.str);
+  set_member(type, "type", original.type.descriptor());
+  set_member(type, "index", original.index.descriptor());
+  set_member(type, "__reduce__", original.reduce);
 }
 
 }  // namespace
@@ -248,8 +245,8 @@ std::optional<DeviceIndex> cuda_index_of(PyObject* object) {
 
 void bind_device_object(nb::module_& module) {
   module.def("cuda_index_of", [](nb::handle device) {
-    const bool is_device = Py_TYPE(device.ptr())->tp_new == construct;
-    return is_device ? cuda_index_of(device.ptr()) : std::nullopt;
+    return is_patched(device.type()) ? cuda_index_of(device.ptr())
+                                     : std::nullopt;
   });
   module.def("patch_device_class", patch);
   module.def("restore_device_class", restore);

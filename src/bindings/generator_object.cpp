@@ -1,5 +1,6 @@
 #include "bindings/generator_object.h"
 
+#include "bindings/cpython.h"
 #include "bindings/guarded.h"
 
 namespace nb = nanobind;
@@ -16,9 +17,9 @@ PyObject* construct_generator(
   return guarded([&] {
     const Py_ssize_t named = kwargs != nullptr ? PyDict_Size(kwargs) : 0;
     PyObject* device = nullptr;
-    if (PyTuple_GET_SIZE(args) + named == 1) {
+    if (PyTuple_Size(args) + named == 1) {
       device = named == 1 ? PyDict_GetItemString(kwargs, "device")
-                          : PyTuple_GET_ITEM(args, 0);
+                          : PyTuple_GetItem(args, 0);
     }
     if (device == nullptr || device == Py_None) {
       return nb::steal(original_construct(type, args, kwargs));
@@ -29,10 +30,6 @@ PyObject* construct_generator(
   });
 }
 
-newfunc& constructor_of(const nb::type_object& generator) {
-  return reinterpret_cast<PyTypeObject*>(generator.ptr())->tp_new;
-}
-
 }  // namespace
 
 void bind_generator_object(nb::module_& module) {
@@ -40,14 +37,14 @@ void bind_generator_object(nb::module_& module) {
       "patch_generator_class",
       [](const nb::type_object& generator, const nb::type_object& device) {
         if (original_construct == nullptr) {
-          original_construct = constructor_of(generator);
+          original_construct = slot_of<newfunc>(generator, Py_tp_new);
           class_of_devices = device.inc_ref();
         }
-        constructor_of(generator) = construct_generator;
+        set_slot(generator, Py_tp_new, construct_generator);
       });
   module.def("restore_generator_class", [](const nb::type_object& generator) {
-    if (constructor_of(generator) == construct_generator) {
-      constructor_of(generator) = original_construct;
+    if (slot_of<newfunc>(generator, Py_tp_new) == construct_generator) {
+      set_slot(generator, Py_tp_new, original_construct);
     }
   });
 }

@@ -3,6 +3,7 @@
 #include "bindings/caller.h"
 #include "bindings/cuda_arrays.h"
 #include "bindings/device_object.h"
+#include "bindings/frames.h"
 #include "bindings/generator_object.h"
 #include "bindings/lines.h"
 #include "bindings/redirect.h"
@@ -16,6 +17,7 @@
 NB_MODULE(_core, module) {
   // Routes live inside torch's functions, which outlive this module at exit.
   nanobind::set_leak_warnings(false);
+  uncuda::bindings::prepare_frames();
   uncuda::bindings::bind_caller(module);
   uncuda::bindings::bind_cuda_arrays(module);
   uncuda::bindings::bind_device_object(module);

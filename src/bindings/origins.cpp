@@ -1,19 +1,16 @@
 #include "bindings/origins.h"
 
-#include <fnmatch.h>
-#include <frameobject.h>
-
 #include <algorithm>
-
-#include "bindings/caller.h"
+#include <string_view>
 
 namespace nb = nanobind;
 
 namespace uncuda::bindings {
 namespace {
 
-std::string in_bytes(PyObject* text) {
-  const auto encoded = nb::steal<nb::bytes>(PyUnicode_EncodeFSDefault(text));
+std::string in_bytes(const nb::object& text) {
+  const auto encoded =
+      nb::steal<nb::bytes>(PyUnicode_EncodeFSDefault(text.ptr()));
   if (!encoded.is_valid()) {
     PyErr_Clear();
     return "";
@@ -21,24 +18,28 @@ std::string in_bytes(PyObject* text) {
   return encoded.c_str();
 }
 
-std::string file_of(PyObject* code) {
-  return in_bytes(reinterpret_cast<PyCodeObject*>(code)->co_filename);
+std::string file_of(nb::handle code) {
+  return in_bytes(code.attr("co_filename"));
 }
 
-bool fits_pattern(const std::string& pattern, const std::string& text) {
-  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
-}
-
-// Null on that thread itself. It is the oldest, and so the last of the list.
-nb::object frame_of_main_thread() {
-  PyThreadState* thread = PyThreadState_Get();
-  if (PyThreadState_Next(thread) == nullptr) {
-    return {};
+bool fits_pattern(std::string_view pattern, std::string_view text) {
+  while (!pattern.empty() && pattern[0] != '*') {
+    const bool is_quoted = pattern.size() > 2 && pattern[0] == '[';
+    if (!text.starts_with(pattern[is_quoted ? 1 : 0])) {
+      return false;
+    }
+    pattern.remove_prefix(is_quoted ? 3 : 1);
+    text.remove_prefix(1);
   }
-  while (PyThreadState* older = PyThreadState_Next(thread)) {
-    thread = older;
+  if (pattern.empty()) {
+    return text.empty();
   }
-  return nb::steal(reinterpret_cast<PyObject*>(PyThreadState_GetFrame(thread)));
+  for (std::size_t skipped = 0; skipped <= text.size(); ++skipped) {
+    if (fits_pattern(pattern.substr(1), text.substr(skipped))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -51,15 +52,13 @@ Origins::Origins(OriginRules rules, NameSite name_site)
 }
 
 const Origins::Function& Origins::function_of(nb::handle frame) {
-  PyCodeObject* raw =
-      PyFrame_GetCode(reinterpret_cast<PyFrameObject*>(frame.ptr()));
-  const nb::object code = nb::steal(reinterpret_cast<PyObject*>(raw));
+  const nb::object code = code_of(frame);
   if (const auto known = functions_.find(code.ptr());
       known != functions_.end()) {
     return known->second;
   }
-  const std::string module(module_of(frame));
-  const std::string file = file_of(code.ptr());
+  const std::string module(module_named_in(globals_of(frame)));
+  const std::string file = file_of(code);
   Function function{code, Author::kUser, std::nullopt};
   const bool is_generated = file.starts_with('<') && module != "__main__";
   if (is_generated || blamed_.view_of(module) != redirect::View::kCuda) {
@@ -69,7 +68,7 @@ const Origins::Function& Origins::function_of(nb::handle frame) {
              })) {
     function.author = Author::kLibrary;
   }
-  const std::string name = module + ':' + in_bytes(raw->co_name);
+  const std::string name = module + ':' + in_bytes(code.attr("co_name"));
   for (const auto& [pattern, role] : rules_.roles) {
     if (fits_pattern(pattern, name)) {
       function.role = role;
@@ -90,9 +89,7 @@ void Origins::follow(nb::object frame, Trail& trail) {
     Line& line = function.author == Author::kUser ? trail.user : trail.library;
     if (function.author != Author::kMachinery && line.first == nullptr &&
         trail.user.first == nullptr) {
-      line = {
-          function.code.ptr(),
-          PyFrame_GetLineNumber(reinterpret_cast<PyFrameObject*>(frame.ptr()))};
+      line = {function.code.ptr(), line_of(frame)};
     }
   }
 }
@@ -105,7 +102,7 @@ sim::Origin Origins::current() {
   follow(current_frame(), trail);
   // A library's worker, such as one that loads weights, serves the main thread.
   if (trail.user.first == nullptr) {
-    follow(frame_of_main_thread(), trail);
+    follow(main_thread_.frame(), trail);
   }
   if (collects) {
     PyGC_Enable();

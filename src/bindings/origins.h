@@ -1,5 +1,5 @@
 // Reads from the Python stack which lines ask for memory, and what for. Needs
-// the GIL, and runs no Python code.
+// the GIL, and once made runs no Python code but audit hooks.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "bindings/frames.h"
 #include "redirect/audience.h"
 #include "sim/memory_observer.h"
 
@@ -23,12 +24,13 @@ inline bool is_pythons_thread() {
   return Py_IsInitialized() != 0 && PyGILState_GetThisThreadState() != nullptr;
 }
 
+// In a pattern, `*` is any text, and `[c]` is the character c.
 struct OriginRules {
   // Modules that are never blamed for memory.
   std::vector<std::string> machinery;
-  // Shell patterns for the files that are not the user's own.
+  // Patterns for the files that are not the user's own.
   std::vector<std::string> libraries;
-  // Shell patterns for "module:function", of which the first that matches
+  // Patterns for "module:function", of which the first that matches
   // counts. The innermost function that has a role gives it to the memory.
   std::vector<std::pair<std::string, sim::Role>> roles;
 };
@@ -63,6 +65,7 @@ class Origins {
 
   OriginRules rules_;
   NameSite name_site_;
+  MainThread main_thread_;
   // Modules with the truth are machinery.
   redirect::Audience blamed_{redirect::View::kCuda};
   std::unordered_map<PyObject*, Function> functions_;

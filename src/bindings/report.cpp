@@ -4,10 +4,13 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <mutex>
+#include <utility>
 
+#include "bindings/cpython.h"
 #include "bindings/origins.h"
 #include "report/ledger.h"
 
@@ -120,9 +123,7 @@ void reaches_leaf(sim::BlockId block) {
   const Informants& informants = recording->informants;
   const nb::object leaf =
       nb::getattr(informants.current_node(), "variable", nb::none());
-  if (PyObject_TypeCheck(
-          leaf.ptr(),
-          reinterpret_cast<PyTypeObject*>(informants.parameter_class.ptr()))) {
+  if (PyObject_TypeCheck(leaf.ptr(), as_type(informants.parameter_class))) {
     relabel(block, Role::kGradients);
   }
 }
@@ -164,8 +165,7 @@ nb::list instances_of(const std::vector<nb::type_object>& classes) {
   const nb::list all(nb::module_::import_("gc").attr("get_objects")());
   for (const nb::handle object : all) {
     if (std::ranges::any_of(classes, [&](const nb::type_object& type) {
-          return PyObject_TypeCheck(
-              object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()));
+          return PyObject_TypeCheck(object.ptr(), as_type(type));
         })) {
       found.append(object);
     }

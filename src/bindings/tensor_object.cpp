@@ -1,6 +1,7 @@
 #include "bindings/tensor_object.h"
 
 #include "bindings/caller.h"
+#include "bindings/cpython.h"
 #include "bindings/device_object.h"
 #include "bindings/guarded.h"
 
@@ -9,7 +10,7 @@ namespace nb = nanobind;
 namespace uncuda::bindings {
 namespace {
 
-nb::handle original_is_cuda;
+Getter original_is_cuda;
 nb::handle device_class;
 
 PyObject* get_is_cuda(PyObject* self, void* /*closure*/) {
@@ -21,9 +22,7 @@ PyObject* get_is_cuda(PyObject* self, void* /*closure*/) {
         return nb::bool_(true);
       }
     }
-    PyObject* descriptor = original_is_cuda.ptr();
-    return nb::steal(
-        Py_TYPE(descriptor)->tp_descr_get(descriptor, self, nullptr));
+    return original_is_cuda(self);
   });
 }
 
@@ -31,12 +30,11 @@ PyGetSetDef is_cuda_getter{"is_cuda", get_is_cuda, nullptr, nullptr, nullptr};
 
 nb::object make_is_cuda(
     const nb::type_object& tensor_base, const nb::type_object& device) {
-  if (!original_is_cuda.is_valid()) {
-    original_is_cuda = nb::getattr(tensor_base, "is_cuda").release();
+  if (!device_class.is_valid()) {
+    original_is_cuda = Getter(tensor_base, "is_cuda");
     device_class = device.inc_ref();
   }
-  return nb::steal(PyDescr_NewGetSet(
-      reinterpret_cast<PyTypeObject*>(tensor_base.ptr()), &is_cuda_getter));
+  return nb::steal(PyDescr_NewGetSet(as_type(tensor_base), &is_cuda_getter));
 }
 
 }  // namespace

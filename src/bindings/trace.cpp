@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include "bindings/cpython.h"
 #include "redirect/translation.h"
 
 namespace nb = nanobind;
@@ -13,7 +14,7 @@ nb::handle tracer;
 
 void trace_device(redirect::Device asked) {
   // TorchScript translates without the GIL, and waiting for it could deadlock.
-  if (PyGILState_Check() == 0) {
+  if (!holds_gil()) {
     return;
   }
   const bool indexed = asked.index != redirect::kNoIndex;

@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "bindings/cpython.h"
+
 namespace uncuda::bindings {
 namespace {
 
@@ -17,10 +19,18 @@ constexpr const char* kGeneratorRefusal =
     "a task or orchestration function cannot be or return a generator, because "
     "nothing would iterate over it; use a plain def with a for loop";
 
+// `known` keeps the class. A guarded static could deadlock with the GIL.
+bool is_a(nb::handle object, const char* name_in_types, nb::handle& known) {
+  if (!known.is_valid()) {
+    known = nb::getattr(nb::module_::import_("types"), name_in_types).release();
+  }
+  return object.type().is(known);
+}
+
 }  // namespace
 
 void without_gil(const std::function<void()>& wait) {
-  if (PyGILState_Check() == 0) {
+  if (!holds_gil()) {
     wait();
     return;
   }
@@ -66,15 +76,18 @@ void refuse_lazy_function(nb::handle function) {
 }
 
 void refuse_lazy_result(nb::handle result) {
-  if (PyCoro_CheckExact(result.ptr())) {
+  static nb::handle coroutine;
+  static nb::handle async_generator;
+  static nb::handle generator;
+  if (is_a(result, "CoroutineType", coroutine)) {
     // Or Python would add a warning that it was never awaited.
     result.attr("close")();
     throw nb::type_error(kAsyncRefusal);
   }
-  if (PyAsyncGen_CheckExact(result.ptr())) {
+  if (is_a(result, "AsyncGeneratorType", async_generator)) {
     throw nb::type_error(kAsyncRefusal);
   }
-  if (PyGen_CheckExact(result.ptr())) {
+  if (is_a(result, "GeneratorType", generator)) {
     throw nb::type_error(kGeneratorRefusal);
   }
 }
