@@ -69,6 +69,8 @@ def _examined() -> dict[str, Any]:
     from . import _probe
 
     summary = _probe.examine_mpi(installed.context(), installed.time_limit())
+    if reason := summary.get("unexamined"):
+        warnings.warn(f"These are the answers for no MPI: {reason}.", stacklevel=4)
     for finding in summary["findings"]:
         if finding["code"] == "mpi-bad-override":
             raise ValidationError(finding["message"])

@@ -20,7 +20,7 @@ file(GLOB probe_bindings CONFIGURE_DEPENDS probe/*.cpp)
 nanobind_add_module(_probe NOMINSIZE STABLE_ABI NB_SUPPRESS_WARNINGS ${probe_bindings})
 target_include_directories(_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(_probe PRIVATE ${UNCUDA_WARNINGS} ${UNCUDA_UNOPTIMISED})
-target_link_libraries(_probe PRIVATE uncuda::probe)
+target_link_libraries(_probe PRIVATE uncuda_probe_internals)
 set_target_properties(_probe PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN}/lib)
 install(TARGETS _probe LIBRARY DESTINATION uncuda)
 

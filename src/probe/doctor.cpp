@@ -1,10 +1,7 @@
 #include "probe/doctor.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <fstream>
 
 #include "probe/cards/cards.h"
@@ -14,32 +11,33 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kLevels{"note", "warning", "error"};
 
-bool mentions(std::string text, std::initializer_list<const char*> words) {
-  std::ranges::transform(
-      text, text.begin(), [](unsigned char c) { return std::tolower(c); });
-  return std::ranges::any_of(words, [&](const char* word) {
-    return text.find(word) != std::string::npos;
-  });
-}
-
 Json describe_runtime(const Context& context) {
-  utsname system{};
-  uname(&system);
-  const std::string release = system.release;
-  std::string groups;
-  std::getline(std::ifstream("/proc/1/cgroup"), groups, '\0');
-  std::error_code ignored;
+  const platform::Release release = platform::release();
   return {
-      {"os_name", system.sysname},
-      {"os_version", system.version},
-      {"platform", system.sysname + ("-" + release) + "-" + system.machine},
+      {"os_name", release.name},
+      {"os_version", release.version},
+      {"platform", release.summary},
       {"python_version", at(context, "python/version")},
       {"python_executable", at(context, "python/executable")},
-      {"is_wsl", mentions(release + system.version, {"microsoft"}) ||
-                     mentions(release, {"wsl"})},
-      {"is_container",
-       std::filesystem::exists("/.dockerenv", ignored) ||
-           mentions(groups, {"docker", "containerd", "kubepods"})}};
+      {"is_wsl", release.is_wsl},
+      {"is_container", release.is_container}};
+}
+
+// torch's version.py does not say whether it has mps. If it has, its library
+// names Apple's framework for that, in its header.
+Context with_mps(Context context) {
+  const std::string folder = text_at(context, "packages/torch/folder");
+  if (folder.empty()) {
+    return context;
+  }
+  std::string header(1 << 14, '\0');
+  std::ifstream(
+      platform::to_path(folder + "/lib/libtorch_cpu.dylib"), std::ios::binary)
+      .read(header.data(), std::ssize(header));
+  if (header.find("MetalPerformanceShaders") != std::string::npos) {
+    context["packages"]["torch"]["mps"] = true;
+  }
+  return context;
 }
 
 // From its files and the probes; torch itself is never loaded.
@@ -60,6 +58,12 @@ Json describe_torch(const Context& context, const Json& devices) {
       {"hip_version", at(torch, "hip")},
       {"xpu_version", at(torch, "xpu")},
       {"cuda_available", count > 0},
+      {"mps_available", is_true(torch, "mps") &&
+                            std::ranges::any_of(
+                                devices,
+                                [](const Json& device) {
+                                  return !at(device, "indices/metal").is_null();
+                                })},
       {"device_count", count}};
 }
 
@@ -88,11 +92,10 @@ void diagnose_process(
   const std::string outcome = text_at(probe, "process/outcome");
   const std::string said = first_words(text_at(probe, "process/output"));
   if (outcome != "finished") {
-    const char* fix = "Reinstall that library, and the driver that it needs.";
+    std::string fix = "Reinstall that library, and the driver that it needs.";
     if (outcome == "timed_out") {
-      fix =
-          "Look for driver errors in `dmesg`. On a machine that is only slow, "
-          "raise UNCUDA_PROBE_TIMEOUT.";
+      fix = "Look for driver errors in " + platform::driver_log() +
+            ". On a machine that is only slow, raise UNCUDA_PROBE_TIMEOUT.";
     } else if (outcome == "not_started") {
       fix = "Reinstall uncuda.";
     }
@@ -115,7 +118,8 @@ void diagnose_process(
          "library-broken",
          text_at(*broken, "path") +
              " does not load: " + text_at(*broken, "error"),
-         "Reinstall it, or put what it needs on LD_LIBRARY_PATH."});
+         "Reinstall it, or put what it needs on " +
+             platform::library_path_variable() + "."});
   }
 }
 
@@ -146,7 +150,7 @@ Json collect_fingerprint(
   const Json devices = devices::merge(probes);
   Json fingerprint = {
       {"runtime", describe_runtime(context)},
-      {"torch", describe_torch(context, devices)},
+      {"torch", describe_torch(with_mps(context), devices)},
       {"devices", devices},
       {"nvml", library_section(at(probes, "nvml"))},
       {"cuda_runtime", library_section(at(probes, "cuda_runtime"))}};
@@ -168,13 +172,14 @@ Json run_doctor(
   for (const auto& [name, probe] : probes.items()) {
     diagnose_process(name, probe, findings);
   }
-  devices::diagnose(context, probes, devices, findings);
-  cublas::diagnose(probes, devices, findings);
+  devices::diagnose(with_mps(context), probes, devices, findings);
+  cublas::diagnose(context, probes, devices, findings);
   if (asked.with_mpi) {
     mpi::diagnose(fingerprint["mpi"], devices, findings);
   }
   const Json installed =
-      asked.full ? installation::examine(context, devices, findings) : Json();
+      asked.full ? installation::examine(context, devices, runner, findings)
+                 : Json();
 
   Json card = cards::create(fingerprint);
   if (asked.allocation) {

@@ -1,13 +1,14 @@
 // A vendor's shared library, opened at run time.
 #pragma once
 
-#include <dlfcn.h>
-
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
+
+#include "probe/platform/system.h"
 
 namespace uncuda::probe {
 
@@ -24,7 +25,8 @@ class Library {
   // The first of the names or paths that loads. Failures go to `attempts`.
   static std::optional<Library> open(
       std::span<const std::string> candidates,
-      std::vector<LoadAttempt>& attempts, int scope = RTLD_LOCAL);
+      std::vector<LoadAttempt>& attempts,
+      platform::Scope scope = platform::Scope::kLocal);
 
   // The file that the loader chose.
   const std::string& path() const {
@@ -34,7 +36,7 @@ class Library {
   // Null if the library lacks it.
   template <typename Function>
   Function* find(const char* symbol) const {
-    return reinterpret_cast<Function*>(dlsym(handle_, symbol));
+    return reinterpret_cast<Function*>(platform::find_symbol(handle_, symbol));
   }
 
   template <typename Function>
@@ -46,7 +48,8 @@ class Library {
   }
 
  private:
-  Library(void* handle, const std::string& name);
+  Library(void* handle, std::string path)
+      : handle_(handle), path_(std::move(path)) {}
 
   void* handle_;
   std::string path_;

@@ -41,13 +41,17 @@ namespace cublas {
 std::vector<Job> jobs(const Context& context);
 // {cublas, cublaslt}, as a card's `stack` holds them.
 Json summarize(const Json& probes);
-void diagnose(const Json& probes, const Json& devices, Findings& findings);
+void diagnose(
+    const Context& context, const Json& probes, const Json& devices,
+    Findings& findings);
 // A card's `compute_check`.
 Json compute_check(
     const Context& context, const Runner& runner, Findings& findings);
 }  // namespace cublas
 
 namespace mpi {
+// Empty on Linux.
+std::optional<std::string> why_unexamined();
 std::vector<Job> jobs(const Context& context);
 // A card's `mpi`.
 Json summarize(const Json& probes);
@@ -56,7 +60,9 @@ void diagnose(const Json& summary, const Json& devices, Findings& findings);
 
 // `doctor --full`: what is installed, beyond the devices.
 namespace installation {
-Json examine(const Context& context, const Json& devices, Findings& findings);
+Json examine(
+    const Context& context, const Json& devices, const Runner& runner,
+    Findings& findings);
 }  // namespace installation
 
 }  // namespace uncuda::probe

@@ -3,12 +3,11 @@
 
 #include <chrono>
 #include <functional>
-#include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "probe/json.h"
+#include "probe/platform/system.h"
 
 namespace uncuda::probe {
 
@@ -17,14 +16,20 @@ struct Job {
   std::string name;
   // The registered name of the probe, then its arguments.
   std::vector<std::string> command;
-  // Changes to the environment; no value removes the variable.
-  std::map<std::string, std::optional<std::string>> environment = {};
+  platform::VariableChanges environment = {};
 };
 
+// `uncuda-doctor`, where it is installed beside the library that holds this.
+std::string installed_program();
+
 struct Runner {
-  std::chrono::duration<double> time_limit{20};
+  static constexpr std::chrono::duration<double> kDefaultLimit{20};
+
+  std::chrono::duration<double> time_limit = kDefaultLimit;
   // Called while waiting. It may throw, which ends the probes.
   std::function<void()> check_interruption = {};
+  // What each probe's process runs.
+  std::string program = installed_program();
 
   // For each job, what its probe reported, however far it got, and `process`:
   // {outcome, detail, output}. The outcome is "finished", "crashed", "exited",

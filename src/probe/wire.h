@@ -6,7 +6,8 @@
 
 namespace uncuda::probe {
 
-inline constexpr int kReportDescriptor = 3;
+// The first argument of a probe's process, before the probe's name.
+inline constexpr const char* kChildOption = "--as-probe";
 // Set by the last message of a probe that ran to its end.
 inline constexpr const char* kFinishedKey = "finished";
 

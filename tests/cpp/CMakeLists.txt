@@ -20,10 +20,10 @@ if(UNCUDA_SANITIZE STREQUAL thread)
   list(FILTER tests EXCLUDE REGEX "/(lowering|mpi|translator|triton)_tests")
 else()
   # Of the doctor, only the part that these tests run.
-  set(mpi_sources json library mpi/awareness mpi/identity mpi/locate mpi/mpi mpi/ranks)
+  set(mpi_sources json mpi/awareness mpi/identity mpi/locate mpi/mpi mpi/ranks)
   list(TRANSFORM mpi_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/probe/\\0.cpp")
   list(APPEND tests ${mpi_sources})
-  list(APPEND libraries uncuda_translator uncuda_triton uncuda_lowering)
+  list(APPEND libraries uncuda_translator uncuda_triton uncuda_lowering uncuda_probe_system)
   find_library(LLVM_LIBRARY NAMES LLVM-19 LLVM REQUIRED)
   # Its names clash with the engine's.
   set_source_files_properties(lowering_tests.cpp PROPERTIES

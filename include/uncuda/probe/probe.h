@@ -9,6 +9,12 @@
 #include <string>
 #include <vector>
 
+#ifdef UNCUDA_PROBE_EXPORTS
+#define UNCUDA_PROBE_API __declspec(dllexport)
+#else
+#define UNCUDA_PROBE_API
+#endif
+
 namespace uncuda::probe {
 
 struct Device {
@@ -47,6 +53,6 @@ struct Survey {
   std::string json;
 };
 
-Survey survey(const Options& options = {});
+UNCUDA_PROBE_API Survey survey(const Options& options = {});
 
 }  // namespace uncuda::probe

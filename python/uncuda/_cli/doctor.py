@@ -34,8 +34,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from uncuda import _probe
     from uncuda._doctor import api, printing
 
+    if arguments.cluster and (reason := _probe.why_mpi_is_unexamined()):
+        raise ValidationError(f"--cluster needs MPI, and {reason}")
     wants_card = arguments.output is not None
     if arguments.write_card is not None:
         wants_card = arguments.write_card

@@ -47,7 +47,7 @@ def execute(arguments: argparse.Namespace) -> int:
         risk = api.checked(_probe.fit, report, card)
     except ValidationError as error:
         raise ValidationError(f"cannot rate {arguments.report}: {error}") from None
-    lines = [printing.plain(f"{risk['gpu'] or 'no accelerator'}: risk {printing.risk_line(risk)}")]
+    lines = [printing.plain(f"{risk['gpu'] or 'no accelerator'}: risk {_probe.risk_line(risk)}")]
     used, present = risk["devices_used"], risk["devices_present"]
     if present is not None and used > present:
         lines.append(f"The program used {used} GPU(s), and the machine has {present}.")

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -85,7 +86,7 @@ def report(result: dict[str, Any], as_json: bool) -> int:
 
     Only rank 0 prints or fails: a launcher kills the job at the first failure, report and all.
     """
-    own = {"host": os.uname().nodename, **result}
+    own = {"host": platform.node(), **result}
     with _stdout_to_stderr():
         try:
             cluster = _probe.compare_ranks(own, _TIME_LIMITS_TO_WAIT * installed.time_limit())

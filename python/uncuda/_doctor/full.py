@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
-from . import kernel, torch_import, variables
+from . import torch_import, variables
 
 
 def add_checks(result: dict[str, Any]) -> None:
@@ -24,7 +25,11 @@ def add_checks(result: dict[str, Any]) -> None:
     add("settings", "installation-settings", variables.problems(), "uncuda's variables are valid")
     if result["torch"]["available"]:
         add("torch import", "torch-broken", torch_import.problems(), "`import torch` works")
-    record("clang", "installation-clang", *kernel.examine())
+    # On Windows, the check of the compiler has said that CUDA kernels need Linux.
+    if sys.platform != "win32":
+        from . import kernel
+
+        record("clang", "installation-clang", *kernel.examine())
     levels = ("error", "warning", "note")
     findings += result["findings"]
     result["findings"] = sorted(findings, key=lambda finding: levels.index(finding["level"]))

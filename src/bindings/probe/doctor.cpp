@@ -1,10 +1,13 @@
 #include "probe/doctor.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings/probe/parts.h"
 #include "probe/cards/cards.h"
+#include "probe/printing.h"
 
 namespace nb = nanobind;
 
@@ -49,6 +52,13 @@ void bind_doctor(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("collect_fingerprint", collect_fingerprint);
   module.def("run_doctor", run_doctor, any, any, any, any, any, any, any);
+  module.def("table", probe::table);
+  module.def("risk_line", [](handle risk) {
+    return probe::risk_line(from_python(risk));
+  });
+  module.def("render", [](handle result, bool verbose) {
+    return probe::render(from_python(result), verbose);
+  });
   module.def("create_card", over_json<cards::create, handle>);
   module.def("validate_card", over_json<cards::validate, handle>, any);
   module.def(

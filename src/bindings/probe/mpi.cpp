@@ -1,3 +1,5 @@
+#include <nanobind/stl/optional.h>
+
 #include "bindings/probe/parts.h"
 #include "probe/mpi/awareness.h"
 #include "probe/mpi/gather.h"
@@ -43,6 +45,7 @@ Json compare_ranks(const Json& own, const probe::Runner& runner) {
 }  // namespace
 
 void bind_mpi(nb::module_& module) {
+  module.def("why_mpi_is_unexamined", probe::mpi::why_unexamined);
   module.def("examine_mpi", [](nb::handle context, double time_limit_s) {
     return without_gil([&, known = from_python(context)] {
       return examine(known, interruptible_runner(time_limit_s));

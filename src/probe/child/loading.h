@@ -9,7 +9,7 @@ namespace uncuda::probe::child {
 // Sets `found`, `library_path` and `attempts` under `report`.
 inline std::optional<Library> open_and_report(
     std::span<const std::string> candidates, const Report& report = result(),
-    int scope = RTLD_LOCAL) {
+    platform::Scope scope = platform::Scope::kLocal) {
   std::vector<LoadAttempt> attempts;
   auto library = Library::open(candidates, attempts, scope);
   report["found"].set(library.has_value());

@@ -1,4 +1,4 @@
-// The probes that `uncuda-probe NAME [ARGUMENTS...]` can run.
+// The probes that `uncuda-doctor --as-probe NAME [ARGUMENTS...]` can run.
 #pragma once
 
 #include <map>
@@ -23,5 +23,9 @@ struct Registration {
     registry().emplace(name, probe);
   }
 };
+
+// Runs the probe that the first word names, and ends the process. Returns only
+// if there is no such probe, or no doctor to report to.
+void run(Arguments words);
 
 }  // namespace uncuda::probe::child

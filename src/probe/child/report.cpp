@@ -1,13 +1,10 @@
 #include "probe/child/report.h"
 
-#include <unistd.h>
-
 #include <array>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
 
-#include "probe/wire.h"
+#include "probe/platform/system.h"
 
 namespace uncuda::probe::child {
 
@@ -35,13 +32,7 @@ void Report::send(char kind, std::string_view value) const {
   std::string message = pointer_ + '\0' + kind;
   message += value.substr(0, value.find('\0'));
   message += '\0';
-  for (std::string_view rest = message; !rest.empty();) {
-    const auto written = write(kReportDescriptor, rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) {
-      _exit(1);
-    }
-    rest.remove_prefix(written < 0 ? 0 : written);
-  }
+  platform::send_report(message);
 }
 
 }  // namespace uncuda::probe::child

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "probe/parts.h"
+#include "probe/platform/vendors.h"
 
 namespace uncuda::probe::cublas {
 namespace {
@@ -82,6 +83,9 @@ Json judge(const Json& probe) {
 }  // namespace
 
 std::vector<Job> jobs(const Context& context) {
+  if (!platform::has_probe("cublas")) {
+    return {};
+  }
   return {job("cublas", context)};
 }
 
@@ -93,7 +97,9 @@ Json summarize(const Json& probes) {
 }
 
 // These are warnings, since a program may bring a cuBLAS of its own.
-void diagnose(const Json& probes, const Json& devices, Findings& findings) {
+void diagnose(
+    const Context& context, const Json& probes, const Json& devices,
+    Findings& findings) {
   const Json summary = summarize(probes);
   const Json& blas = at(summary, "cublas");
   const Json& lt = at(summary, "cublaslt");
@@ -106,8 +112,8 @@ void diagnose(const Json& probes, const Json& devices, Findings& findings) {
          "cuBLAS " + blas_version + " at " + text_at(blas, "library_path") +
              " is bound to cuBLASLt " + lt_version + " at " +
              text_at(lt, "library_path") + ".",
-         "Take both from one release: correct LD_LIBRARY_PATH, or reinstall "
-         "cuBLAS."});
+         "Take both from one release: correct " +
+             platform::library_path_variable() + ", or reinstall cuBLAS."});
   }
 
   const bool has_gpu = std::ranges::any_of(devices, [](const Json& device) {
@@ -117,10 +123,18 @@ void diagnose(const Json& probes, const Json& devices, Findings& findings) {
     return;
   }
   if (!is_true(blas, "found")) {
+    // Most get it with torch, which only Python can find.
+    const bool has_python = !at(context, "python").is_null();
     findings.push_back(
-        {Level::kWarning, "cublas-missing", text_at(blas, "error") + ".",
-         "Install a CUDA build of torch, which brings it, or set CUDA_HOME to "
-         "a CUDA toolkit."});
+        {has_python ? Level::kWarning : Level::kNote, "cublas-missing",
+         text_at(blas, "error") + ".",
+         std::string(
+             has_python ? ""
+                        : "`uncuda doctor` also looks in Python's packages. If "
+                          "it finds none: ") +
+             "Install a CUDA build of torch, which brings it, or set CUDA_HOME "
+             "to "
+             "a CUDA toolkit."});
   }
   diagnose_library("cuBLAS", blas, findings);
   diagnose_library("cuBLASLt", lt, findings);

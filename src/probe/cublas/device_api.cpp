@@ -1,12 +1,14 @@
 #include "probe/cublas/device.h"
 
+#include "probe/platform/vendors.h"
+
 namespace uncuda::probe::cublas {
 namespace {
 
 Library start_driver() {
-  const std::string name = "libcuda.so.1";
   std::vector<LoadAttempt> attempts;
-  const auto driver = Library::open({&name, 1}, attempts);
+  const auto driver =
+      Library::open(platform::library_files("cuda_driver"), attempts);
   if (!driver) {
     if (attempts.front().is_broken) {
       throw std::runtime_error(attempts.front().error);

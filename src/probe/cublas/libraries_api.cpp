@@ -1,55 +1,14 @@
 #include "probe/cublas/libraries.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 
 #include "probe/cublas/calls.h"
+#include "probe/platform/vendors.h"
 
 namespace uncuda::probe::cublas {
 namespace {
 
-constexpr std::array kSuffixes = {".so", ".so.13", ".so.12", ".so.11"};
-
-bool exists(const std::string& path) {
-  return access(path.c_str(), F_OK) == 0;
-}
-
-std::vector<std::string> toolkits() {
-  std::vector<std::string> roots;
-  for (const char* variable : {"CUDA_PATH", "CUDA_HOME"}) {
-    const char* root = std::getenv(variable);
-    if (root != nullptr && *root != '\0') {
-      roots.emplace_back(root);
-    }
-  }
-  if (roots.empty()) {
-    roots.emplace_back("/usr/local/cuda");
-  }
-  return roots;
-}
-
-// What to put before a library's name, in order. Nothing asks the loader.
-std::vector<std::string> prefixes(std::span<const std::string> site_packages) {
-  std::vector<std::string> found;
-  const auto add = [&](const std::string& folder) {
-    if (exists(folder) && std::ranges::count(found, folder) == 0) {
-      found.push_back(folder);
-    }
-  };
-  for (const std::string& root : toolkits()) {
-    add(root + "/lib64/");
-    add(root + "/lib/");
-  }
-  found.emplace_back();
-  for (const std::string& root : site_packages) {
-    add(root + "/nvidia/cu13/lib/");
-    add(root + "/nvidia/cublas/lib/");
-    add(root + "/torch/lib/");
-  }
-  return found;
-}
+using platform::CublasFiles;
 
 std::optional<Library> open(
     const std::string& name, std::vector<LoadAttempt>& attempts) {
@@ -58,35 +17,35 @@ std::optional<Library> open(
 
 // A second cuBLAS would be bound to the first one's cuBLASLt.
 std::optional<Library> loaded_blas() {
-  for (const char* suffix : kSuffixes) {
-    const std::string name = std::string("libcublas") + suffix;
-    if (dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) {
+  for (const CublasFiles& files : platform::cublas_files()) {
+    if (platform::is_loaded(files.blas)) {
       std::vector<LoadAttempt> ignored;
-      return open(name, ignored);
+      return open(files.blas, ignored);
     }
   }
   return std::nullopt;
 }
 
 std::optional<Library> open_blas(
-    const std::string& prefix, const char* suffix,
+    const std::string& prefix, const CublasFiles& files,
     std::vector<LoadAttempt>& attempts) {
-  const std::string path = prefix + "libcublas" + suffix;
-  if (prefix.empty() || !exists(path)) {
+  const std::string path = prefix + files.blas;
+  if (prefix.empty() || !platform::is_present(path)) {
     return open(path, attempts);
   }
   // Loading its neighbour first keeps the loader from choosing another.
-  const std::string neighbour = prefix + "libcublasLt" + suffix;
-  void* lt = dlopen(neighbour.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (lt == nullptr) {
+  const std::string neighbour = prefix + files.lt;
+  const auto lt = platform::load_library(neighbour, platform::Scope::kLocal);
+  if (lt.handle == nullptr) {
     // A folder may have the unversioned link for only one of the two.
-    const bool is_broken = exists(neighbour) || !path.ends_with(".so");
-    attempts.push_back({path, dlerror(), is_broken});
+    const bool is_broken =
+        platform::is_present(neighbour) || !path.ends_with(".so");
+    attempts.push_back({path, lt.error, is_broken});
     return std::nullopt;
   }
   auto blas = open(path, attempts);
   if (!blas) {
-    dlclose(lt);
+    platform::unload_library(lt.handle);
   }
   return blas;
 }
@@ -94,18 +53,15 @@ std::optional<Library> open_blas(
 std::optional<Library> lt_used_by(
     const Library& blas, std::vector<LoadAttempt>& attempts) {
   const void* symbol = blas.find<void>(abi::cublasLtCreate.name);
-  Dl_info owner{};
-  if (symbol == nullptr || dladdr(symbol, &owner) == 0) {
-    return std::nullopt;
-  }
-  return open(owner.dli_fname, attempts);
+  const std::string owner = symbol == nullptr ? "" : platform::file_at(symbol);
+  return owner.empty() ? std::nullopt : open(owner, attempts);
 }
 
 std::optional<Library> first(
     const std::vector<std::string>& places, const auto& try_to_open) {
   for (const std::string& prefix : places) {
-    for (const char* suffix : kSuffixes) {
-      if (auto library = try_to_open(prefix, suffix)) {
+    for (const CublasFiles& files : platform::cublas_files()) {
+      if (auto library = try_to_open(prefix, files)) {
         return library;
       }
     }
@@ -131,23 +87,24 @@ const Library& Libraries::require(Kind kind) const {
 }
 
 Libraries find_libraries(std::span<const std::string> site_packages) {
-  auto places = prefixes(site_packages);
+  auto places = platform::cublas_folders(site_packages);
   Libraries found;
   found.blas = loaded_blas();
   if (!found.blas) {
-    found.blas = first(places, [&](const auto& prefix, const char* suffix) {
-      return open_blas(prefix, suffix, found.attempts);
-    });
+    found.blas =
+        first(places, [&](const auto& prefix, const CublasFiles& files) {
+          return open_blas(prefix, files, found.attempts);
+        });
   }
   if (found.blas) {
     found.lt = lt_used_by(*found.blas, found.attempts);
     // One that is bound to no cuBLASLt goes with its neighbour.
     const std::string& path = found.blas->path();
-    places = {path.substr(0, path.rfind('/') + 1)};
+    places = {path.substr(0, path.find_last_of("/\\") + 1)};
   }
   if (!found.lt) {
-    found.lt = first(places, [&](const auto& prefix, const char* suffix) {
-      return open(prefix + "libcublasLt" + suffix, found.attempts);
+    found.lt = first(places, [&](const auto& prefix, const CublasFiles& files) {
+      return open(prefix + files.lt, found.attempts);
     });
   }
   return found;

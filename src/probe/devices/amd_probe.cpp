@@ -4,16 +4,8 @@
 namespace uncuda::probe::devices {
 namespace {
 
-Names in_rocm(const Names& names) {
-  return candidates(names, "ROCM_PATH", "lib", {"/opt/rocm/lib"});
-}
-
-const Names kHipNames = {
-    "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-    "libamdhip64.so"};
-
 void probe_hip(Arguments) {
-  const auto api = Api::open(in_rocm(kHipNames));
+  const auto api = Api::open(library_files("hip"));
   if (!api) {
     return;
   }
@@ -49,8 +41,9 @@ void probe_hip(Arguments) {
 }
 
 void probe_smi(Arguments) {
-  const auto api = Api::open(in_rocm(
-      {"librocm_smi64.so.1", "librocm_smi64.so.7", "librocm_smi64.so"}));
+  const auto api = Api::open(candidates(
+      {"librocm_smi64.so.1", "librocm_smi64.so.7", "librocm_smi64.so"},
+      "ROCM_PATH", "lib", {"/opt/rocm/lib/"}));
   if (!api) {
     return;
   }
@@ -89,7 +82,7 @@ const Registration kSmi("rocm_smi", probe_smi);
 }  // namespace
 
 void allocate_with_hip(const AllocationPlan& plan) {
-  const Api api = open_to_allocate(in_rocm(kHipNames));
+  const Api api = open_to_allocate(library_files("hip"));
   api.require(hip::kInit, 0);
   api.require(hip::kSetDevice, plan.device);
   allocate_in_steps<void*>(

@@ -15,7 +15,7 @@ const Names kDcmiNames = {
 Names acl_names() {
   Names folders;
   for (const std::string_view usual : installation::cann::kUsualHomes) {
-    std::string folder = std::string(usual) + "/lib64";
+    std::string folder = std::string(usual) + "/lib64/";
     if (folder.starts_with('~')) {
       folder.replace(0, 1, variable("HOME"));
     }

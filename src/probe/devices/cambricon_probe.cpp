@@ -24,7 +24,7 @@ void describe(const Api& api, int handle, const Report& device) {
 
 void probe_cndev(Arguments) {
   const auto api = Api::open(candidates(
-      {"libcndev.so"}, "NEUWARE_HOME", "lib64", {"/usr/local/neuware/lib64"}));
+      {"libcndev.so"}, "NEUWARE_HOME", "lib64", {"/usr/local/neuware/lib64/"}));
   if (!api) {
     return;
   }

@@ -32,30 +32,6 @@ void Api::check(const char* function, int status) {
   throw std::runtime_error(std::string(function) + " returned " + number.data);
 }
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
-Names candidates(
-    const Names& names, const char* root_variable, const char* subfolder,
-    const Names& folders) {
-  Names paths;
-  const auto add = [&](const std::string& prefix) {
-    for (const std::string& name : names) {
-      paths.push_back(prefix + name);
-    }
-  };
-  if (const std::string root = variable(root_variable); !root.empty()) {
-    add(root + "/" + subfolder + "/");
-  }
-  add("");
-  for (const std::string& folder : folders) {
-    add(folder + "/");
-  }
-  return paths;
-}
-
 void report_count(std::int64_t count) {
   result()["device_count"].set(count);
   result()["usable"].set(count > 0);
@@ -63,8 +39,8 @@ void report_count(std::int64_t count) {
 
 void report_visibility(std::initializer_list<const char*> variables) {
   for (const char* name : variables) {
-    if (const char* value = std::getenv(name)) {
-      result()["hidden_by"].set(std::string(name) + "=" + value);
+    if (const auto value = platform::find_variable(name)) {
+      result()["hidden_by"].set(std::string(name) + "=" + *value);
       return;
     }
   }

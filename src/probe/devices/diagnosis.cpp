@@ -6,9 +6,17 @@
 #include "probe/devices/interfaces/level_zero.h"
 #include "probe/devices/interfaces/nvidia.h"
 #include "probe/parts.h"
+#include "probe/platform/vendors.h"
 
 namespace uncuda::probe::devices {
 namespace {
+
+// Neither these vendors' hardware nor their libraries exist on macOS.
+const bool kIsWindows = platform::this_system() == platform::System::kWindows;
+
+const char* advice(const char* on_linux, const char* on_windows) {
+  return kIsWindows ? on_windows : on_linux;
+}
 
 struct Vendor {
   std::string key;
@@ -26,21 +34,40 @@ struct Vendor {
 
 const Vendor kVendors[] = {
     {"nvidia", "NVIDIA", "cuda_driver", "Install NVIDIA's driver and reboot.",
-     "Install the driver's libcuda.so.1. Start a container with `--gpus all`.",
+     advice(
+         "Install the driver's libcuda.so.1. Start a container with `--gpus "
+         "all`.",
+         "Reinstall NVIDIA's driver, which brings nvcuda.dll."),
      "torch/cuda",
      "Install a CUDA build of torch, from pytorch.org/get-started."},
     {"amd", "AMD", "hip",
-     "Install the amdgpu driver, or load it with `modprobe amdgpu`.",
-     "Install ROCm's HIP runtime, or set ROCM_PATH to it. Start a container "
-     "with `--device /dev/kfd --device /dev/dri`.",
+     advice(
+         "Install the amdgpu driver, or load it with `modprobe amdgpu`.",
+         "Install AMD's graphics driver and reboot."),
+     advice(
+         "Install ROCm's HIP runtime, or set ROCM_PATH to it. Start a "
+         "container "
+         "with `--device /dev/kfd --device /dev/dri`.",
+         "Install AMD's current driver or its HIP SDK, or set HIP_PATH to "
+         "that."),
      "torch/hip",
-     "Install a ROCm build of torch, from pytorch.org/get-started.", true},
+     advice(
+         "Install a ROCm build of torch, from pytorch.org/get-started.",
+         "Install AMD's ROCm build of torch, if there is one for this GPU."),
+     true},
     {"intel", "Intel", "level_zero",
-     "Load the i915 or xe driver; a recent GPU may need a newer kernel.",
-     "Install Intel's compute runtime and the Level Zero loader. Start a "
-     "container with `--device /dev/dri`.",
+     advice(
+         "Load the i915 or xe driver; a recent GPU may need a newer kernel.",
+         "Install Intel's graphics driver and reboot."),
+     advice(
+         "Install Intel's compute runtime and the Level Zero loader. Start a "
+         "container with `--device /dev/dri`.",
+         "Install Intel's current graphics driver, which brings "
+         "ze_loader.dll."),
      "torch/xpu",
      "Install an XPU build of torch, from pytorch.org/get-started.", true},
+    {"apple", "Apple", "metal", "", "", "torch/mps",
+     "Install PyPI's torch for arm64, which has mps."},
     {"huawei", "Ascend", "ascendcl",
      "Install the Ascend driver and firmware, then check `npu-smi info`.",
      "Install the CANN toolkit and source its set_env.sh.", "torch_npu",
@@ -73,6 +100,7 @@ Hardware hardware_of(const Vendor& vendor, const Json& devices) {
       continue;
     }
     const std::string driver = text_at(device, "kernel_driver");
+    const std::string source = text_at(device, "source");
     std::string* group = &hardware.unreached;
     if (at(device, "indices").contains(vendor.job) ||
         (vendor.job.empty() && !driver.empty())) {
@@ -81,7 +109,7 @@ Hardware hardware_of(const Vendor& vendor, const Json& devices) {
       group = &hardware.passed_through;
     } else if (
         driver == "nouveau" ||
-        (driver.empty() && at(device, "source") == "sysfs")) {
+        (driver.empty() && (source == "sysfs" || source == "setupapi"))) {
       group = &hardware.without_driver;
     }
     const std::string address = text_at(device, "pci_address");
@@ -104,8 +132,8 @@ bool diagnose_nvidia_libraries(
     findings.push_back(
         {has_hardware ? Level::kError : Level::kNote, "stub-library",
          path + " is the toolkit's stub, which serves only for linking.",
-         "Take its folder off LD_LIBRARY_PATH, so that the driver's own "
-         "library loads."});
+         "Take its folder off " + platform::library_path_variable() +
+             ", so that the driver's own library loads."});
     return true;
   }
   const bool cuda_differs =
@@ -120,7 +148,8 @@ bool diagnose_nvidia_libraries(
              " and the loaded NVIDIA driver are of different versions (" +
              text_at(result, "error") + ").",
          "Reboot if the driver was just upgraded. Otherwise remove that copy "
-         "of the library, or take its folder off LD_LIBRARY_PATH."});
+         "of the library, or take its folder off " +
+             platform::library_path_variable() + "."});
   }
   return cuda_differs;
 }
@@ -196,8 +225,11 @@ Finding explain_unreached(
     return {
         std::max(level, Level::kWarning), "permission-denied",
         subject + "this user may not use it: " + denial + ".",
-        "Join the group that owns its files in /dev (`ls -l` shows it), and "
-        "log in again."};
+        advice(
+            "Join the group that owns its files in /dev (`ls -l` shows it), "
+            "and "
+            "log in again.",
+            "Ask an administrator for access to it.")};
   }
   if (const std::string setting = text_at(result, "hidden_by");
       !setting.empty()) {
@@ -225,8 +257,8 @@ Finding explain_unreached(
       level, "device-unusable",
       subject + text_at(result, "library_path") + " does not list it" +
           (error.empty() ? "" : ": " + error) + ".",
-      "Look for the driver's errors in `dmesg`, and check that this release of "
-      "the library supports the device."};
+      "Look for the driver's errors in " + platform::driver_log() +
+          ", and check that this release of the library supports the device."};
 }
 
 void diagnose_hardware(
@@ -288,12 +320,22 @@ void diagnose_torch(
   const bool serves_any = std::ranges::any_of(working, is_served);
   for (const Vendor* vendor : working) {
     if (is_served(vendor)) {
+      if (vendor->key == "apple") {
+        findings.push_back(
+            {Level::kNote, "mps-usable",
+             "torch " + text_at(torch, "version") +
+                 " has mps, so `uncuda run` can run CUDA programs on Apple's "
+                 "GPU."});
+      }
       continue;
     }
-    // Most Intel GPUs are integrated, and not why torch was installed.
-    const Level level = serves_any               ? Level::kNote
-                        : vendor->key == "intel" ? Level::kWarning
-                                                 : Level::kError;
+    // Most Intel GPUs are integrated, and not why torch was installed. On
+    // Windows the same goes for AMD's, whose every driver brings HIP.
+    const bool is_incidental =
+        kIsWindows ? vendor->may_be_display : vendor->key == "intel";
+    const Level level = serves_any      ? Level::kNote
+                        : is_incidental ? Level::kWarning
+                                        : Level::kError;
     const std::string unused =
         ", so torch cannot use the " + vendor->name + " hardware.";
     if (vendor->torch_support.starts_with("torch/")) {
@@ -316,10 +358,26 @@ void diagnose(
   std::vector<const Vendor*> working;
   for (const Vendor& vendor : kVendors) {
     const Hardware hardware = hardware_of(vendor, devices);
+    if (kIsWindows && !platform::has_probe(vendor.job)) {
+      if (hardware.is_present()) {
+        findings.push_back(
+            {Level::kNote, "needs-linux",
+             vendor.name +
+                 " hardware is present, but torch can use it only on Linux."});
+      }
+      continue;
+    }
     diagnose_hardware(vendor, hardware, probes, findings);
     if (!hardware.working.empty() && !vendor.torch_support.empty()) {
       working.push_back(&vendor);
     }
+  }
+  if (text_at(probes, "metal/process/outcome") == "finished" &&
+      !is_true(probes, "metal/usable")) {
+    findings.push_back(
+        {Level::kWarning, "metal-without-gpu",
+         "Metal lists no GPU, so torch's mps cannot be used.",
+         "In a virtual machine or a sandbox, give it access to the GPU."});
   }
   diagnose_cuda_versions(context, probes, findings);
   diagnose_torch(at(context, "packages"), working, findings);

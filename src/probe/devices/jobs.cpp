@@ -1,28 +1,24 @@
-#include <unistd.h>
-
 #include "probe/parts.h"
+#include "probe/platform/vendors.h"
 
 namespace uncuda::probe::devices {
 
 std::vector<Job> jobs(const Context& context) {
   Job runtime{"cuda_runtime", {"cuda_runtime"}};
-  for (const Json& packages : at(context, "python/site_packages")) {
-    for (const char* wheel : {"/nvidia/cu13/lib", "/nvidia/cuda_runtime/lib"}) {
-      const std::string folder = packages.get<std::string>() + wheel;
-      if (access(folder.c_str(), F_OK) == 0) {
-        runtime.command.push_back(folder);
-      }
-    }
+  for (const Json& folder : at(context, "python/site_packages")) {
+    runtime.command.push_back(folder.get<std::string>());
   }
   std::vector<Job> all;
   for (const char* name :
-       {"sysfs", "cpu", "cuda_driver", "nvml", "hip", "rocm_smi", "ascendcl",
-        "dcmi", "cndev", "opencl"}) {
+       {"sysfs", "setupapi", "cpu", "cuda_driver", "nvml", "hip", "rocm_smi",
+        "ascendcl", "dcmi", "cndev", "metal", "opencl"}) {
     all.push_back({name, {name}});
   }
   all.push_back(runtime);
   // Free memory is a question for Level Zero's management interface.
   all.push_back({"level_zero", {"level_zero"}, {{"ZES_ENABLE_SYSMAN", "1"}}});
+  std::erase_if(
+      all, [](const Job& job) { return !platform::has_probe(job.name); });
   return all;
 }
 

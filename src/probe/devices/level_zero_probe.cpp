@@ -34,7 +34,7 @@ void describe_memory(const Api& api, Handle handle, const Report& device) {
 }
 
 void probe_level_zero(Arguments) {
-  const auto api = Api::open({"libze_loader.so.1"});
+  const auto api = Api::open(library_files("level_zero"));
   if (!api) {
     return;
   }

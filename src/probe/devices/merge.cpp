@@ -17,7 +17,8 @@ constexpr Source kSources[] = {
     {"nvml", false},    {"cuda_driver", true}, {"cuda_runtime", true},
     {"hip", true},      {"rocm_smi", false},   {"dcmi", false},
     {"ascendcl", true}, {"cndev", true},       {"level_zero", true},
-    {"cpu", true},      {"opencl", true},      {"sysfs", false}};
+    {"metal", true},    {"cpu", true},         {"opencl", true},
+    {"sysfs", false},   {"setupapi", false}};
 
 using Devices = std::vector<Json>;
 

@@ -6,10 +6,8 @@
 namespace uncuda::probe::devices {
 namespace {
 
-// WSL keeps the driver's libraries in a folder of its own.
-const Names kDriverNames = {"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"};
-const Names kNvmlNames = {
-    "libnvidia-ml.so.1", "/usr/lib/wsl/lib/libnvidia-ml.so.1"};
+const Names kDriverNames = library_files("cuda_driver");
+const Names kNvmlNames = library_files("nvml");
 
 void report_version(const std::string& key, int version) {
   if (version > 0) {
@@ -162,15 +160,8 @@ void report_runtime_memory(const Api& api) {
   result()["total_memory_mb"].set(total / kMib);
 }
 
-// The arguments are folders of pip's wheels.
-void probe_runtime(Arguments wheels) {
-  Names folders(wheels.begin(), wheels.end());
-  folders.emplace_back("/usr/local/cuda/lib64");
-  const auto api = Api::open(candidates(
-      {"libcudart.so.13", "libcudart.so.12", "libcudart.so.11.0",
-       "libcudart.so"},
-      variable("CUDA_PATH").empty() ? "CUDA_HOME" : "CUDA_PATH", "lib64",
-      folders));
+void probe_runtime(Arguments site_packages) {
+  const auto api = Api::open(library_files("cuda_runtime", site_packages));
   if (!api) {
     return;
   }

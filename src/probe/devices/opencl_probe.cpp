@@ -44,7 +44,7 @@ void describe(const Api& api, Handle handle, int index) {
 }
 
 void probe_opencl(Arguments) {
-  const auto api = Api::open({"libOpenCL.so.1"});
+  const auto api = Api::open(library_files("opencl"));
   if (!api) {
     return;
   }

@@ -4,11 +4,13 @@
 #include <array>
 #include <initializer_list>
 #include <type_traits>
+#include <utility>
 
 #include "probe/child/registry.h"
 #include "probe/child/report.h"
 #include "probe/devices/interfaces/symbol.h"
 #include "probe/library.h"
+#include "probe/platform/vendors.h"
 
 namespace uncuda::probe::devices {
 
@@ -16,7 +18,9 @@ using child::Arguments;
 using child::Registration;
 using child::Report;
 using child::result;
-using Names = std::vector<std::string>;
+using platform::candidates;
+using platform::library_files;
+using platform::variable;
 
 constexpr std::uint64_t kMib = 1 << 20;
 
@@ -84,15 +88,6 @@ struct Text {
   static constexpr int kCapacity = 256;
   char data[kCapacity + 1] = {};
 };
-
-// Empty if it is not set.
-std::string variable(const char* name);
-
-// Each name in the `subfolder` of `root_variable`, if set; then on the loader's
-// path; then in each of `folders`.
-Names candidates(
-    const Names& names, const char* root_variable, const char* subfolder,
-    const Names& folders);
 
 // Reports `device_count`, and `usable` if there is any.
 void report_count(std::int64_t count);

@@ -1,12 +1,11 @@
 #include "probe/errors/codes.h"
 
-#include <strings.h>
-
 #include <charconv>
 #include <map>
 #include <optional>
 
 #include "probe/errors/scanner.h"
+#include "probe/text.h"
 
 namespace uncuda::probe::errors {
 namespace {
@@ -85,9 +84,9 @@ const Code* find_message(const Table& table, std::string_view text) {
       continue;
     }
     const std::size_t size = code.message.size();
-    if (size > longest && size <= text.size() &&
-        // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
-        strncasecmp(code.message.data(), text.data(), size) == 0) {
+    if (size > longest && std::ranges::equal(
+                              code.message, text.substr(0, size), {},
+                              lowered_letter, lowered_letter)) {
       best = &code;
       longest = size;
     }

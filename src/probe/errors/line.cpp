@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
+
+#include "probe/platform/system.h"
 
 namespace uncuda::probe::errors {
 namespace {
@@ -136,9 +137,7 @@ bool is_word_character(char character) {
 
 std::size_t find_text(
     std::string_view text, std::string_view wanted, std::size_t from) {
-  const auto* found = static_cast<const char*>(memmem(
-      text.data() + from, text.size() - from, wanted.data(), wanted.size()));
-  return found == nullptr ? kNowhere : found - text.data();
+  return platform::find_bytes(text, wanted, from);
 }
 
 std::vector<Mention> mentions_in(std::string_view line) {

@@ -1,14 +1,17 @@
 #include "probe/installation/cann.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <fstream>
 
-#include "probe/installation/host.h"
+#include "probe/platform/system.h"
 
 namespace uncuda::probe::installation::cann {
 namespace {
+
+using platform::is_folder;
+using platform::Path;
+using platform::to_path;
+using platform::variable;
 
 constexpr const char* kHomeVariable = "ASCEND_HOME_PATH";
 
@@ -34,7 +37,7 @@ std::string version_line_of(const Path& file) {
   std::ifstream stream(file);
   text.resize(stream.read(text.data(), std::ssize(text)).gcount());
   for (const std::string& line : split(text, "\r\n")) {
-    if (strncasecmp(line.c_str(), kKey.data(), kKey.size()) == 0) {
+    if (lowered(line).starts_with(kKey)) {
       return trimmed(line.substr(kKey.size()));
     }
   }
@@ -43,13 +46,15 @@ std::string version_line_of(const Path& file) {
 
 }  // namespace
 
-std::optional<Path> find_home() {
-  if (const Path named = variable(kHomeVariable); !named.empty()) {
+std::optional<std::string> find_home() {
+  if (const std::string named = variable(kHomeVariable); !named.empty()) {
     return is_folder(named) ? std::optional(named) : std::nullopt;
   }
   for (const std::string_view usual : kUsualHomes) {
-    Path home =
-        usual.starts_with('~') ? home_folder() / usual.substr(2) : Path(usual);
+    std::string home(usual);
+    if (home.starts_with('~')) {
+      home.replace(0, 1, platform::home_folder());
+    }
     if (is_folder(home)) {
       return home;
     }
@@ -69,12 +74,12 @@ std::string why_not_found() {
   return name + " is not set, and none of " + homes + " exists";
 }
 
-std::string version_in(const Path& home) {
-  std::vector<Path> folders = sorted_entries(home);
-  folders.insert(folders.begin(), home);
+std::string version_in(const std::string& home) {
+  std::vector<Path> folders = sorted_entries(to_path(home));
+  folders.insert(folders.begin(), to_path(home));
   for (const Path& folder : folders) {
     for (const Path& file : sorted_entries(folder)) {
-      const std::string name = file.filename();
+      const std::string name = platform::to_utf8(file.filename());
       if (name.starts_with("ascend_") && name.ends_with("_install.info")) {
         if (std::string version = version_line_of(file); !version.empty()) {
           return version;
@@ -85,9 +90,9 @@ std::string version_in(const Path& home) {
   return "";
 }
 
-std::string driver_version(const std::optional<Path>& home) {
+std::string driver_version(const std::optional<std::string>& home) {
   // The driver sits beside the toolkit when both were given another prefix.
-  for (Path above = home.value_or(""); above.has_relative_path();
+  for (Path above = to_path(home.value_or("")); above.has_relative_path();
        above = above.parent_path()) {
     if (std::string version = version_line_of(above / "driver/version.info");
         !version.empty()) {

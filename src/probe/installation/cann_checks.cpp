@@ -2,7 +2,6 @@
 
 #include "probe/installation/cann.h"
 #include "probe/installation/checks.h"
-#include "probe/installation/host.h"
 
 namespace uncuda::probe::installation {
 namespace {
@@ -12,56 +11,54 @@ constexpr const char* kReinstall =
     "Install the whole CANN toolkit, and source its set_env.sh.";
 
 // CANN keeps a file at the top of its tree, or in a component's folder.
-std::optional<Path> find_in_tree(const Path& home, const Path& file) {
+std::optional<std::string> find_in_tree(
+    const std::string& home, const std::string& file) {
   for (const char* component :
-       {"", "aarch64-linux", "x86_64-linux", "compiler", "tools", "runtime",
-        "hccl"}) {
-    if (is_present(home / component / file)) {
-      return home / component / file;
+       {"/", "/aarch64-linux/", "/x86_64-linux/", "/compiler/", "/tools/",
+        "/runtime/", "/hccl/"}) {
+    if (std::string path = (home + component).append(file); is_present(path)) {
+      return path;
     }
   }
   return std::nullopt;
 }
 
 Check check_library(
-    const Path& home, const std::string& name, Status if_absent,
+    const std::string& home, const std::string& name, Status if_absent,
     const std::string& purpose) {
   const std::string file = name + ".so";
   const auto in_tree = find_in_tree(home, "lib64/" + file);
   if (!in_tree) {
     return {
         name, if_absent,
-        file + ", which " + purpose + " needs, is not in " + home.string(),
-        kReinstall};
+        file + ", which " + purpose + " needs, is not in " + home, kReinstall};
   }
   for (const std::string& folder : split(variable("LD_LIBRARY_PATH"), ":")) {
-    const Path first = Path(folder) / file;
+    const std::string first = platform::to_utf8(to_path(folder) / file);
     std::error_code ignored;
-    if (std::filesystem::equivalent(first, *in_tree, ignored)) {
+    if (std::filesystem::equivalent(
+            to_path(first), to_path(*in_tree), ignored)) {
       return {name, Status::kOk, first};
     }
     if (is_present(first)) {
       return {
           name, Status::kWarning,
-          first.string() + " will be loaded in place of " + in_tree->string(),
+          first + " will be loaded in place of " + *in_tree,
           "Keep one CANN on LD_LIBRARY_PATH: source its set_env.sh in a new "
           "shell."};
     }
   }
   return {
-      name, Status::kWarning, in_tree->string() + " is not on LD_LIBRARY_PATH",
-      kSetUp};
+      name, Status::kWarning, *in_tree + " is not on LD_LIBRARY_PATH", kSetUp};
 }
 
-Check check_ccec(const Path& home) {
+Check check_ccec(const std::string& home) {
   if (const auto program = find_program("ccec")) {
     return {"ccec", Status::kOk, *program};
   }
   for (const char* file : {"bin/ccec", "ccec_compiler/bin/ccec"}) {
     if (const auto program = find_in_tree(home, file)) {
-      return {
-          "ccec", Status::kWarning, program->string() + " is not on PATH",
-          kSetUp};
+      return {"ccec", Status::kWarning, *program + " is not on PATH", kSetUp};
     }
   }
   return {
@@ -70,7 +67,7 @@ Check check_ccec(const Path& home) {
       kReinstall};
 }
 
-Check check_driver(const std::optional<Path>& home, bool has_npu) {
+Check check_driver(const std::optional<std::string>& home, bool has_npu) {
   if (const std::string version = cann::driver_version(home);
       !version.empty()) {
     return {"Ascend driver", Status::kOk, version};
@@ -95,13 +92,14 @@ Check check_program(
 
 }  // namespace
 
-void check_cann(const std::optional<Path>& home, bool has_npu, Checks& checks) {
+void check_cann(
+    const std::optional<std::string>& home, bool has_npu, Checks& checks) {
   if (home) {
     const std::string version = cann::version_in(*home);
     checks.push_back(version.empty()
-        ? Check{"CANN", Status::kWarning, "no ascend_*_install.info in " + home->string() + " gives CANN's version",
+        ? Check{"CANN", Status::kWarning, "no ascend_*_install.info in " + *home + " gives CANN's version",
                 "Point ASCEND_HOME_PATH at the toolkit itself, as its set_env.sh does."}
-        : Check{"CANN", Status::kOk, version + " in " + home->string()});
+        : Check{"CANN", Status::kOk, version + " in " + *home});
     checks.push_back(check_library(
         *home, "libascendcl", Status::kError, "every NPU program"));
     checks.push_back(check_library(

@@ -1,14 +1,20 @@
 // The checks of `doctor --full`.
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "probe/runner.h"
+
 namespace uncuda::probe::installation {
+
+using platform::find_program;
+using platform::is_folder;
+using platform::is_present;
+using platform::to_path;
+using platform::variable;
 
 enum class Status { kOk, kWarning, kError, kSkipped };
 
@@ -30,20 +36,16 @@ struct Versions {
 };
 
 void check_cann(
-    const std::optional<std::filesystem::path>& home, bool has_npu,
-    Checks& checks);
+    const std::optional<std::string>& home, bool has_npu, Checks& checks);
 void check_versions(const Versions& versions, Checks& checks);
 
 // Those that are set, from a fixed list that holds no secrets.
 std::map<std::string, std::string> relevant_variables();
 void check_variables(Checks& checks);
 
-// Keep these two in step with python/uncuda/_build/cache.py.
-std::filesystem::path cache_folder();
-Check check_cache(const std::filesystem::path& folder);
-
-// Counted where the folder would be made, if it does not exist yet.
-std::optional<std::uintmax_t> free_mib(const std::filesystem::path& folder);
-Check check_disk_space(const std::filesystem::path& folder);
+// For the code that uncuda compiles as a program runs. The first returns the
+// compiler's command, and the second `{folder, free_mb}`.
+Names check_compiler(const Runner& runner, Checks& checks);
+Json check_cache(Checks& checks);
 
 }  // namespace uncuda::probe::installation

@@ -1,68 +1,11 @@
-#include <wordexp.h>
-
 #include <algorithm>
 
 #include "probe/installation/cann.h"
 #include "probe/installation/checks.h"
-#include "probe/installation/host.h"
 #include "probe/parts.h"
 
 namespace uncuda::probe::installation {
 namespace {
-
-// As python/uncuda/_build/toolchain.py chooses it. Empty if there is none.
-std::vector<std::string> find_compiler() {
-  const std::string named = variable("CXX");
-  if (named.empty()) {
-    for (const char* name : {"c++", "g++", "clang++"}) {
-      if (find_program(name)) {
-        return {name};
-      }
-    }
-    return {};
-  }
-  wordexp_t words{};
-  if (wordexp(named.c_str(), &words, WRDE_NOCMD) != 0) {
-    return {};
-  }
-  std::vector<std::string> command(
-      words.we_wordv, words.we_wordv + words.we_wordc);
-  wordfree(&words);
-  if (!command.empty() && !find_program(command[0])) {
-    command.clear();
-  }
-  return command;
-}
-
-Check check_compiler(std::vector<std::string> command) {
-  const std::string topic = "C++ compiler";
-  const std::string fix =
-      "Install g++ 11 or later, or name one in CXX; the virtual GPU needs it.";
-  if (command.empty()) {
-    const std::string named = variable("CXX");
-    return {
-        topic, Status::kWarning,
-        "no C++ compiler was found (looked for " +
-            (named.empty() ? "c++, g++ and clang++" : "CXX=" + named) + ")",
-        fix};
-  }
-  const std::string name = command[0];
-  command.insert(command.begin(), "compiler");
-  const Json results = Runner().run({{"compiler", command}});
-  const Json& result = at(results, "compiler");
-  if (!is_true(result, "runs")) {
-    return {
-        topic, Status::kWarning, "the C++ compiler " + name + " does not run",
-        fix};
-  }
-  const auto lines = split(text_at(result, "process/output"), "\r\n");
-  const std::string version = lines.empty() ? name : lines[0];
-  return is_true(result, "has_cxx20")
-             ? Check{topic, Status::kOk, version}
-             : Check{
-                   topic, Status::kWarning, version + " cannot compile C++20",
-                   fix};
-}
 
 const char* name_of(Status status) {
   constexpr const char* kNames[] = {"ok", "warning", "error", "skipped"};
@@ -75,10 +18,7 @@ std::string finding_code(const std::string& topic) {
   for (const std::string& word : split(topic, " +_")) {
     code += "-" + word;
   }
-  std::ranges::transform(code, code.begin(), [](unsigned char letter) {
-    return std::tolower(letter);
-  });
-  return code;
+  return lowered(code);
 }
 
 Json or_null(const std::string& text) {
@@ -87,7 +27,9 @@ Json or_null(const std::string& text) {
 
 }  // namespace
 
-Json examine(const Context& context, const Json& devices, Findings& findings) {
+Json examine(
+    const Context& context, const Json& devices, const Runner& runner,
+    Findings& findings) {
   const auto home = cann::find_home();
   const Versions versions{
       text_at(context, "python/version"),
@@ -109,12 +51,9 @@ Json examine(const Context& context, const Json& devices, Findings& findings) {
     checks.push_back(
         {"Ascend", Status::kSkipped, "neither an NPU nor torch_npu was found"});
   }
-  const std::vector<std::string> compiler = find_compiler();
-  const Path cache = cache_folder();
-  checks.push_back(check_compiler(compiler));
+  const Names compiler = check_compiler(runner, checks);
   check_variables(checks);
-  checks.push_back(check_cache(cache));
-  checks.push_back(check_disk_space(cache));
+  const Json cache = check_cache(checks);
 
   Json listed = Json::array();
   for (const auto& [topic, status, detail, fix] : checks) {
@@ -129,7 +68,6 @@ Json examine(const Context& context, const Json& devices, Findings& findings) {
            finding_code(topic), detail, fix});
     }
   }
-  const auto free = free_mib(cache);
   return {
       {"checks", listed},
       {"cann_home", or_null(home.value_or(""))},
@@ -141,8 +79,7 @@ Json examine(const Context& context, const Json& devices, Findings& findings) {
         {"ascend_driver", or_null(cann::driver_version(home))}}},
       {"compiler", compiler},
       {"variables", relevant_variables()},
-      {"cache",
-       {{"folder", cache.string()}, {"free_mb", free ? Json(*free) : Json()}}}};
+      {"cache", cache}};
 }
 
 }  // namespace uncuda::probe::installation

@@ -1,17 +1,14 @@
 #include <algorithm>
-#include <cstdlib>
 #include <span>
 
 #include "probe/installation/checks.h"
-#include "probe/installation/host.h"
 
 namespace uncuda::probe::installation {
 namespace {
 
 constexpr const char* kFolders[] = {
-    "ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "ASCEND_TOOLKIT_HOME",
-    "CUDA_HOME",        "CUDA_PATH",       "NEUWARE_HOME",
-    "ROCM_PATH"};
+    "ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "ASCEND_TOOLKIT_HOME", "CUDA_HOME",
+    "CUDA_PATH",        "HIP_PATH",        "NEUWARE_HOME",        "ROCM_PATH"};
 constexpr const char* kDeviceLists[] = {
     "ASCEND_RT_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
     "MLU_VISIBLE_DEVICES", "MUSA_VISIBLE_DEVICES"};
@@ -53,7 +50,8 @@ void check_folders(Checks& checks) {
         std::pair("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME")}) {
     std::error_code ignored;
     if (is_folder(variable(one)) && is_folder(variable(other)) &&
-        !std::filesystem::equivalent(variable(one), variable(other), ignored)) {
+        !std::filesystem::equivalent(
+            to_path(variable(one)), to_path(variable(other)), ignored)) {
       warn(
           checks,
           assignment(one) + " and " + assignment(other) +
@@ -68,7 +66,7 @@ void check_device_lists(Checks& checks) {
   for (const char* name : kDeviceLists) {
     const std::string list = trimmed(variable(name));
     if (list == "-1" || (name == std::string_view(cuda) && list.empty() &&
-                         std::getenv(name) != nullptr)) {
+                         platform::find_variable(name))) {
       warn(
           checks, assignment(name) + " hides every device",
           "Unset it, unless that is what you want.");
@@ -111,11 +109,7 @@ void check_switches(
     std::span<const char* const> names, const char* effect, Checks& checks) {
   constexpr std::string_view kOn[] = {"1", "yes", "true", "on"};
   for (const char* name : names) {
-    std::string value = trimmed(variable(name));
-    std::ranges::transform(value, value.begin(), [](unsigned char letter) {
-      return std::tolower(letter);
-    });
-    if (std::ranges::count(kOn, value) != 0) {
+    if (std::ranges::count(kOn, lowered(trimmed(variable(name)))) != 0) {
       warn(
           checks, assignment(name) + " " + effect,
           "Unset it, unless you are debugging.");
@@ -132,8 +126,8 @@ std::map<std::string, std::string> relevant_variables() {
        {Names(kFolders), Names(kDeviceLists), Names(kBlocking), Names(kNoPatch),
         Names(kOthers)}) {
     for (const char* name : names) {
-      if (const char* value = std::getenv(name)) {
-        values[name] = value;
+      if (const auto value = platform::find_variable(name)) {
+        values[name] = *value;
       }
     }
   }

@@ -1,13 +1,10 @@
 // The tables follow COMPATIBILITY.en.md of Ascend/pytorch (August 2026). What
 // they leave out is unknown, and never a fault.
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 
 #include "probe/installation/checks.h"
-#include "probe/installation/host.h"
 
 namespace uncuda::probe::installation {
 namespace {
@@ -103,7 +100,7 @@ Check check_toolkit(const Versions& versions) {
     if (std::ranges::count(split(release.torch_npus, " "), adapter) == 0) {
       continue;
     }
-    if (strcasecmp(release.cann, versions.cann.c_str()) == 0) {
+    if (lowered(release.cann) == lowered(versions.cann)) {
       return {topic, Status::kOk, pair};
     }
     listed =

@@ -79,7 +79,8 @@ Texts gather_in_job(const std::string& text) {
   const auto launcher = find_launcher();
   std::vector<LoadAttempt> attempts;
   const auto library =
-      launcher ? Library::open(launcher->libraries, attempts, RTLD_GLOBAL)
+      launcher ? Library::open(
+                     launcher->libraries, attempts, platform::Scope::kGlobal)
                : std::nullopt;
   if (!library) {
     throw std::runtime_error(

@@ -1,20 +1,16 @@
 #include "probe/mpi/locate.h"
 
-#include <sys/utsname.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 #include <fstream>
 #include <sstream>
-
-extern char** environ;  // NOLINT(readability-redundant-declaration)
 
 namespace uncuda::probe::mpi {
 namespace {
 
 namespace fs = std::filesystem;
+using platform::to_path;
+using platform::to_utf8;
 
 enum class Family { kUnknown, kOpenMpi, kMpich };
 
@@ -35,7 +31,7 @@ Names split_path(const std::string& list) {
 
 // Distributions put several MPIs under one prefix, so the name must decide.
 Family family_of(const fs::path& program) {
-  const std::string name = program.filename();
+  const std::string name = to_utf8(program.filename());
   if (starts_with_any(name, {"orterun", "orted", "prte"}) ||
       name.ends_with(".openmpi")) {
     return Family::kOpenMpi;
@@ -62,15 +58,13 @@ Names library_names(Family family) {
 
 void add_libraries_beside(
     const fs::path& program, const Names& names, Names& libraries) {
-  utsname system{};
-  uname(&system);
   const fs::path prefix = program.parent_path().parent_path();
   for (const std::string& folder : Names{
            "lib", "lib64", "lib/release",
-           "lib/" + std::string(system.machine) + "-linux-gnu"}) {
+           "lib/" + platform::release().machine + "-linux-gnu"}) {
     for (const std::string& name : names) {
-      if (const fs::path file = prefix / folder / name;
-          access(file.c_str(), F_OK) == 0) {
+      if (const std::string file = to_utf8(prefix / folder / name);
+          platform::is_present(file)) {
         libraries.push_back(file);
       }
     }
@@ -79,20 +73,16 @@ void add_libraries_beside(
 
 std::optional<fs::path> launcher_on_path() {
   for (const char* name : {"mpirun", "mpiexec", "srun"}) {
-    for (const std::string& folder : split_path(variable("PATH"))) {
-      std::error_code error;
-      fs::path file = fs::canonical(fs::path(folder) / name, error);
-      if (!error && fs::is_regular_file(file, error) &&
-          access(file.c_str(), X_OK) == 0) {
-        return file;
-      }
+    if (const auto program = platform::find_program(name)) {
+      std::error_code ignored;
+      return fs::canonical(to_path(*program), ignored);
     }
   }
   return std::nullopt;
 }
 
 // 0 if it is not known.
-pid_t parent_of(const fs::path& process) {
+int parent_of(const fs::path& process) {
   std::ifstream status(process / "status");
   for (std::string line; std::getline(status, line);) {
     if (line.starts_with("PPid:")) {
@@ -103,7 +93,7 @@ pid_t parent_of(const fs::path& process) {
 }
 
 std::optional<fs::path> launcher_among_ancestors() {
-  for (pid_t pid = getppid(); pid > 0;) {
+  for (int pid = parent_of("/proc/self"); pid > 0;) {
     const fs::path process = "/proc/" + std::to_string(pid);
     std::error_code error;
     fs::path program = fs::read_symlink(process / "exe", error);
@@ -116,11 +106,6 @@ std::optional<fs::path> launcher_among_ancestors() {
 }
 
 }  // namespace
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 std::optional<int> announced_size() {
   for (const char* name :
@@ -142,8 +127,7 @@ bool is_in_job() {
 
 Names job_variables() {
   Names names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
+  for (const std::string& text : platform::variable_names()) {
     // Open MPI's other parameters are the user's, and may switch on GPUs.
     const bool is_open_mpis =
         starts_with_any(
@@ -155,7 +139,7 @@ Names job_variables() {
             text, {"PMI_", "PMIX_", "PRTE_", "HYDI_", "HYDRA_", "MPI_LOCAL",
                    "MPIRUN_", "MV2_COMM_WORLD_", "I_MPI_PMI", "I_MPI_HYDRA_",
                    "SLURM_", "PALS_", "ALPS_", "FLUX_", "JSM_"})) {
-      names.emplace_back(text.substr(0, text.find('=')));
+      names.push_back(text);
     }
   }
   return names;
@@ -167,8 +151,9 @@ std::optional<Launcher> find_launcher() {
   if (!running && !on_path) {
     return std::nullopt;
   }
-  Launcher launcher{running.value_or(on_path.value_or("")), {}};
-  const Names names = library_names(family_of(launcher.program));
+  const fs::path chosen = running.value_or(on_path.value_or(""));
+  Launcher launcher{to_utf8(chosen), {}};
+  const Names names = library_names(family_of(chosen));
   for (const auto& program : {running, on_path}) {
     // Slurm has no MPI of its own, so the loader's path decides.
     if (program && program->filename() != "srun") {
@@ -180,7 +165,7 @@ std::optional<Launcher> find_launcher() {
   return launcher;
 }
 
-std::optional<fs::path> linked_mpi4py_module(const fs::path& folder) {
+std::optional<std::string> linked_mpi4py_module(const std::string& folder) {
   // A wheel has one module for each ABI, and this variable picks one.
   std::string abi;
   for (const unsigned char letter : variable("MPI4PY_MPIABI")) {
@@ -190,12 +175,12 @@ std::optional<fs::path> linked_mpi4py_module(const fs::path& folder) {
   }
   const std::string chosen = "MPI." + (abi == "impi" ? "mpich" : abi) + ".";
   std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename();
+  for (const auto& entry : fs::directory_iterator(to_path(folder), error)) {
+    const std::string name = to_utf8(entry.path().filename());
     if (name.ends_with(".so") &&
         starts_with_any(
             name, {"MPI.cpython-", "MPI.abi3.", "MPI.so", chosen})) {
-      return entry.path();
+      return to_utf8(entry.path());
     }
   }
   return std::nullopt;
@@ -211,8 +196,8 @@ Names mpi4py_wheel_libraries(const Names& python_path) {
         const fs::path prefix = python.parent_path().parent_path();
         if (python.filename().string().starts_with("python3") &&
             prefix != "/usr" &&
-            std::ranges::count(places, (prefix / "lib").string()) == 0) {
-          places.push_back(prefix / "lib");
+            std::ranges::count(places, to_utf8(prefix / "lib")) == 0) {
+          places.push_back(to_utf8(prefix / "lib"));
         }
       }
     }
@@ -222,11 +207,11 @@ Names mpi4py_wheel_libraries(const Names& python_path) {
   for (const fs::path place : places) {
     if (std::error_code error;
         !place.empty() && !fs::is_directory(place, error)) {
-      libraries.push_back(place);
+      libraries.push_back(to_utf8(place));
       continue;
     }
     for (const char* name : {"libmpi.so", "libmpi.so.12", "libmpi.so.40"}) {
-      libraries.push_back(place / name);
+      libraries.push_back(to_utf8(place / name));
     }
   }
   return libraries;

@@ -1,17 +1,14 @@
 // Where the MPI library of a launcher, or of mpi4py, is.
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
-#include <vector>
+
+#include "probe/platform/system.h"
 
 namespace uncuda::probe::mpi {
 
-using Names = std::vector<std::string>;
-
-// Empty if it is not set.
-std::string variable(const char* name);
+using platform::variable;
 
 // Whether an MPI launcher started this process or an ancestor.
 bool is_in_job();
@@ -21,8 +18,8 @@ std::optional<int> announced_size();
 Names job_variables();
 
 struct Launcher {
-  std::filesystem::path program;
-  // For dlopen, the likeliest first.
+  std::string program;
+  // The likeliest first.
   Names libraries;
 };
 
@@ -31,8 +28,7 @@ std::optional<Launcher> find_launcher();
 
 // The module in mpi4py's folder that is linked to the MPI library. There is
 // none in a wheel that chooses its library when imported.
-std::optional<std::filesystem::path> linked_mpi4py_module(
-    const std::filesystem::path& folder);
+std::optional<std::string> linked_mpi4py_module(const std::string& folder);
 // What such a wheel tries, in its order.
 Names mpi4py_wheel_libraries(const Names& python_path);
 

@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <filesystem>
 #include <set>
 #include <sstream>
 
 #include "probe/mpi/awareness.h"
 #include "probe/mpi/locate.h"
 #include "probe/parts.h"
+#include "probe/platform/vendors.h"
 
 namespace uncuda::probe::mpi {
 namespace {
@@ -145,8 +145,20 @@ void compare_origins(const Json& summary, Findings& findings) {
 
 }  // namespace
 
+std::optional<std::string> why_unexamined() {
+  if (platform::has_probe("mpi")) {
+    return std::nullopt;
+  }
+  const bool is_windows = platform::this_system() == platform::System::kWindows;
+  return std::string("uncuda examines MPI only on Linux") +
+         (is_windows ? "; use WSL for that" : "");
+}
+
 std::vector<Job> jobs(const Context& context) {
   std::vector<Job> jobs;
+  if (why_unexamined()) {
+    return jobs;
+  }
   if (const std::string folder = text_at(context, "packages/mpi4py/folder");
       !folder.empty()) {
     jobs.push_back(mpi4py_job(context, folder));
@@ -154,9 +166,10 @@ std::vector<Job> jobs(const Context& context) {
   if (auto launcher = find_launcher()) {
     // Programs linked to the system's MPI have no run path, so LD_LIBRARY_PATH
     // can replace it. Beside mpi4py, the launcher's own is what is compared.
-    const std::filesystem::path own = launcher->libraries.front();
-    if (jobs.empty() && own.string().starts_with("/usr/lib")) {
-      launcher->libraries.insert(launcher->libraries.begin(), own.filename());
+    const std::string own = launcher->libraries.front();
+    if (jobs.empty() && own.starts_with("/usr/lib")) {
+      launcher->libraries.insert(
+          launcher->libraries.begin(), own.substr(own.rfind('/') + 1));
     }
     jobs.push_back(
         singleton("mpi", {"mpi", launcher->program}, launcher->libraries));
@@ -175,8 +188,12 @@ Json summarize(const Json& probes) {
     Json& verdict = summary["awareness"][api.key];
     verdict = judge(api.key, identity, used);
     if (!is_true(used, "found")) {
-      verdict["evidence"] = "no MPI library was found";
+      verdict["evidence"] =
+          why_unexamined().value_or("no MPI library was found");
     }
+  }
+  if (const auto reason = why_unexamined()) {
+    summary["unexamined"] = *reason;
   }
   apply_override(summary);
   summary["gpu_aware"] = std::ranges::any_of(

@@ -1,13 +1,13 @@
 // Runs the compiler whose command is given. What it prints is the job's output.
 #include <spawn.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <system_error>
 #include <vector>
 
 #include "probe/child/registry.h"
 #include "probe/child/report.h"
+#include "probe/platform/posix.h"
 
 namespace uncuda::probe::installation {
 namespace {
@@ -23,7 +23,7 @@ bool succeeds(
   pid_t process = 0;
   if (const int error = posix_spawnp(
           &process, words[0], nullptr, nullptr,
-          const_cast<char* const*>(words.data()), environ)) {
+          const_cast<char* const*>(words.data()), platform::environment())) {
     throw std::system_error(error, std::generic_category());
   }
   int status = 0;

@@ -2,10 +2,11 @@
 #include <unistd.h>
 
 #include "probe/installation/checks.h"
-#include "probe/installation/host.h"
 
 namespace uncuda::probe::installation {
 namespace {
+
+using platform::Path;
 
 // A build takes a few MiB; this leaves room for its object files.
 constexpr std::uintmax_t kLeastFreeMib = 100;
@@ -34,13 +35,16 @@ std::string why_not_private(const Path& path, bool is_ancestor) {
   return is_shared ? " can be written to by other users" : "";
 }
 
-}  // namespace
-
+// Keep this and check_access in step with python/uncuda/_build/cache.py.
 Path cache_folder() {
   Path folder = trimmed(variable("UNCUDA_CACHE_DIR"));
   if (folder.empty()) {
     const Path base = variable("XDG_CACHE_HOME");
-    folder = (base.empty() ? home_folder() / ".cache" : base) / "uncuda";
+    const char* usual = platform::this_system() == platform::System::kMacos
+                            ? "/Library/Caches"
+                            : "/.cache";
+    folder = (base.empty() ? Path(platform::home_folder() + usual) : base) /
+             "uncuda";
   }
   std::error_code error;
   const Path real = std::filesystem::weakly_canonical(
@@ -51,7 +55,7 @@ Path cache_folder() {
   return real.has_filename() ? real : real.parent_path();
 }
 
-Check check_cache(const Path& folder) {
+Check check_access(const Path& folder) {
   const Path present = nearest_present(folder);
   if (!is_folder(present) || access(present.c_str(), W_OK | X_OK) != 0) {
     return {
@@ -74,6 +78,7 @@ Check check_cache(const Path& folder) {
   return {"cache", Status::kOk, folder};
 }
 
+// Counted where the folder would be made, if it does not exist yet.
 std::optional<std::uintmax_t> free_mib(const Path& folder) {
   std::error_code error;
   const auto space = std::filesystem::space(nearest_present(folder), error);
@@ -93,6 +98,17 @@ Check check_disk_space(const Path& folder) {
         std::string("Free some space, or ") + kMoveIt};
   }
   return {"disk space", Status::kOk, detail};
+}
+
+}  // namespace
+
+Json check_cache(Checks& checks) {
+  const Path folder = cache_folder();
+  checks.push_back(check_access(folder));
+  checks.push_back(check_disk_space(folder));
+  const auto free = free_mib(folder);
+  return {
+      {"folder", folder.string()}, {"free_mb", free ? Json(*free) : Json()}};
 }
 
 }  // namespace uncuda::probe::installation

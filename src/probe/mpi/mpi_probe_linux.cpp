@@ -1,10 +1,9 @@
 // Starts an MPI library as a job of one process, and asks it about GPUs.
+#include <dlfcn.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/auxv.h>
-#endif
 
 #include <array>
 #include <cstdlib>
@@ -14,9 +13,7 @@
 
 #include "probe/child/loading.h"
 #include "probe/child/registry.h"
-#include "probe/wire.h"
-
-extern char** environ;  // NOLINT(readability-redundant-declaration)
+#include "probe/platform/posix.h"
 
 namespace uncuda::probe::child {
 namespace {
@@ -30,16 +27,15 @@ void close_inherited_descriptors() {
     inherited.push_back(std::stoi(entry.path().filename()));
   }
   for (const int descriptor : inherited) {
-    if (descriptor > kReportDescriptor) {
+    if (descriptor > platform::kReportDescriptor) {
       close(descriptor);
     }
   }
 }
 
 // What `ldd` would print. A Python module cannot be loaded without Python.
-std::string list_dependencies([[maybe_unused]] std::string module) {
+std::string list_dependencies(std::string module) {
   std::string listing;
-#ifdef __linux__
   Dl_info loader{};
   std::array<int, 2> ends{};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -68,7 +64,6 @@ std::string list_dependencies([[maybe_unused]] std::string module) {
   if (error == 0) {
     waitpid(pid, nullptr, 0);
   }
-#endif
   return listing;
 }
 
@@ -130,7 +125,8 @@ void query(const Library& library) {
 }
 
 void examine(Arguments candidates) {
-  const auto library = open_and_report(candidates, result(), RTLD_GLOBAL);
+  const auto library =
+      open_and_report(candidates, result(), platform::Scope::kGlobal);
   if (!library) {
     return;
   }
