@@ -208,14 +208,16 @@ void describe_nvml_device(const Api& api, Handle handle, const Report& device) {
 
 void probe_nvml(Arguments) {
   const auto api = Api::open(kNvmlNames);
-  if (!api) {
+  // `Api` does not tell why a call failed, so the details use the library
+  // itself.
+  std::vector<LoadAttempt> attempts;
+  const auto library = Library::open(kNvmlNames, attempts);
+  if (!api || !library) {
     return;
   }
   api->require(nvml::kInit);
   const Finally shutdown([&api = *api] { api.ask(nvml::kShutdown); });
-  std::vector<LoadAttempt> attempts;
-  const Library library = Library::open(kNvmlNames, attempts).value();
-  const NvmlQueries system(library, result());
+  const NvmlQueries system(*library, result());
   if (Text version;
       system.ask(nvml::kDriverVersion, version.data, Text::kCapacity)) {
     result()["driver_version"].set(version.data);
@@ -242,7 +244,7 @@ void probe_nvml(Arguments) {
   }
   // These come last, so that a crash among them loses no device.
   for (std::size_t at = 0; at < listed.size(); ++at) {
-    report_nvml_details(library, listed[at], result()["devices"][at]["nvml"]);
+    report_nvml_details(*library, listed[at], result()["devices"][at]["nvml"]);
   }
 }
 
