@@ -86,9 +86,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if not (given.uncuda or any(hardware.values())):
         return
     import uncuda
+    from uncuda._base.platform import system
 
+    # Windows has no virtual GPU, and gets the best that it has.
+    backend = "sim" if system.IS_POSIX and not os.environ.get("UNCUDA_BACKEND") else None
     try:
-        uncuda.activate(None if os.environ.get("UNCUDA_BACKEND") else "sim", **hardware)
+        uncuda.activate(backend, **hardware)
     except uncuda.UncudaError as error:
         raise pytest.UsageError(f"uncuda: {error}") from None
     early_config.add_cleanup(uncuda.deactivate)

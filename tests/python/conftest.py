@@ -31,7 +31,7 @@ def _ends_deactivated():
 
 def pytest_sessionstart(session):
     """Compile once, before the workers start, so that no test sees the progress line."""
-    if not hasattr(session.config, "workerinput"):
+    if os.name == "posix" and not hasattr(session.config, "workerinput"):
         support.succeeded(support.uncuda("build"))
 
 

@@ -6,16 +6,27 @@ import os
 import socket
 import subprocess
 import sys
+import sysconfig
 import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 ASCEND = ROOT / ".venv" / "ascend"
-UNCUDA = str(Path(sys.executable).parent / "uncuda")
+UNCUDA = str(Path(sysconfig.get_path("scripts"), "uncuda"))
 CACHE = os.environ.get("UNCUDA_CACHE_DIR", "")
 TIME_LIMIT_S = 400
 #: The ways to build CUDA source, by their variables.
 WAYS = {"loops": {}, "fibers": {"UNCUDA_SPLIT_KERNELS": "no"}, "no-clang": {"UNCUDA_CLANG": "none"}}
+PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "programs").glob("*.py"))
+# Each needs to tell a GPU tensor from a host tensor; see docs/reference/backends.md.
+LIMITS_OF_CPU = (
+    "copy_semantics",
+    "data_parallel",
+    "device_equality",
+    "strict_memory_allocated_delta",
+    "strict_mixed_device_op",
+    "strict_numpy_needs_cpu",
+)
 
 
 def environment(**variables):
@@ -56,7 +67,7 @@ def succeeded(result):
 
 def write(path, source):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(textwrap.dedent(source))
+    path.write_text(textwrap.dedent(source), encoding="utf-8", newline="")
     return path
 
 

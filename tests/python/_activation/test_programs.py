@@ -2,18 +2,8 @@
 
 import pytest
 
-from support import ROOT, forked, succeeded, uncuda, write
+from support import LIMITS_OF_CPU, PROGRAMS, ROOT, forked, succeeded, uncuda, write
 
-PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "programs").glob("*.py"))
-# Each needs to tell a GPU tensor from a host tensor; see docs/reference/backends.md.
-LIMITS_OF_CPU = (
-    "copy_semantics",
-    "data_parallel",
-    "device_equality",
-    "strict_memory_allocated_delta",
-    "strict_mixed_device_op",
-    "strict_numpy_needs_cpu",
-)
 # The stand-ins share their kernels. They differ in the names of their streams, graphs, markers
 # and collectives, and in what they say of the device.
 WHERE_VENDORS_DIFFER = [
