@@ -3,7 +3,7 @@ WINDOWS := $(CURDIR)/.venv/windows
 WINDOWS_TOOLCHAIN := -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/toolchains/windows.cmake
 # Intel's OpenMP asks for the processors' layout in a way that wine lacks. Python cannot use a
 # plain file as its output under wine, so that goes through a pipe.
-WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' \
+WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;ucrtbase=n,b' \
 	KMP_AFFINITY=disabled LC_ALL=C.UTF-8 \
 	bash -o pipefail -c '/usr/lib/wine/wine64 "$$@" </dev/null 2>&1 | cat' wine
 WINDOWS_PYTHON := $(WINE) $(WINDOWS)/python/python.exe
@@ -31,18 +31,16 @@ $(WINDOWS)/.wine: | $(WINDOWS)/.python
 	$(WINDOWS_PYTHON) -m ensurepip >/dev/null
 	touch $@
 
-# Our pip would follow torch's requirements for Linux, so those for Windows are named here.
-WINDOWS_DOWNLOAD := $(BIN)/python -m pip download --quiet --platform win_amd64 \
-	--only-binary=:all: --dest $(WINDOWS)/wheels
-WINDOWS_INSTALL := $(WINDOWS_PYTHON) -m pip install --quiet --no-compile --no-index \
-	--no-warn-script-location --find-links .venv/windows/wheels
+WINDOWS_SITE := $(WINDOWS)/python/Lib/site-packages
+FOR_WINDOWS := --quiet --platform win_amd64 --only-binary=:all:
+TORCH_REQUIREMENTS := filelock fsspec jinja2 networkx 'sympy>=1.13.3' typing-extensions
 
-$(WINDOWS)/.torch: $(WINDOWS)/.wine tests/platforms/windows/requirements.txt pyproject.toml
-	$(WINDOWS_DOWNLOAD) --no-deps '$(TORCH)'
-	$(WINDOWS_DOWNLOAD) -r tests/platforms/windows/requirements.txt colorama filelock fsspec jinja2 \
-		networkx setuptools 'sympy>=1.13.3' typing-extensions charset-normalizer packaging pathspec \
-		platformdirs pyyaml tomli tqdm
-	$(WINDOWS_INSTALL) torch -r tests/platforms/windows/requirements.txt
+# Our pip unpacks the large packages, which would take minutes under wine. It would follow torch's
+# requirements for Linux, and overlook pytest's and tqdm's need of colorama on Windows.
+$(WINDOWS)/.torch: $(WINDOWS)/.wine tests/platforms/windows/requirements.txt
+	$(PIP) $(FOR_WINDOWS) --upgrade --target $(WINDOWS_SITE) --no-deps '$(TORCH)'
+	$(PIP) $(FOR_WINDOWS) --upgrade --target $(WINDOWS_SITE) $(TORCH_REQUIREMENTS) colorama \
+		-r tests/platforms/windows/requirements.txt
 	touch $@
 
 WINDOWS_CMAKE = $(WINDOWS_TOOLCHAIN) -DPython_EXECUTABLE=$(BIN)/python \
@@ -55,8 +53,10 @@ $(WINDOWS)/.installed: $(WINDOWS)/.torch $(BUILD_FILES) $(shell find python -nam
 		CMAKE_ARGS="$(WINDOWS_CMAKE)" $(BIN)/python -m pip wheel --quiet --no-deps \
 		--no-build-isolation --config-settings=build-dir=build/windows/release \
 		--wheel-dir build/windows/wheel .
+	$(BIN)/python -m pip download $(FOR_WINDOWS) --dest $(WINDOWS)/wheels build/windows/wheel/*.whl
 	$(WINDOWS_PYTHON) -m pip uninstall --quiet --quiet --yes uncuda
-	$(WINDOWS_INSTALL) build/windows/wheel/*.whl
+	$(WINDOWS_PYTHON) $(INSTALL) --no-index --no-warn-script-location \
+		--find-links .venv/windows/wheels build/windows/wheel/*.whl
 	touch $@
 
 test-windows: $(WINDOWS)/.installed

@@ -24,7 +24,7 @@ current: Session | None = None
 
 # A child forked in the middle of an activation would inherit half of it.
 system.register_at_fork(before=lock.acquire, after_in_parent=lock.release)
-system.register_at_fork(after_in_child=lock._at_fork_reinit)  # type: ignore[attr-defined]
+system.register_at_fork(after_in_child=lambda: lock._at_fork_reinit())  # type: ignore[attr-defined]
 
 
 def active_target() -> Target | None:

@@ -69,7 +69,7 @@ def test_a_batch_file_gets_its_arguments_as_text(name, tmp_path):
 
 def test_commands_are_found_beside_python_and_on_path():
     nowhere = {"PATH": os.path.join(os.environ["SYSTEMROOT"], "System32")}
-    assert "pytest" in succeeded(uncuda("run", "pytest", "--version", **nowhere))
+    assert "uncuda" in succeeded(uncuda("run", "cuda-morph", "--version", **nowhere))
     which = uncuda("run", "python", "-c", "import sys; print(ascii(sys.prefix))", **nowhere)
     assert (succeeded(which), which.stderr) == (ascii(sys.prefix), "")
     assert succeeded(uncuda("run", "cmd", "/c", "echo", "%_UNCUDA_INHERITED%", **nowhere)) == "1"

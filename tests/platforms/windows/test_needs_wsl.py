@@ -34,7 +34,7 @@ def test_calls_of_a_program(tmp_path):
 
         for call in (
             lambda: uncuda.activate(gpu="t4"),
-            lambda: load_inline("k", "", cuda_sources="__global__ void k() {}", build_directory="."),
+            lambda: load_inline("k", "", cuda_sources="__global__ void k();", build_directory="."),
             lambda: triton.JITFunction().run(),
             lambda: cupy.RawKernel('extern "C" __global__ void k() {}', "k")((1,), (1,), ()),
         ):

@@ -63,7 +63,8 @@ def test_two_ranks_under_torchrun(tmp_path):
         dist.destroy_process_group()
         """,
     )
-    succeeded(uncuda("run", "torchrun", "--standalone", "--nproc-per-node", 2, script))
+    launcher = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2)
+    succeeded(uncuda("run", *launcher, script))
 
 
 def test_nvidia_smi_answers_a_program():

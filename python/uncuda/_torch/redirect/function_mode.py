@@ -1,14 +1,18 @@
 """The portable redirect: a TorchFunctionMode that rewrites device arguments.
 
-It slows every operator, and does not reach threads that were already running.
+It slows every operator. It misses other threads that were already running than the main one, and
+what torch calls back during an operator, other than autograd's functions and custom operators.
 """
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
+import numbers
 import threading
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import torch
@@ -22,11 +26,26 @@ from uncuda._tables.backends import Backend
 from . import routes, torchscript
 
 # Functions that take a device by position, and the position.
-_POSITIONAL = {torch.Tensor.to: 1, torch._C._nn._parse_to: 0}
+_POSITIONAL = {
+    **dict.fromkeys((torch.Tensor.to, torch.ops.aten.to, torch.ops.aten.to.device), 1),
+    torch.Tensor.pin_memory: 1,
+    torch._C._nn._parse_to: 0,
+}
+_PendingCall = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+# Python may make these calls at any later time.
+_pending_calls: list[Any] = []
 
 
 def _names_cuda(value: Any) -> bool:
-    return type(value) is int or (isinstance(value, str) and value.startswith("cuda"))
+    if value is None or isinstance(value, (torch.device, torch.dtype, torch.Tensor, bool)):
+        return False
+    return (
+        value.startswith("cuda") if isinstance(value, str) else isinstance(value, numbers.Integral)
+    )
+
+
+def _device(value: Any) -> torch.device:
+    return torch.device(value if isinstance(value, str) else int(value))
 
 
 def _as_method(func: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,10 +79,10 @@ class DeviceMode(TorchFunctionMode):
             if torch.compiler.is_dynamo_compiling():
                 func = _as_method(func)
             if _names_cuda(kwargs.get("device")):
-                kwargs = {**kwargs, "device": torch.device(kwargs["device"])}
+                kwargs = {**kwargs, "device": _device(kwargs["device"])}
             at = _POSITIONAL.get(func, len(args))
             if at < len(args) and _names_cuda(args[at]):
-                args = (*args[:at], torch.device(args[at]), *args[at + 1 :])
+                args = (*args[:at], _device(args[at]), *args[at + 1 :])
             if self.imitates_pinning and kwargs.get("pin_memory"):
                 return func(*args, **{**kwargs, "pin_memory": False}).pin_memory()
             return self.call(func, args, kwargs)
@@ -80,32 +99,70 @@ def make_calls_with(call: Callable[..., Any], journal: Journal) -> None:
     journal.set(DeviceMode, "call", call)
 
 
-def _staying_in(mode: DeviceMode, run_backward: Callable[..., Any]) -> Callable[..., Any]:
-    """A mode is left during a call that it handles. `backward()` calls the program again."""
+def _staying_in(mode: DeviceMode, function: Callable[..., Any]) -> Callable[..., Any]:
+    """A mode is left during a call that it handles, and some of those call the program again."""
 
-    def run_backward_in_mode(*args: Any, **kwargs: Any) -> Any:
+    def call_in_mode(*args: Any, **kwargs: Any) -> Any:
         is_inside = mode in torch.overrides._get_current_function_mode_stack()
         with contextlib.nullcontext() if is_inside else mode:
-            return run_backward(*args, **kwargs)
+            return function(*args, **kwargs)
 
-    return run_backward_in_mode
+    return call_in_mode
+
+
+def _with_kernels_in(mode: DeviceMode, original: Callable[..., Any]) -> Callable[..., Any]:
+    def impl(library: Any, op_name: Any, fn: Any, *args: Any, **kwargs: Any) -> Any:
+        is_programs = isinstance(fn, FunctionType) and library.ns not in ("aten", "prims")
+        if is_programs and fn is not torch.library.fallthrough_kernel:
+            fn = functools.wraps(fn)(_staying_in(mode, fn))
+        return original(library, op_name, fn, *args, **kwargs)
+
+    return impl
+
+
+def _translating_device(original: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that consults no mode."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if _names_cuda(kwargs.get("device")):
+            kwargs["device"] = _device(kwargs["device"])
+        return original(*args, **kwargs)
+
+    return call
+
+
+def _restack(bottom: list[DeviceMode], without: DeviceMode) -> None:
+    stack = [
+        torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())
+    ]
+    for other in (*bottom, *(each for each in reversed(stack) if each is not without)):
+        torch._C._push_on_torch_function_stack(other)
+
+
+def _enter_in_main_thread(mode: DeviceMode) -> None:
+    """For a program that first imports torch in a worker."""
+
+    def enter(_: object) -> int:
+        if mode.enabled:
+            _restack([mode], mode)
+        return 0
+
+    _pending_calls.append(_PendingCall(enter))
+    ctypes.pythonapi.Py_AddPendingCall(_pending_calls[-1], None)
 
 
 def _leave(mode: DeviceMode) -> None:
     """Other threads' stacks cannot be reached; there the mode stays, switched off."""
     mode.enabled = False
-    stack = [
-        torch._C._pop_torch_function_stack() for _ in range(torch._C._len_torch_function_stack())
-    ]
-    for other in reversed(stack):
-        if other is not mode:
-            torch._C._push_on_torch_function_stack(other)
+    _restack([], mode)
 
 
 def install(target: Target, journal: Journal) -> None:
     mode = DeviceMode(target.record.backend in (Backend.CPU, Backend.MPS))
     journal.on_undo(_leave, mode)
     torch._C._push_on_torch_function_stack(mode)
+    if threading.current_thread() is not threading.main_thread():
+        _enter_in_main_thread(mode)
 
     bootstrap = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]
 
@@ -121,8 +178,14 @@ def install(target: Target, journal: Journal) -> None:
 
     staying = functools.partial(_staying_in, mode)
     routes.wrap(journal, torch.autograd.graph, "_engine_run_backward", None, staying)
+    routes.wrap(
+        journal, torch.library.Library, "impl", None, functools.partial(_with_kernels_in, mode)
+    )
     torchscript.install(target, journal)
 
-    # This constructor does not consult modes.
+    # These consult no mode.
+    routes.wrap(journal, torch.nested, "nested_tensor", None, _translating_device)
+    new_storage = _translating_device(torch.UntypedStorage.__new__)
+    journal.set(torch.UntypedStorage, "__new__", staticmethod(new_storage))
     journal.on_undo(_core.restore_generator_class, torch.Generator)
     _core.patch_generator_class(torch.Generator, torch.device)

@@ -45,6 +45,19 @@ def _translating(device_type: str, original: Callable[..., Any]) -> Callable[...
     return compile_and_translate
 
 
+def _loading(target: Target, original: Callable[..., Any]) -> Callable[..., Any]:
+    from_buffer = torch._C.import_ir_module_from_buffer
+
+    def import_ir_module(unit: Any, source: str | bytes, *args: Any) -> Any:
+        from . import script_archives
+
+        if archive := script_archives.translated(source, target.translate):
+            return from_buffer(unit, archive, *args)
+        return original(unit, source, *args)
+
+    return import_ir_module
+
+
 def install(target: Target, journal: Journal) -> None:
     translating = functools.partial(_translating, target.device_type)
     for owner, name in (
@@ -53,3 +66,5 @@ def install(target: Target, journal: Journal) -> None:
         (torch.jit._serialization, "wrap_cpp_module"),
     ):
         routes.wrap(journal, owner, name, None, translating)
+    for name in ("import_ir_module", "import_ir_module_from_buffer"):
+        routes.wrap(journal, torch._C, name, None, functools.partial(_loading, target))
