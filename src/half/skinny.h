@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "half/convert.h"
+#include "half/vectors.h"
 
 #ifdef UNCUDA_VECTORS
 
@@ -26,28 +26,21 @@ struct SkinnyProduct {
 
 namespace detail {
 
-UNCUDA_VECTORS inline float sum_of(__m256 values) {
-  __m128 sum =
-      _mm256_castps256_ps128(values) + _mm256_extractf128_ps(values, 1);
-  sum += _mm_movehl_ps(sum, sum);
-  return sum[0] + sum[1];
-}
-
 template <typename Format, int kRows, int kCount>
 UNCUDA_VECTORS void dot_tile(
     const SkinnyProduct& p, std::int64_t row, std::int64_t first) {
   const Bits* matrix = p.matrix + row * p.stride;
   const float* vectors = p.vectors + first * p.depth;
-  __m256 partial[kRows][kCount] = {};
+  Floats partial[kRows][kCount] = {};
   std::int64_t l = 0;
-  for (; l + 8 <= p.depth; l += 8) {
+  for (; l + kLanes <= p.depth; l += kLanes) {
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
-      const __m256 weights = Format::load(matrix + i * p.stride + l);
+      const Floats weights = load(Format{}, matrix + i * p.stride + l);
 #pragma GCC unroll 4
       for (int j = 0; j < kCount; ++j) {
-        partial[i][j] = _mm256_fmadd_ps(
-            weights, _mm256_loadu_ps(vectors + j * p.depth + l), partial[i][j]);
+        partial[i][j] = multiply_add(
+            weights, load(vectors + j * p.depth + l), partial[i][j]);
       }
     }
   }
@@ -83,33 +76,32 @@ UNCUDA_VECTORS void scale_tile(
   const std::int64_t rows = p.rows;
   const Bits* matrix = p.matrix + first_l * stride;
   float* sums = p.sums + first * rows;
-  __m256 factors[kCount][kDepth];
+  Floats factors[kCount][kDepth];
 #pragma GCC unroll 8
   for (int l = 0; l < kDepth; ++l) {
 #pragma GCC unroll 4
     for (int j = 0; j < kCount; ++j) {
-      factors[j][l] =
-          _mm256_set1_ps(p.vectors[(first + j) * p.depth + first_l + l]);
+      factors[j][l] = splat(p.vectors[(first + j) * p.depth + first_l + l]);
     }
   }
   std::int64_t i = 0;
-  for (; i + 8 <= rows; i += 8) {
-    __m256 partial[kCount];
+  for (; i + kLanes <= rows; i += kLanes) {
+    Floats partial[kCount];
 #pragma GCC unroll 4
     for (int j = 0; j < kCount; ++j) {
-      partial[j] = _mm256_loadu_ps(sums + j * rows + i);
+      partial[j] = load(sums + j * rows + i);
     }
 #pragma GCC unroll 8
     for (int l = 0; l < kDepth; ++l) {
-      const __m256 weights = Format::load(matrix + l * stride + i);
+      const Floats weights = load(Format{}, matrix + l * stride + i);
 #pragma GCC unroll 4
       for (int j = 0; j < kCount; ++j) {
-        partial[j] = _mm256_fmadd_ps(weights, factors[j][l], partial[j]);
+        partial[j] = multiply_add(weights, factors[j][l], partial[j]);
       }
     }
 #pragma GCC unroll 4
     for (int j = 0; j < kCount; ++j) {
-      _mm256_storeu_ps(sums + j * rows + i, partial[j]);
+      store(sums + j * rows + i, partial[j]);
     }
   }
   for (; i < rows; ++i) {
