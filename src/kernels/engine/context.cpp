@@ -1,0 +1,73 @@
+#include "kernels/engine/context.h"
+
+#include <dlfcn.h>
+#include <ucontext.h>
+
+#include <cstdlib>
+
+namespace uncuda::kernels {
+namespace {
+
+// The C library's own. Those of a sanitizer, and the fortified ones, object to
+// a jump onto another stack.
+void* beside_setcontext(const char* name) {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&setcontext), &library);
+  return dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+}
+const auto kSave =
+    reinterpret_cast<int (*)(std::jmp_buf)>(beside_setcontext("_setjmp"));
+const auto kJump = reinterpret_cast<void (*)(std::jmp_buf, int)>(
+    beside_setcontext("_longjmp"));
+
+// `makecontext` passes no pointers.
+thread_local Context* being_started = nullptr;
+
+// The compiler does not know that `kSave` returns twice. So the functions that
+// call it stand alone, and keep their frames while they jump.
+[[gnu::noinline]] void save_and_jump(std::jmp_buf from, std::jmp_buf to) {
+  if (kSave(from) == 0) {
+    kJump(to, 1);
+    std::abort();
+  }
+}
+
+[[gnu::noinline]] void save_and_start(std::jmp_buf from, const ucontext_t& to) {
+  if (kSave(from) == 0) {
+    setcontext(&to);
+    std::abort();
+  }
+}
+
+}  // namespace
+
+void Context::reset(char* stack, std::size_t size, void (*entry)()) {
+  if (entry_ == nullptr) {
+    entry_ = entry;
+    ucontext_t first{};
+    getcontext(&first);
+    first.uc_stack.ss_sp = stack;
+    first.uc_stack.ss_size = size;
+    makecontext(&first, wait_at_start, 0);
+    being_started = this;
+    save_and_start(saved_, first);
+  }
+  resumes_from_ = &start_;
+}
+
+// `entry` runs below this frame, which is therefore there to come back to.
+void Context::wait_at_start() {
+  Context* const volatile self = being_started;
+  if (kSave(self->start_) == 0) {
+    kJump(self->saved_, 1);
+  }
+  self->entry_();
+  std::abort();
+}
+
+void Context::switch_to(Context& next) {
+  resumes_from_ = &saved_;
+  save_and_jump(saved_, *next.resumes_from_);
+}
+
+}  // namespace uncuda::kernels
