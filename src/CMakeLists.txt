@@ -24,10 +24,10 @@ if(UNCUDA_BUILD_PYTHON)
 endif()
 
 if(UNCUDA_BUILD_TESTS)
-  add_library(uncuda_allocator_model STATIC
+  uncuda_sources(host_room sim/host_room_*.cpp)
+  add_library(uncuda_allocator_model STATIC ${host_room}
     sim/allocator_config.cpp sim/allocator_model.cpp sim/block_cache.cpp sim/host_watch.cpp
-    sim/memory_history.cpp
-    sim/memory_stats.cpp)
+    sim/memory_history.cpp sim/memory_stats.cpp)
   target_include_directories(uncuda_allocator_model PUBLIC .)
   target_compile_options(uncuda_allocator_model PRIVATE ${UNCUDA_WARNINGS})
 endif()
@@ -35,7 +35,7 @@ endif()
 # Never built here: it gives clang-tidy and editors the flags.
 if(UNCUDA_TORCH_INCLUDE)
   foreach(part half sim)
-    file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
+    uncuda_sources(sources ${part}/*.cpp)
     add_library(uncuda_${part} OBJECT EXCLUDE_FROM_ALL ${sources})
     target_include_directories(uncuda_${part} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
     target_include_directories(uncuda_${part} SYSTEM PRIVATE

@@ -137,12 +137,12 @@ template <std::size_t kBytes>
 #undef UNCUDA_STEP
 
 // Cells are shared without a lock, and vectors of them cannot be atomic.
-#define UNCUDA_WATCH_WITH(name, width, ...)                                  \
-  template <bool kWrites>                                                    \
-  [[gnu::no_sanitize("thread") __VA_OPT__(, gnu::target(__VA_ARGS__))]] bool \
-  name(const Run& run, Shadow& shadow) {                                     \
-    return kWrites ? write_run<width>(run, shadow)                           \
-                   : read_run<width>(run, shadow);                           \
+#define UNCUDA_WATCH_WITH(name, width, ...)                               \
+  template <bool kWrites>                                                 \
+  [[gnu::no_sanitize_thread __VA_OPT__(, gnu::target(__VA_ARGS__))]] bool \
+  name(const Run& run, Shadow& shadow) {                                  \
+    return kWrites ? write_run<width>(run, shadow)                        \
+                   : read_run<width>(run, shadow);                        \
   }
 UNCUDA_WATCH_WITH(watch_with_any, 16)
 #ifdef __x86_64__
@@ -206,7 +206,7 @@ template <bool kWrites>
 
 // Threads may have the same cell, so they cannot share a vector.
 template <bool kWrites>
-[[gnu::noinline, gnu::no_sanitize("thread")]] bool Watcher::watch_apart(
+[[gnu::noinline, gnu::no_sanitize_thread]] bool Watcher::watch_apart(
     Cursor& cursor, std::size_t bytes, Gang gang) {
   Shadow& shadow = *cursor.shadow;
   const auto cells = cursor.cells;

@@ -22,8 +22,14 @@ if(WIN32)
   return()
 endif()
 
+# macOS hides makecontext and lgamma_r, and advises against the first without offering another.
+if(APPLE)
+  add_compile_definitions(_XOPEN_SOURCE=700 _DARWIN_C_SOURCE _REENTRANT)
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
+
 # What users' kernels link against.
-file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.cpp)
+uncuda_sources(engine_sources engine/*.cpp)
 add_library(uncuda_kernels SHARED ${engine_sources})
 target_link_libraries(uncuda_kernels PRIVATE uncuda::tasks ${CMAKE_DL_LIBS})
 # Fortified, longjmp refuses to leave a fiber's stack.
@@ -35,7 +41,7 @@ target_link_options(uncuda_kernels PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,node
 set_target_properties(uncuda_kernels PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN})
 # A program that g++ links with the toolkit's -lcudart then records the whole path, and needs no rpath.
 # The C++ tests would record a relative one.
-if(NOT UNCUDA_BUILD_TESTS)
+if(NOT UNCUDA_BUILD_TESTS AND NOT APPLE)
   set_target_properties(uncuda_kernels PROPERTIES NO_SONAME ON)
 endif()
 install(TARGETS uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)

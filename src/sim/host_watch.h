@@ -3,19 +3,8 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <string>
 
 namespace uncuda::sim {
-
-struct Room {
-  std::int64_t total;
-  std::int64_t left;
-};
-
-// Memory and swap, within this process's control groups. Negative where the
-// system does not say. `root` is where /proc and /sys are.
-Room host_room(const std::string& root = "");
 
 inline constexpr std::size_t kUnwatched = std::size_t{1} << 60;
 

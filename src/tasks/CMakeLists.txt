@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 # cpu_runtime/ is a library of its own, which a ChipWorker loads.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+uncuda_sources(sources *.cpp)
 list(FILTER sources EXCLUDE REGEX "/cpu_runtime/")
 add_library(uncuda_tasks SHARED ${sources})
 target_include_directories(uncuda_tasks PRIVATE ${PROJECT_SOURCE_DIR}/src PUBLIC
@@ -17,18 +17,17 @@ set_target_properties(uncuda_tasks PROPERTIES EXPORT_NAME tasks)
 add_library(uncuda::tasks ALIAS uncuda_tasks)
 install(TARGETS uncuda_tasks EXPORT uncuda DESTINATION ${UNCUDA_PREFIX}lib)
 
-# It loads ELF images from memory, which takes Linux.
-if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
-  return()
-endif()
-file(GLOB cpu_runtime CONFIGURE_DEPENDS cpu_runtime/*.cpp)
+uncuda_sources(cpu_runtime cpu_runtime/*.cpp)
 add_library(uncuda_cpu_runtime MODULE ${cpu_runtime})
 target_include_directories(uncuda_cpu_runtime PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(uncuda_cpu_runtime PRIVATE ${UNCUDA_WARNINGS})
 target_link_libraries(uncuda_cpu_runtime PRIVATE uncuda_tasks Threads::Threads ${CMAKE_DL_LIBS})
-# It is never unloaded, because the binaries that it has loaded point into it.
-target_link_options(uncuda_cpu_runtime PRIVATE LINKER:-z,nodelete
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cpu_runtime/exports.map)
+# It is never unloaded, because the binaries that it has loaded point into it. macOS never unloads a
+# library that has thread-local variables.
+if(NOT APPLE)
+  target_link_options(uncuda_cpu_runtime PRIVATE LINKER:-z,nodelete
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cpu_runtime/exports.map)
+endif()
 set_target_properties(uncuda_cpu_runtime PROPERTIES
   CXX_VISIBILITY_PRESET hidden INSTALL_RPATH ${UNCUDA_ORIGIN})
 install(TARGETS uncuda_cpu_runtime DESTINATION ${UNCUDA_PREFIX}lib)

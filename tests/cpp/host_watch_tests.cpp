@@ -5,7 +5,7 @@
 #include <fstream>
 #include <thread>
 
-#include "sim/host_watch.h"
+#include "sim/host_room.h"
 
 namespace {
 

@@ -9,6 +9,10 @@
 #include "parts/directed.h"
 #include "parts/vector_maths.h"
 
+#ifdef __APPLE__
+#include "parts/maths_macos.h"
+#endif
+
 #if defined(__GLIBC__) && defined(__x86_64__) && !defined(__clang__)
 // On x86 these would otherwise be calls.
 extern "C" inline __attribute__((gnu_inline)) float fmaxf(

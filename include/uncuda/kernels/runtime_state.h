@@ -45,6 +45,10 @@ const char* error_details(int code);
 
 bool is_in_kernel();
 
+// A handle for `dlsym`, or null if no library that is loaded has such a file
+// name and this symbol.
+void* loaded_library(const char* start_of_name, const char* symbol);
+
 // In a kernel it ends the launch as cudaErrorAssert, and elsewhere the process.
 [[noreturn]] void fail_assertion(
     const char* expression, const char* file, int line, const char* function);

@@ -1,13 +1,11 @@
 // Linked into every extension, to introduce it to the virtual GPU as it loads.
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <dlfcn.h>
-#include <link.h>
 #include <uncuda/cuda/parts/errors.h>
 #include <uncuda/kernels/engine.h>
 #include <uncuda/kernels/runtime_state.h>
 
 #include <cstdio>
-#include <cstring>
 #include <string>
 
 #include "stable_calls.h"
@@ -28,13 +26,6 @@ const char* take_unchecked_error() {
 
 // The virtual GPU's library, which is in uncuda's cache as sim-KEY.so.
 void* sim = nullptr;
-
-int find_sim(dl_phdr_info* loaded, std::size_t /*size*/, void* /*data*/) {
-  sim = std::strstr(loaded->dlpi_name, "/sim-") != nullptr
-            ? dlopen(loaded->dlpi_name, RTLD_LAZY | RTLD_NOLOAD)
-            : nullptr;
-  return sim != nullptr && dlsym(sim, "uncuda_sim_watch_errors") != nullptr;
-}
 
 // False if it gives an error.
 template <typename... Arguments>
@@ -69,7 +60,8 @@ constexpr uncuda::kernels::DeviceHooks kTorchDevices{
 
 struct Connection {
   Connection() {
-    if (dl_iterate_phdr(find_sim, nullptr) != 0) {
+    sim = uncuda::kernels::loaded_library("sim-", "uncuda_sim_watch_errors");
+    if (sim != nullptr) {
       call_sim("uncuda_sim_watch_errors", take_unchecked_error);
       call_sim("uncuda_sim_filter_launches", &uncuda::kernels::launch_filter());
       uncuda::kernels::card_hooks() = kTorchCards;

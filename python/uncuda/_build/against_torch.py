@@ -11,7 +11,7 @@ import torch
 from uncuda._base import paths
 from uncuda.exceptions import BuildError
 
-from . import compilers
+from . import compilers, systems
 
 _FLAGS = (
     *("-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fno-plt", "-fvisibility=hidden", "-pipe"),
@@ -51,10 +51,10 @@ def torch_folders(package: Path, prefix: Path) -> tuple[list[Path], Path]:
 def _flags() -> list[str]:
     includes, libraries = torch_folders(Path(torch.__file__).parent, Path(sys.prefix))
     # Without it, torch's parallel_for compiles to a serial loop.
-    has_openmp = torch.backends.openmp.is_available() and sys.platform == "linux"
+    has_openmp = torch.backends.openmp.is_available()
     return [
         *_FLAGS,
-        *(["-fopenmp"] if has_openmp else []),
+        *(systems.HERE.openmp if has_openmp else ()),
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         *(f"-I{folder}" for folder in (paths.SOURCES, paths.INCLUDE)),
         *(f"-isystem{folder}" for folder in includes),
@@ -65,8 +65,9 @@ def _flags() -> list[str]:
 def compile_library(part: str, output: Path) -> None:
     """All the sources make one unit, since most of the time goes on torch's headers."""
     unit = output.with_name(f"{part}.cpp")
-    sources = sorted((paths.SOURCES / part).glob("*.cpp"))
-    unit.write_text("".join(f'#include "{part}/{source.name}"\n' for source in sources))
+    names = sorted(path.name for path in (paths.SOURCES / part).glob("*.cpp"))
+    ours = (name for name in names if not name.endswith(systems.HERE.foreign_sources))
+    unit.write_text("".join(f'#include "{part}/{name}"\n' for name in ours))
     (output.parent / "ATen").mkdir()
     for name in _SKIPPED_HEADERS:
         (output.parent / "ATen" / name).write_text("#include <ATen/core/Tensor.h>\n")

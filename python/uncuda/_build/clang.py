@@ -14,14 +14,12 @@ from pathlib import Path
 from uncuda._base import settings
 from uncuda.exceptions import BuildError, ValidationError
 
-from . import compilers
+from . import compilers, systems
 
 OLDEST, NEWEST = 16, 23
 #: The release that the tests use, which is preferred.
 TESTED = 19
-HOW_TO_INSTALL = (
-    f"install clang (`apt install clang-{TESTED}`, or `conda install -c conda-forge clang`)"
-)
+HOW_TO_INSTALL = f"install clang ({systems.HERE.how_to_get_clang.format(release=TESTED)})"
 _HOMEBREW = ("/opt/homebrew", "/usr/local", "/home/linuxbrew/.linuxbrew")
 
 
@@ -45,7 +43,7 @@ class Clang:
         """Its libomp, if that and its header are installed."""
         prefix = Path(os.path.realpath(self.program)).parents[1]
         has_header = Path(self.headers, "omp.h").exists()
-        return next(prefix.glob("lib*/libomp.so"), None) if has_header else None
+        return next(prefix.glob(f"lib*/libomp{systems.HERE.suffix}"), None) if has_header else None
 
 
 def _output(*command: str) -> str:
@@ -128,7 +126,8 @@ def _host_folders(compiler: tuple[str, ...]) -> list[str]:
     listed = re.search(r"<\.\.\.> search starts here:\n(.*)End of search list", said, re.DOTALL)
     if listed is None:
         raise BuildError(f"{compiler[0]} does not say where the system's headers are")
-    return [os.path.normpath(line.strip()) for line in listed[1].splitlines()]
+    lines = (line.strip() for line in listed[1].splitlines())
+    return [os.path.normpath(line) for line in lines if not line.endswith("(framework directory)")]
 
 
 def system_headers(clang: Clang) -> list[str]:

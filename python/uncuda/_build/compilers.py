@@ -18,6 +18,8 @@ from typing import TypeVar
 from uncuda._base.cores import usable_cores
 from uncuda.exceptions import BuildError
 
+from . import systems
+
 _Result = TypeVar("_Result")
 
 # With torch's headers, a compiler takes over 1 GiB.
@@ -43,7 +45,7 @@ def find() -> list[str]:
             return command
     looked_for = f"CXX={named}" if named else "c++, g++ and clang++"
     raise BuildError(
-        f"no C++ compiler was found (looked for {looked_for}); install g++ 11 or later"
+        f"no C++ compiler was found (looked for {looked_for}); {systems.HERE.how_to_get_compiler}"
     )
 
 

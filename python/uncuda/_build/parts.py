@@ -37,7 +37,8 @@ def sources_of(part: str) -> list[Path]:
 
 def _recipe(part: str) -> object:
     """It has no paths and no compiler, so that a cache can be moved, and used without one."""
-    files = (*sources_of(part), Path(__file__).with_name("against_torch.py"))
+    recipes = (Path(__file__).with_name(name) for name in ("against_torch.py", "systems.py"))
+    files = (*sources_of(part), *recipes)
     return (
         (torch.__version__, torch.version.git_version, os.uname().machine, sys.platform),
         (torch._C._GLIBCXX_USE_CXX11_ABI, torch._C._cxx_flags()),

@@ -10,7 +10,7 @@ import shutil
 import sys
 
 from uncuda._base.paths import LIBRARIES
-from uncuda._build import cccl, clang, compilers
+from uncuda._build import cccl, clang, compilers, systems
 from uncuda.exceptions import BuildError
 
 from . import toolkit, translation, with_clang, with_host_compiler
@@ -18,7 +18,7 @@ from .source import Compiled, Setting, Source
 
 _NVIDIA_LIBRARY = re.compile(
     rf"(-l|-l:lib|(.*/)?lib)({'|'.join(toolkit.LIBRARIES)}|cudnn|nccl|c10_cuda|torch_cuda\w*)"
-    r"(_static)?(\.so[.\d]*|\.a)?"
+    r"(_static)?(\.so[.\d]*|\.dylib|\.a)?"
 )
 _SLOW = (
     "uncuda: kernels will be slow, and casts and shifts out of range will have the host's meaning"
@@ -90,8 +90,7 @@ def tell_once(notice: str) -> None:
 def with_engine(flags: list[str]) -> list[str]:
     """The linker's flags, with our engine in place of NVIDIA's libraries."""
     engine = [f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-luncuda_kernels", "-pthread"]
-    # A CUDA build of torch has loaded the real functions, which must not replace ours.
-    engine += ["-Wl,-Bsymbolic-functions"] if sys.platform == "linux" else []
+    engine += systems.HERE.own_symbols_first
     return [*(flag for flag in flags if not is_nvidia_library(flag)), *engine]
 
 

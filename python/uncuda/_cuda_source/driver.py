@@ -78,7 +78,7 @@ def _compile(arguments: Arguments, source: str, output: str) -> Compiled:
         given = arguments.source(source, language == "cu")
         compiled = compiler.compile_source(given, output, setting)
         uses_torch = any(path.endswith("/c10/core/Device.h") for path in compiled.dependencies)
-        if given.is_cuda and uses_torch and sys.platform == "linux":
+        if given.is_cuda and uses_torch:
             extension.connect(given, output)
     sys.stderr.write(compiled.warnings + (compiled.details if "-v" in options else ""))
     if writes_rule:

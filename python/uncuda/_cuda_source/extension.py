@@ -134,7 +134,7 @@ class Builder:
         if any(source.is_cuda for source in sources):
             self._choices = compiler.choices()
         is_small = len(sources) <= _MOST_PRECOMPILED
-        if sys.platform == "linux" and any(source.is_translated for source in sources):
+        if any(source.is_translated for source in sources):
             sources = [*sources, _connection(sources[0])]
         # CUDA sources first, since that is where refusals are.
         order = sorted(sources, key=lambda source: not source.is_cuda)

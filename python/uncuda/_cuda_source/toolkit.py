@@ -12,7 +12,7 @@ from pathlib import Path
 
 from uncuda._base import paths, settings
 from uncuda._base.files import write_atomically
-from uncuda._build import cache
+from uncuda._build import cache, systems
 from uncuda._tables.gpus import NOMINAL_CAPABILITY
 
 #: The toolkit's. Linking one means linking the engine, and the compiler refuses what that lacks.
@@ -54,14 +54,18 @@ echo "$2$3"
 """.format(settings.CARD, *NOMINAL_CAPABILITY)
 
 
+def _library_files() -> list[str]:
+    endings = systems.HERE.suffix, "_static.a"
+    names = [f"lib{name}{ending}" for name in LIBRARIES for ending in endings]
+    return [f"{folder}/{name}" for folder in ("lib64", "implicit/lib") for name in names]
+
+
 def _files() -> dict[str, str]:
-    """A library is a linker script. The engine has no soname, so programs get its whole path."""
-    script = f'INPUT("{paths.LIBRARIES}/libuncuda_kernels.so")\n'
     files = {"bin/nvcc": _NVCC, "bin/__nvcc_device_query": _DEVICE_QUERY}
     files["bin/uncuda-launcher"] = _LAUNCHER
-    for name in LIBRARIES:
-        for file in (f"lib{name}.so", f"lib{name}_static.a"):
-            files[f"lib64/{file}"] = files[f"implicit/lib/{file}"] = script
+    if systems.HERE.has_linker_scripts:
+        # The engine has no soname, so programs get its whole path.
+        files |= dict.fromkeys(_library_files(), f'INPUT("{systems.ENGINE}")\n')
     return files
 
 
@@ -70,6 +74,8 @@ def _links() -> dict[str, Path]:
     # Our assert.h is for device code, and must not hide the system's.
     targets = {name: headers / name for name in os.listdir(headers) if name != "assert.h"}
     links = {"lib": Path("lib64")}
+    if not systems.HERE.has_linker_scripts:
+        links |= dict.fromkeys(_library_files(), systems.ENGINE)
     for name, target in (targets | {"uncuda": headers.parent}).items():
         links[f"include/{name}"] = links[f"implicit/include/{name}"] = target
     return links

@@ -1,6 +1,7 @@
 #include "kernels/engine/deferred.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -48,8 +49,11 @@ std::string converse(int socket, std::string_view input) {
 // A socket serves as its input and output, since a pipe could raise SIGPIPE.
 std::string output_of(std::vector<const char*> words, std::string_view input) {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
     throw std::runtime_error(std::strerror(errno));
+  }
+  for (const int end : ends) {
+    fcntl(end, F_SETFD, FD_CLOEXEC);
   }
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

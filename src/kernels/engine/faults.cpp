@@ -17,6 +17,7 @@
 #include "checks/findings.h"
 #include "checks/modes.h"
 #include "kernels/engine/signals.h"
+#include "kernels/engine/system.h"
 
 namespace uncuda::kernels {
 namespace {
@@ -61,22 +62,12 @@ Escape& own_escape() {
   _longjmp(*own_escape().target, 1);
 }
 
-std::uintptr_t stack_pointer_of([[maybe_unused]] void* context) {
-#if defined(__linux__) && defined(__x86_64__)
-  return static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RSP];
-#elif defined(__linux__) && defined(__aarch64__)
-  return static_cast<ucontext_t*>(context)->uc_mcontext.sp;
-#else
-  return 0;
-#endif
-}
-
 bool catch_in_kernel(int /*signal*/, siginfo_t* info, void* context) {
   if (!is_in_kernel()) {
     return false;
   }
   // A later handler has raised it again. The instruction will now repeat it.
-  if (info->si_code <= 0) {
+  if (was_sent(*info)) {
     return info->si_pid == getpid();
   }
   Escape& escape = own_escape();
@@ -88,11 +79,9 @@ bool catch_in_kernel(int /*signal*/, siginfo_t* info, void* context) {
 std::string bad_access(const Escape& escape) {
   constexpr std::uintptr_t kNear = 1 << 16;
   const auto address = reinterpret_cast<std::uintptr_t>(escape.signal.si_addr);
-#ifdef SI_KERNEL
-  if (escape.signal.si_code == SI_KERNEL) {
+  if (lacks_address(escape.signal)) {
     return "it used an address that is misaligned, or beyond all memory";
   }
-#endif
   std::ostringstream text;
   text << "it used the illegal address 0x" << std::hex << address;
   if (address < kNear) {
@@ -111,6 +100,7 @@ Fault fault_of_signal(const Escape& escape) {
           "an integer division was by zero or overflowed. A GPU lets that "
           "pass, and so does uncuda if you install clang"};
     case SIGILL:
+    case SIGTRAP:
       return {kLaunchFailure, "it reached a trap, or code that is unreachable"};
     default:
       return {kIllegalAddress, bad_access(escape)};
@@ -275,12 +265,9 @@ void fault_with(int code, const char* message) {
 void fail_assertion(
     const char* expression, const char* file, int line, const char* function) {
   if (!is_in_kernel()) {
-#ifdef __GLIBC__
-    std::fprintf(stderr, "%s: ", program_invocation_short_name);
-#endif
     std::fprintf(
-        stderr, "%s:%d: %s: Assertion `%s' failed.\n", file, line, function,
-        expression);
+        stderr, "%s: %s:%d: %s: Assertion `%s' failed.\n", program_name(), file,
+        line, function, expression);
     std::abort();
   }
   own_escape().fault = {

@@ -57,7 +57,7 @@ struct TorchThreads {
   }
 
   TorchThreads() {
-    if (void* torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD)) {
+    if (void* torch = loaded_library("libtorch_cpu.", "GOMP_parallel")) {
       run = reinterpret_cast<decltype(run)>(dlsym(torch, "GOMP_parallel"));
       count = reinterpret_cast<decltype(count)>(
           dlsym(torch, "_ZN2at15get_num_threadsEv"));

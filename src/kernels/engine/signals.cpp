@@ -5,10 +5,13 @@
 #include <cstdlib>
 #include <utility>
 
+#include "kernels/engine/system.h"
+
 namespace uncuda::kernels {
 namespace {
 
-constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+// A trap raises SIGILL on x86, and SIGTRAP on Arm.
+constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 constexpr std::size_t kSignalStackBytes = std::size_t{256} << 10;
 
 // A handler that we displace may have displaced us, and pass signals back. So
@@ -26,8 +29,7 @@ std::atomic<SignalFilter> signal_filter;
 void pass_on(
     const struct sigaction& to, int signal, siginfo_t* info, void* context) {
   const bool is_function = to.sa_handler != SIG_DFL && to.sa_handler != SIG_IGN;
-  const bool was_sent = info->si_code <= 0;
-  if (to.sa_handler == SIG_IGN && was_sent) {
+  if (to.sa_handler == SIG_IGN && was_sent(*info)) {
     return;
   }
   if (!is_function || (to.sa_flags & SA_RESETHAND) != 0) {
@@ -37,8 +39,8 @@ void pass_on(
     to.sa_sigaction(signal, info, context);
   } else if (is_function) {
     to.sa_handler(signal);
-  } else if (was_sent) {
-    // An instruction's signal comes again by itself.
+  } else if (was_sent(*info) || signal == SIGTRAP) {
+    // An instruction's signal comes again by itself, but for x86's breakpoint.
     std::raise(signal);
   }
 }

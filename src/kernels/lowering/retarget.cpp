@@ -14,6 +14,10 @@ namespace {
 constexpr unsigned kSharedSpace = 3;
 constexpr std::string_view kScratchName = "uncuda.scratch";
 
+bool is_for_apple(Module module) {
+  return std::string_view(GetTarget(module)).find("apple") != std::string::npos;
+}
+
 // One for each library, which all `extern __shared__` arrays stand for.
 Value dynamic_shared(Module module) {
   constexpr const char* kName = "uncuda.dynamic_shared";
@@ -25,7 +29,7 @@ Value dynamic_shared(Module module) {
   rename(memory, kName);
   SetLinkage(memory, kWeakOdr);
   SetVisibility(memory, kHidden);
-  if (std::string_view(GetTarget(module)).find("apple") == std::string::npos) {
+  if (!is_for_apple(module)) {
     SetComdat(memory, GetOrInsertComdat(module, kName));
   }
   return memory;
@@ -224,7 +228,9 @@ Value add_shared(Module module, Type type, unsigned alignment) {
   Value memory = AddGlobal(module, type, "uncuda.shared");
   SetInitializer(memory, ConstNull(type));
   SetLinkage(memory, kInternal);
-  SetAlignment(memory, alignment);
+  // macOS takes thread-local variables from malloc, whatever they ask for.
+  SetAlignment(
+      memory, is_for_apple(module) ? std::min(alignment, 16U) : alignment);
   SetThreadLocal(memory, 1);
   // Or LLVM would make it a local variable of the one function that uses it.
   SetExternallyInitialized(memory, 1);

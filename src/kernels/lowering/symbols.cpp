@@ -79,11 +79,10 @@ std::string without_stub_prefix(std::string_view symbol) {
 }
 
 bool is_in_host_library(std::string_view symbol) {
-  // Which needs the maths library, which needs the C library.
-  static void* const standard = dlopen("libstdc++.so.6", RTLD_LAZY);
+  // This program has loaded the libraries of C++, of maths and of C.
   return symbol.starts_with("uncuda_") || symbol.starts_with("_ZN6uncuda") ||
          symbol.starts_with("_ZNK6uncuda") ||
-         dlsym(standard, std::string(symbol).c_str()) != nullptr;
+         dlsym(RTLD_DEFAULT, std::string(symbol).c_str()) != nullptr;
 }
 
 bool is_in_another_file(Value function) {

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <fstream>
 #include <map>
 #include <string>
 
@@ -161,17 +160,6 @@ std::size_t total_memory() {
       static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) *
       static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   return bytes;
-}
-
-std::size_t free_memory() {
-  std::ifstream figures("/proc/meminfo");
-  for (std::string word; figures >> word;) {
-    if (std::size_t kibibytes = 0;
-        word == "MemAvailable:" && figures >> kibibytes) {
-      return kibibytes * 1024;
-    }
-  }
-  return total_memory();
 }
 
 }  // namespace uncuda::kernels

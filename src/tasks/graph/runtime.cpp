@@ -4,10 +4,7 @@
 
 #include "tasks/graph/scheduler.h"
 #include "tasks/graph/tracker.h"
-
-#ifdef __linux__
-#include <sched.h>
-#endif
+#include "tasks/system.h"
 
 namespace uncuda::tasks {
 namespace {
@@ -16,15 +13,6 @@ constexpr std::chrono::milliseconds kInterruptionInterval{50};
 constexpr std::size_t kLargestWindow = 1 << 24;
 // Looking for ended tasks takes cache lines from the workers.
 constexpr TaskId kTasksPerRetirement = 512;
-
-unsigned processors() {
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    return CPU_COUNT(&allowed);
-  }
-#endif
-  return std::max(std::thread::hardware_concurrency(), 1U);
-}
 
 std::size_t checked_window(std::size_t size) {
   if (size == 0 || size > kLargestWindow) {
@@ -78,7 +66,7 @@ struct Runtime::State {
         window(checked_window(given.window)),
         scheduler(
             window, failures,
-            (given.threads != 0 ? given.threads : processors()) - 1) {}
+            (given.threads != 0 ? given.threads : usable_processors()) - 1) {}
 
   TaskId retire() {
     TaskId& oldest = tracker.past.oldest_unfinished;

@@ -1,13 +1,7 @@
 #include "tasks/host/children.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/sysmacros.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,47 +10,10 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <cstdio>
-#include <cstdlib>
 #include <optional>
 
 namespace uncuda::tasks {
 namespace {
-
-// By address. The kernel is slow to list them, so ask for no more than `last`.
-std::vector<Mapping> mappings_of(int pid, std::uint64_t last = UINT64_MAX) {
-  std::vector<Mapping> mappings;
-  const std::string path = "/proc/" + std::to_string(pid) + "/maps";
-  FILE* const file = std::fopen(path.c_str(), "re");
-  if (file == nullptr) {
-    return mappings;
-  }
-  char* line = nullptr;
-  for (std::size_t room = 0; getline(&line, &room, file) > 0;) {
-    // "start-end rwxs offset major:minor inode name"
-    char* at = line;
-    const auto number = [&](int base) {
-      const std::uint64_t value = std::strtoull(at, &at, base);
-      ++at;
-      return value;
-    };
-    Mapping& mapping = mappings.emplace_back();
-    mapping.start = number(16);
-    mapping.end = number(16);
-    mapping.is_shared = at[3] == 's';
-    at += 5;
-    mapping.offset = number(16);
-    const std::uint64_t major = number(16);
-    mapping.device = makedev(major, number(16));
-    mapping.inode = number(10);
-    if (mapping.end > last) {
-      break;
-    }
-  }
-  std::free(line);
-  std::fclose(file);
-  return mappings;
-}
 
 std::optional<Mapping> find(
     const std::vector<Mapping>& mappings, std::uint64_t address) {
@@ -66,28 +23,6 @@ std::optional<Mapping> find(
     return std::nullopt;
   }
   return *at;
-}
-
-// `struct procmap_query` of Linux 6.11, which older headers lack.
-struct MappingQuery {
-  std::uint64_t size, query_flags, address;
-  std::uint64_t start, end, flags, page_size, offset, inode;
-  std::uint32_t major, minor, name_size, build_id_size;
-  std::uint64_t name, build_id;
-};
-constexpr std::uint64_t kSharedFlag = 8;
-
-// Only the inode tells a new anonymous mapping from an old one at its address.
-std::optional<Mapping> own_mapping(int maps, std::uint64_t address) {
-  MappingQuery query{};
-  query.size = sizeof query;
-  query.address = address;
-  if (ioctl(maps, _IOWR('f', 17, MappingQuery), &query) != 0) {
-    return find(mappings_of(getpid(), address), address);
-  }
-  return Mapping{query.start,  query.end,
-                 query.offset, makedev(query.major, query.minor),
-                 query.inode,  (query.flags & kSharedFlag) != 0};
 }
 
 bool is_same_memory(const Mapping& one, const Mapping& other) {
@@ -103,17 +38,11 @@ bool peek(int pid, siginfo_t& ending) {
 }
 
 std::vector<int> own_children() {
-  std::vector<int> pids;
-  if (DIR* const processes = opendir("/proc")) {
-    while (const dirent* const entry = readdir(processes)) {
-      const auto pid =
-          static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
-      if (siginfo_t ending; pid > 0 && peek(pid, ending)) {
-        pids.push_back(pid);
-      }
-    }
-    closedir(processes);
-  }
+  std::vector<int> pids = possible_children();
+  std::erase_if(pids, [](int pid) {
+    siginfo_t ending;
+    return !peek(pid, ending);
+  });
   return pids;
 }
 
@@ -127,7 +56,7 @@ std::string describe(int pid, const siginfo_t& ending) {
          std::to_string(ending.si_status);
 }
 
-// The kernel signals a child when the *thread* that forked it ends, and keeps
+// Linux signals a child when the *thread* that forked it ends, and keeps
 // doing so after an exec. So the signal is one that is ignored by default, and
 // its handler looks at what has happened.
 constexpr int kParentSignal = SIGURG;
@@ -157,7 +86,7 @@ void watch_parent(int parent) {
   action.sa_handler = on_parent_signal;
   action.sa_flags = SA_RESTART;
   sigaction(kParentSignal, &action, nullptr);
-  prctl(PR_SET_PDEATHSIG, kParentSignal);
+  signal_when_ended(parent, kParentSignal);
   on_parent_signal(kParentSignal);
 }
 
@@ -210,17 +139,9 @@ void end_with_parent(int parent) {
 
 bool is_mapped(std::uint64_t address) {
   const auto page = static_cast<std::uint64_t>(getpagesize());
-  unsigned char resident = 0;
-  return mincore(
-             reinterpret_cast<void*>(address / page * page), 1, &resident) ==
+  return msync(reinterpret_cast<void*>(address / page * page), 1, MS_ASYNC) ==
              0 ||
          errno != ENOMEM;
-}
-
-Children::~Children() {
-  if (own_maps_ >= 0) {
-    close(own_maps_);
-  }
 }
 
 void Children::add(const void* mailbox, int pid) {
@@ -231,7 +152,7 @@ void Children::survey() {
   if (registered_.empty()) {
     return;
   }
-  own_maps_ = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  own_mappings_.emplace();
   const std::vector<Mapping> ours = mappings_of(getpid());
   std::string zombie;
   for (const int pid : own_children()) {
@@ -277,7 +198,7 @@ void Children::survey() {
 
 bool Children::share(std::uint64_t start, std::uint64_t size) const {
   for (std::uint64_t at = start; !views_.empty() && at - start < size;) {
-    const auto own = own_mapping(own_maps_, at);
+    const auto own = own_mappings_->at(at);
     if (!own) {
       return false;
     }
@@ -295,17 +216,8 @@ bool Children::share(std::uint64_t start, std::uint64_t size) const {
 }
 
 bool Children::have_copy(std::span<const std::byte> bytes) const {
-  std::vector<std::byte> copy(bytes.size());
-  const iovec local{copy.data(), copy.size()};
-  const iovec remote{const_cast<std::byte*>(bytes.data()), bytes.size()};
-  return std::ranges::all_of(pids_, [&](int pid) {
-    const ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
-    if (count < 0) {
-      return errno != EFAULT;
-    }
-    return static_cast<std::size_t>(count) == bytes.size() &&
-           std::ranges::equal(copy, bytes);
-  });
+  return std::ranges::none_of(
+      pids_, [&](int pid) { return differs_in(pid, bytes); });
 }
 
 std::string Children::obituary() {

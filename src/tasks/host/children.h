@@ -6,25 +6,13 @@
 #include <string>
 #include <vector>
 
-namespace uncuda::tasks {
+#include "tasks/system.h"
 
-struct Mapping {
-  std::uint64_t start;
-  std::uint64_t end;
-  std::uint64_t offset;
-  std::uint64_t device;
-  std::uint64_t inode;
-  bool is_shared;
-};
+namespace uncuda::tasks {
 
 // The children of one worker type.
 class Children {
  public:
-  Children() = default;
-  Children(const Children&) = delete;
-  Children& operator=(const Children&) = delete;
-  ~Children();
-
   // With `pid` 0, any child of ours that maps the mailbox may be its server.
   void add(const void* mailbox, int pid);
   // Finds them, notes their shared memory, and ties their lives to ours.
@@ -48,7 +36,7 @@ class Children {
   // The shared mappings of each, by address.
   std::vector<std::vector<Mapping>> views_;
   std::string early_death_;
-  int own_maps_ = -1;
+  std::optional<OwnMappings> own_mappings_;
 };
 
 // While one exists, a forked child can later be tied to this process by

@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "tasks/spin.h"
+#include "tasks/system.h"
 
 namespace uncuda::tasks {
 
@@ -16,13 +17,13 @@ namespace uncuda::tasks {
 class Whereabouts {
  public:
   void note() {
-    cpu_.store(sched_getcpu(), std::memory_order_relaxed);
+    cpu_.store(current_processor(), std::memory_order_relaxed);
   }
 
   void give_way() const {
     using Clock = std::chrono::steady_clock;
     thread_local Clock::time_point resumes_at;
-    if (cpu_.load(std::memory_order_relaxed) != sched_getcpu()) {
+    if (cpu_.load(std::memory_order_relaxed) != current_processor()) {
       return;
     }
     if (const auto before = Clock::now(); before >= resumes_at) {

@@ -1,9 +1,5 @@
 #include "tasks/host/mailbox.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
@@ -59,17 +55,13 @@ void Bell::ring() {
   while (!word_.compare_exchange_weak(before, (before | kHasSleeper) + 1)) {
   }
   if ((before & kHasSleeper) != 0) {
-    syscall(SYS_futex, &word_, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+    wake_one(word_);
   }
 }
 
 void Bell::wait(std::uint32_t seen, std::chrono::microseconds limit) {
-  const timespec timeout{
-      limit.count() / 1'000'000, limit.count() % 1'000'000 * 1000};
   word_ |= kHasSleeper;
-  syscall(
-      SYS_futex, &word_, FUTEX_WAIT, seen,
-      limit.count() != 0 ? &timeout : nullptr, nullptr, 0);
+  sleep_on(word_, seen, limit);
   word_ &= ~kHasSleeper;
 }
 

@@ -14,7 +14,7 @@ import torch
 
 from uncuda import _kernels
 from uncuda._base.paths import INCLUDE, LIBRARIES
-from uncuda._build import cache, compilers
+from uncuda._build import cache, compilers, systems
 from uncuda._cuda_source import compiler, extension, translation, with_host_compiler
 from uncuda._cuda_source.source import Source
 
@@ -45,7 +45,7 @@ def _library(text: bytes, is_cuda: bool, fuses: bool) -> Path:
             compiler.run([*compiler.with_engine([built, "-shared"]), "-o", str(output)])
             return read
         build = ["-std=c++17", "-w", "-pipe", "-fno-exceptions", "-fPIC", f"-I{INCLUDE}", str(path)]
-        link = compiler.with_engine(["-shared", "-nodefaultlibs", "-lm", "-lc", "-lgcc"])
+        link = compiler.with_engine(["-shared", *systems.HERE.c_libraries_only])
         compiler.run([*flags, *_SPEED, *build, *link, "-o", str(output)])
         return [str(INCLUDE / "uncuda" / header) for header in _HEADERS]
 
@@ -56,7 +56,7 @@ def _library(text: bytes, is_cuda: bool, fuses: bool) -> Path:
 
 @functools.cache
 def _launcher() -> Any:
-    launch = ctypes.CDLL(str(LIBRARIES / "libuncuda_kernels.so")).uncuda_launch_tiles
+    launch = ctypes.CDLL(str(systems.ENGINE)).uncuda_launch_tiles
     launch.argtypes = (ctypes.c_void_p, ctypes.c_char_p, *[ctypes.c_uint] * 3)
     launch.restype = ctypes.c_char_p
     return launch

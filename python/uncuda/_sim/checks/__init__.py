@@ -14,6 +14,7 @@ from uncuda import _core
 from uncuda._backends.target import Target
 from uncuda._base import log, paths
 from uncuda._base.journal import Journal
+from uncuda._build import systems
 
 from .. import install as sim
 from ..hardware import Hardware
@@ -50,7 +51,7 @@ def _lacks_cuda_kernel(name: bytes) -> bool:
 
 @functools.cache
 def _engine() -> Any:
-    engine = ctypes.CDLL(str(paths.LIBRARIES / "libuncuda_kernels.so"))
+    engine = ctypes.CDLL(str(systems.ENGINE))
     engine.uncuda_check_events.restype = ctypes.c_void_p
     engine.uncuda_take_findings.restype = ctypes.c_char_p
     return engine

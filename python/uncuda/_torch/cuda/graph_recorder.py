@@ -17,7 +17,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from uncuda._base.paths import LIBRARIES
+from uncuda._build import systems
 
 from .graph_storages import Step, Storages, storage_of
 from .graph_undo import Undo
@@ -59,7 +59,7 @@ def _written(operator: Any, args: Any, kwargs: dict[str, Any]) -> Iterator[Any]:
 def launch_count() -> int:
     """Of extensions' own kernels, by this thread."""
     try:
-        engine = ctypes.CDLL(str(LIBRARIES / "libuncuda_kernels.so"), os.RTLD_NOLOAD)
+        engine = ctypes.CDLL(str(systems.ENGINE), os.RTLD_NOLOAD)
         count = engine.uncuda_launch_count
     except (OSError, AttributeError):
         return 0
