@@ -138,10 +138,12 @@ def torchtitan(root: Path) -> Rows:
             print(base64.b64encode(bytes(token)).decode(), rank, file=file)
 
     def measure(ranks: int) -> float:
+        # The published torch preferred the flash kernel, whose result the checkpointing keeps.
         output = size(
             root,
             f"--gpu h100 --gpu-memory 95GiB --ranks {ranks} --steps 3 "
-            "env CONFIG_FILE=train_configs/llama3_8b.toml bash run_llama_train.sh "
+            "env TORCH_CUDNN_SDPA_DEPRIORITIZED=1 CONFIG_FILE=train_configs/llama3_8b.toml "
+            "bash run_llama_train.sh "
             "--training.batch_size 2 --metrics.log_freq 1 --training.dataset c4_test "
             "--training.dataset_path text --model.tokenizer_path tokenizer.model",
         )
