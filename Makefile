@@ -35,7 +35,7 @@ MAIN_JOB := $(addprefix tests/python/,_activation/test_programs.py _cli/test_run
 # The CUDA build of torch brings another release of Triton.
 MAIN_JOB += $(addprefix tests/python/_libraries/,test_random_triton.py test_triton_language.py)
 # Of those, these are long, and add little on a second build of torch.
-NOT_REPEATED := not (stand_in or test_on_cpu or stays_flat or inductor_trains or example_trains or \
+NOT_REPEATED := not (stand_in or test_on_cpu or stays_flat or inductor_trains or \
 	every_layout or test_convolutions or huge_result or torchrun_workers or absent_backend or \
 	kernel_findings or checked_runs)
 # `make test` runs this long one only from the wheel.
@@ -50,7 +50,7 @@ SUDO := $(shell test "$$(id -u)" = 0 || echo sudo)
 install-debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq && \
 	$(SUDO) apt-get install -qq -y --no-install-recommends $(1) >/dev/null; }
 
-.PHONY: demo test lint lint-python lint-cpp test-cpp test-python test-wheel format docs \
+.PHONY: demo test lint lint-python lint-cpp test-cpp test-python test-wheel format \
 	install-all first-runs system-tools
 
 demo: .venv/.installed
@@ -114,9 +114,6 @@ format: .venv/.tools
 	ruff check --fix-only --quiet .
 	ruff format .
 	clang-format -i $(CPP_FILES)
-
-docs: .venv/.installed
-	python tools/write_compatibility.py
 
 # Vendors' real libraries and headers, for the doctor's tests. The wheels stay off Python's path.
 DEBIAN_PACKAGES := iproute2 libamdhip64-5 libmpich-dev libopenmpi-dev librocm-smi-dev libze-dev \

@@ -62,6 +62,7 @@ def main() -> None:
     points, labels = (tensor.cuda() for tensor in spirals(512).tensors)
     accuracy = (restored(points).argmax(1) == labels).float().mean().item()
     print(f"accuracy of the reloaded checkpoint: {accuracy:.1%}")
+    assert accuracy > 0.95, "the checkpoint did not keep what was learnt"
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import LIMITS_OF_CPU, PROGRAMS, ROOT, forked, succeeded, uncuda, write
+from support import LIMITS_OF_CPU, PROGRAMS, ROOT, forked, succeeded, write
 
 # The stand-ins share their kernels. They differ in the names of their streams, graphs, markers
 # and collectives, and in what they say of the device.
@@ -63,8 +63,3 @@ def test_on_the_stand_in_of_a_built_in_device(device):
     limits = ("factory_functions", "legacy_tensor_constructors") if device == "mps" else ()
     assert tuple(failures) == limits, "\n".join(failures.values())
     assert all("has no float64" in log and "AssertionError" in log for log in failures.values())
-
-
-def test_example_trains_on_the_default_backend(tmp_path):
-    result = uncuda("run", ROOT / "examples" / "train.py", cwd=tmp_path)
-    assert float(succeeded(result).split()[-1].rstrip("%")) > 95 and "using sim" in result.stderr
