@@ -29,6 +29,10 @@ target_include_directories(uncuda_probe_settings INTERFACE
 target_include_directories(uncuda_probe_settings SYSTEM INTERFACE ${json_include})
 # Probes spend their time waiting, and optimising would double the time to install.
 target_compile_options(uncuda_probe_settings INTERFACE ${UNCUDA_WARNINGS} ${UNCUDA_UNOPTIMISED})
+if(MINGW)
+  # Its linker takes longer over the many functions that were not inlined than optimising does.
+  target_compile_options(uncuda_probe_settings INTERFACE -O1)
+endif()
 target_link_libraries(uncuda_probe_settings INTERFACE
   ${CMAKE_DL_LIBS} "$<$<PLATFORM_ID:Windows>:advapi32;setupapi>")
 
