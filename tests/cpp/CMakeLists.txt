@@ -17,7 +17,7 @@ file(GLOB tests CONFIGURE_DEPENDS *_tests.cpp)
 set(libraries uncuda_allocator_model uncuda_redirect uncuda_report uncuda::tasks uncuda_kernels)
 # These parts have no threads, and are slow to compile.
 if(UNCUDA_SANITIZE STREQUAL thread)
-  list(FILTER tests EXCLUDE REGEX "/(lowering|mpi|translator|triton)_tests")
+  list(FILTER tests EXCLUDE REGEX "/(cpuinfo|lowering|mpi|translator|triton)_tests")
 else()
   # Of the doctor, only the part that these tests run.
   set(mpi_sources json mpi/awareness mpi/identity mpi/locate mpi/mpi mpi/ranks)

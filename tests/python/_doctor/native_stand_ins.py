@@ -18,6 +18,7 @@ LIBRARIES = {
     "opencl": ["libOpenCL.so.1"],
     "ascend": ["libascendcl.so", "libdcmi.so"],
     "cambricon": ["libcndev.so"],
+    "metal": ["Metal"],
 }
 # Its source, then its devices' PCI vendor, class and kernel driver.
 VENDORS = {

@@ -4,7 +4,6 @@
 #define __HIP_DISABLE_CPP_FUNCTIONS__
 // NOLINTEND(bugprone-reserved-identifier)
 #include <hip/hip_runtime_api.h>
-#include <rocm_smi/rocm_smi.h>
 
 #include "agreement.h"
 #include "machine.h"
@@ -20,18 +19,6 @@ SAME_FUNCTION(hip::kSetDevice, hipSetDevice);
 SAME_FUNCTION(hip::kMemory, hipMemGetInfo);
 SAME_FUNCTION(hip::kAllocate, hipMalloc);
 SAME_FUNCTION(hip::kFree, hipFree);
-SAME_FUNCTION(rsmi::kInit, rsmi_init);
-SAME_FUNCTION(rsmi::kShutdown, rsmi_shut_down);
-SAME_FUNCTION(rsmi::kVersion, rsmi_version_str_get);
-SAME_FUNCTION(rsmi::kCount, rsmi_num_monitor_devices);
-SAME_FUNCTION(rsmi::kName, rsmi_dev_name_get);
-SAME_FUNCTION(rsmi::kAddress, rsmi_dev_pci_id_get);
-SAME_FUNCTION(rsmi::kTotalMemory, rsmi_dev_memory_total_get);
-SAME_FUNCTION(rsmi::kUsedMemory, rsmi_dev_memory_usage_get);
-
-static_assert(rsmi::kNoPermission == RSMI_STATUS_PERMISSION);
-static_assert(rsmi::kVram == RSMI_MEM_TYPE_VRAM);
-static_assert(rsmi::kDriverComponent == RSMI_SW_COMP_DRIVER);
 
 static Machine machine("STAND_IN_AMD");
 
@@ -73,6 +60,23 @@ hipError_t hipFree(void*) {
   ANSWER(hipError_t);
 }
 
+// There is no ROCm SMI for Windows.
+#ifdef __linux__
+#include <rocm_smi/rocm_smi.h>
+
+SAME_FUNCTION(rsmi::kInit, rsmi_init);
+SAME_FUNCTION(rsmi::kShutdown, rsmi_shut_down);
+SAME_FUNCTION(rsmi::kVersion, rsmi_version_str_get);
+SAME_FUNCTION(rsmi::kCount, rsmi_num_monitor_devices);
+SAME_FUNCTION(rsmi::kName, rsmi_dev_name_get);
+SAME_FUNCTION(rsmi::kAddress, rsmi_dev_pci_id_get);
+SAME_FUNCTION(rsmi::kTotalMemory, rsmi_dev_memory_total_get);
+SAME_FUNCTION(rsmi::kUsedMemory, rsmi_dev_memory_usage_get);
+
+static_assert(rsmi::kNoPermission == RSMI_STATUS_PERMISSION);
+static_assert(rsmi::kVram == RSMI_MEM_TYPE_VRAM);
+static_assert(rsmi::kDriverComponent == RSMI_SW_COMP_DRIVER);
+
 // ROCm SMI numbers the devices in the opposite order from HIP.
 static const Device& managed(uint32_t index) {
   return machine.devices[machine.count - 1 - index];
@@ -110,3 +114,4 @@ rsmi_status_t rsmi_dev_memory_usage_get(
       rsmi_status_t,
       *bytes = (managed(index).total_mb - managed(index).free_mb) * kMib);
 }
+#endif

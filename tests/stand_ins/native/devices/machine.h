@@ -1,17 +1,17 @@
 // The machine that the stand-in libraries describe, as set by variables:
 //   STAND_IN_<VENDOR>: "name|address|total MB|free MB|allocatable MB;" each
 //   STAND_IN_FAULT_<function>: a status, "crash", "exit", "hang" or "print"
+//   STAND_IN_COMMAND: what a function that hangs runs first
 //   STAND_IN_LOG: a file that gets the name of each function called
 #pragma once
 
-#include <unistd.h>
-
-#include <csignal>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <thread>
 
 constexpr std::uint64_t kMib = 1 << 20;
 
@@ -69,11 +69,16 @@ inline int enter(const char* function) {
     return 0;
   }
   if (std::strcmp(fault, "crash") == 0) {
-    std::raise(SIGSEGV);
+    // On Windows, raise() would only exit.
+    int* volatile nowhere = nullptr;
+    *nowhere = 0;  // NOLINT(clang-analyzer-core.NullDereference)
   } else if (std::strcmp(fault, "exit") == 0) {
     std::exit(0);
   } else if (std::strcmp(fault, "hang") == 0) {
-    pause();
+    if (const char* command = std::getenv("STAND_IN_COMMAND")) {
+      std::system(command);  // NOLINT
+    }
+    std::this_thread::sleep_for(std::chrono::hours(24));
   } else if (std::strcmp(fault, "print") == 0) {
     std::puts("A banner {\"\xff");
   }
