@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable, Iterator
 
 from uncuda._backends import detection, installed
-from uncuda._base import log, settings
+from uncuda._base import log, platform, settings
 from uncuda._base.host import host_memory_limit
 from uncuda._build import clang
-from uncuda._tables.backends import RECORDS, parse_backend
+from uncuda._tables.backends import RECORDS, Backend, parse_backend
 from uncuda._tables.gpus import parse_count, parse_profile, parse_size
 
 
@@ -56,7 +56,9 @@ def _unavailable_backend() -> Iterator[tuple[str, str]]:
     record = RECORDS[backend]
     asked = f"UNCUDA_BACKEND={backend.value} cannot be used"
     torch = installed.context()["packages"].get("torch")
-    if obstacle := detection.obstacle_without_torch(record):
+    if backend is Backend.SIM and (reason := platform.why_unavailable("the virtual GPU")):
+        yield f"{asked}: {reason}", "Unset the variable."
+    elif obstacle := detection.obstacle_without_torch(record):
         yield f"{asked}: {obstacle}", f"Install {record.adapter}, or unset the variable."
     elif record.build_tag and torch and not torch[record.build_tag]:
         yield f"{asked}: torch is not built for it", "Install such a build, or unset the variable."

@@ -60,10 +60,11 @@ void describe_metal_device(const Object& gpu, std::int64_t index) {
     device["free_mb"].set(std::min(total, *available) / kMib);
   }
   device["max_buffer_mb"].set(gpu.ask<std::uint64_t>("maxBufferLength") / kMib);
-  for (int family = 0;
-       family < kMostAppleFamilies &&
-       gpu.ask<bool>("supportsFamily:", kFirstAppleFamily + family);) {
-    device["apple_family"].set(++family);
+  // The last that it supports is its own.
+  for (int family = 0; family < kMostAppleFamilies; ++family) {
+    if (gpu.ask<bool>("supportsFamily:", kFirstAppleFamily + family)) {
+      device["apple_family"].set(family + 1);
+    }
   }
 }
 

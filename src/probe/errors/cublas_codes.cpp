@@ -37,7 +37,8 @@ constexpr Row kRows[] = {
      "cuBLAS refused an argument",
      {"a size or stride is wrong, or the cuBLAS that loaded is not the one "
       "torch was built for",
-      "check the shapes, and take other toolkits off LD_LIBRARY_PATH"}},
+      "check the shapes, and take other toolkits off LD_LIBRARY_PATH (on "
+      "Windows, PATH)"}},
     {8,
      "ARCH_MISMATCH",
      "the GPU lacks a feature that the call needs",

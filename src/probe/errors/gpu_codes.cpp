@@ -34,7 +34,7 @@ constexpr Advice kDriver{
 constexpr Advice kMismatch{
     "the driver's library and kernel module differ, or a compatibility package "
     "is in the way",
-    "reboot after a driver update, and take `compat` folders off "
+    "reboot after a driver update, and on Linux take `compat` folders off "
     "LD_LIBRARY_PATH"};
 constexpr Advice kStub{
     "a toolkit's `stubs` folder is on the loader's path",
@@ -73,14 +73,16 @@ constexpr Advice kContext{
     "set the device in each thread, and do not reset it while it is in use"};
 constexpr Advice kHardware{
     "the GPU, its memory or a link may be faulty",
-    "check `dmesg` and `{smi}`, restart the job on another GPU, and report a "
+    "check `{smi}` and the system's log, restart the job on another GPU, and "
+    "report a "
     "fault that recurs"};
 constexpr Advice kPeer{
     "the GPUs cannot reach each other's memory, or access was set up wrongly",
     "check the topology with `{smi}`, or copy through the host"};
 constexpr Advice kSystem{
     "the operating system or container refused a call",
-    "check `ulimit -a`, the size of /dev/shm and access to the device files"};
+    "on Linux, check `ulimit -a`, the size of /dev/shm and access to the "
+    "device files"};
 constexpr Advice kPending{
     "queued work is still running, which is not a fault",
     "wait for the stream or event"};
@@ -122,7 +124,8 @@ constexpr Advice kGraph{
     "capture a new graph"};
 constexpr Advice kUnknown{
     "the driver gives no reason; it may be in a bad state, as after a suspend",
-    "look for an earlier error and in `dmesg`, and run `uncuda doctor`"};
+    "look for an earlier error, also in the system's log, and run `uncuda "
+    "doctor`"};
 
 struct Row {
   int number;

@@ -5,14 +5,16 @@ import ctypes
 import msvcrt
 import os
 import re
+import subprocess
+import sys
 import threading
 from ctypes import byref, c_size_t, c_void_p, wintypes
 
-from support import TIME_LIMIT_S
-
+TIME_LIMIT_S = 400
 kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
 PSEUDOCONSOLE_ATTRIBUTE = 0x20016
 EXTENDED_STARTUPINFO_PRESENT = 0x80000
+CREATE_SUSPENDED = 4
 
 
 class StartupInfoEx(ctypes.Structure):
@@ -28,7 +30,7 @@ class StartupInfoEx(ctypes.Structure):
 
 
 class PseudoConsole:
-    def __init__(self, command_line):
+    def __init__(self, command_line, keyboard="CONIN$"):
         keys, self._keyboard = os.pipe()
         self._screen, pixels = os.pipe()
         self._console, self._shown = c_void_p(), b""
@@ -46,9 +48,9 @@ class PseudoConsole:
         assert kernel32.UpdateProcThreadAttribute(attributes, 0, *attribute, None, None)
         startup = StartupInfoEx(ctypes.sizeof(StartupInfoEx))
         startup.attributes = ctypes.addressof(attributes)
-        # With no handles given, the program gets its console's rather than ours.
-        startup.flags = _winapi.STARTF_USESTDHANDLES
-        handles, line = (c_void_p * 3)(), ctypes.create_unicode_buffer(command_line)
+        words = [sys.executable, "-I", "-S", __file__, command_line, keyboard]
+        line = ctypes.create_unicode_buffer(subprocess.list2cmdline(words))
+        handles = (c_void_p * 3)()
         how = (False, EXTENDED_STARTUPINFO_PRESENT, None, None, byref(startup))
         assert kernel32.CreateProcessW(None, line, None, None, *how, handles)
         self._process = handles[0]
@@ -84,3 +86,22 @@ class PseudoConsole:
         if _winapi.WaitForSingleObject(self._process, seconds * 1000) == _winapi.WAIT_TIMEOUT:
             return None
         return _winapi.GetExitCodeProcess(self._process)
+
+
+def start_and_leave(command_line, keyboard):
+    """wine gives a pseudo console's first program no standard handles, so this one goes first."""
+    ends = [msvcrt.get_osfhandle(os.open(name, os.O_RDWR)) for name in (keyboard, "CONOUT$")]
+    for end in ends:
+        os.set_handle_inheritable(end, True)
+    startup = subprocess.STARTUPINFO(dwFlags=subprocess.STARTF_USESTDHANDLES, hStdInput=ends[0])
+    startup.hStdOutput = startup.hStdError = ends[1]
+    how = (True, CREATE_SUSPENDED, None, None, startup)
+    process, thread, *_ = _winapi.CreateProcess(None, command_line, None, None, *how)
+    kernel32.FreeConsole()
+    kernel32.ResumeThread(c_void_p(thread))
+    _winapi.WaitForSingleObject(process, _winapi.INFINITE)
+    return _winapi.GetExitCodeProcess(process)
+
+
+if __name__ == "__main__":
+    os._exit(start_and_leave(*sys.argv[1:]))

@@ -55,6 +55,7 @@ def copy_cublas(folder, names=CUBLAS):
 class Report:
     def __init__(self, *flags, native=False, **variables):
         words = ("--json", *flags)
+        variables.setdefault("UNCUDA_PROBE_TIMEOUT", TIME_LIMIT_S)
         run = (
             execute(PROGRAM, *words, **variables)
             if native
@@ -63,24 +64,28 @@ class Report:
         self.json = json.loads(run.stdout)
         self.fingerprint = self.json["fingerprint"]
         self.probes = self.fingerprint["probes"]
-        *self.gpus, self.cpu = self.fingerprint["devices"]
+        self.gpus = [it for it in self.fingerprint["devices"] if it["kind"] == "gpu"]
         self.findings = {finding["code"]: finding for finding in self.json["findings"]}
         assert run.returncode == any(it["level"] == "error" for it in self.json["findings"])
         assert not re.search(LINUX_ONLY, json.dumps(self.json["findings"]))
 
 
-def test_the_system_and_what_needs_linux():
-    report = Report("--full")
+def test_the_system_and_what_needs_linux(tmp_path):
+    # The real torch would take long to import.
+    write(tmp_path / "torch" / "__init__.py", "")
+    report = Report("--full", UNCUDA_BACKEND="sim", PYTHONPATH=tmp_path)
     runtime = report.json["runtime"]
     assert runtime["os_name"] == "Windows" and runtime["os_version"].startswith("10.0.")
-    assert report.cpu["name"] != "CPU" and report.cpu["logical_cores"] == os.cpu_count()
-    assert 0 < report.cpu["free_mb"] <= report.cpu["total_mb"]
+    cpu = report.fingerprint["devices"][-1]
+    assert cpu["name"] != "CPU" and cpu["logical_cores"] == os.cpu_count()
+    assert 0 < cpu["free_mb"] <= cpu["total_mb"]
     assert runtime["platform"].endswith(platform.machine()) and report.json["torch"]["available"]
     checks = {check["topic"]: check for check in report.json["installation"]["checks"]}
     assert checks["torch import"]["status"] == "ok" and "clang" not in checks
     assert (
         checks["C++ compiler"]["status"] == "skipped" and "WSL" in checks["C++ compiler"]["detail"]
     )
+    assert "WSL" in report.findings["installation-settings"]["message"]
     assert "WSL" in report.fingerprint["mpi"]["unexamined"]
     cluster = uncuda("doctor", "--cluster")
     assert (cluster.returncode, cluster.stdout) == (2, "") and "WSL" in cluster.stderr
@@ -123,7 +128,7 @@ def test_cards_and_fit(folder):
     report = Report("-o", card, "--probe", "--probe-max-mb", 8192, **variables)
     assert report.json["probe"]["allocated_mb"] == 8192
     assert json.loads(card.read_bytes()) == report.json["vramcard"]
-    other = folder / "другая.json"
+    other = folder / "другой.json"
     Report("-o", other, native=True, **variables)
     assert succeeded(uncuda("card", "validate", other)).endswith("is valid")
     assert "Safe Allocatable MB" in succeeded(uncuda("card", "compare", card, other))
@@ -282,14 +287,15 @@ def test_alone_on_its_console_it_waits_for_enter():
         assert console.status() in (0, 1)
 
 
-def test_from_cmd_it_does_not_wait():
-    with PseudoConsole(f'cmd /c ""{PROGRAM}" --help"') as console:
+@pytest.mark.parametrize(("form", "keyboard"), [('cmd /c "{}"', "CONIN$"), ("{}", "NUL")])
+def test_from_cmd_or_with_other_input_it_does_not_wait(form, keyboard):
+    with PseudoConsole(form.format(f'"{PROGRAM}" --help'), keyboard) as console:
         assert console.status() == 0
         console.wait_for("usage: uncuda-doctor")
         assert not console.shows("Press Enter")
 
 
-def test_alone_but_redirected_it_does_not_wait():
+def test_with_a_hidden_console_and_pipes_it_does_not_wait():
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     hidden_console = subprocess.CREATE_NO_WINDOW
     with subprocess.Popen([PROGRAM, "--help"], creationflags=hidden_console, **pipes) as process:
