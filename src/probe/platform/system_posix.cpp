@@ -49,7 +49,7 @@ std::optional<std::string> find_program(const std::string& name) {
   const bool has_folder = name.find('/') != std::string::npos;
   for (const std::string& folder :
        has_folder ? Names{""} : split(variable("PATH"), ":")) {
-    if (const std::string file = Path(folder) / name;
+    if (std::string file = Path(folder) / name;
         access(file.c_str(), X_OK) == 0 && !is_folder(file)) {
       return file;
     }

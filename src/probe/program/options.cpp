@@ -81,7 +81,7 @@ Request parse_request(const Names& arguments) {
       {"--probe-free-floor-mb", &limits.floor_mb}};
 
   for (std::size_t at = 0; at < arguments.size(); ++at) {
-    const std::string word = arguments[at];
+    const std::string& word = arguments[at];
     const std::string name = word.substr(0, word.find('='));
     const auto value = [&] {
       if (name == word && ++at == arguments.size()) {
