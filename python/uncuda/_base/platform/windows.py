@@ -39,11 +39,12 @@ _PROCESSOR_KEY = r"HARDWARE\DESCRIPTION\System\CentralProcessor\0"
 _JOB_OBJECT_EXTENDED_LIMIT_INFORMATION = 9
 _JOB_OBJECT_LIMIT_BREAKAWAY_OK = 0x800
 _JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE = 0x2000
+_CREATE_SUSPENDED = 0x4
 _PROGRAM_SUFFIXES = (".exe", ".com", ".bat", ".cmd")
 
 # A copy of our own, since the types of a function's result are shared with all who use it.
 _kernel32 = ctypes.WinDLL("kernel32")
-_kernel32.CreateJobObjectW.restype = _kernel32.GetCurrentProcess.restype = c_void_p
+_kernel32.CreateJobObjectW.restype = c_void_p
 
 
 class _MemoryStatus(ctypes.Structure):
@@ -166,10 +167,8 @@ def _command_line(command: list[str]) -> str:
 
 @functools.cache
 def _job() -> c_void_p:
-    """It holds this process and its descendants, and is closed only when this process ends."""
-    job = c_void_p(_kernel32.CreateJobObjectW(None, None))
-    _kernel32.AssignProcessToJobObject(job, c_void_p(_kernel32.GetCurrentProcess()))
-    return job
+    """It holds the child and its descendants, and is closed only when this process ends."""
+    return c_void_p(_kernel32.CreateJobObjectW(None, None))
 
 
 def _limit_job(flags: int) -> None:
@@ -187,7 +186,14 @@ def start_child(
     # The console sends these to the program itself, which decides whether to end.
     for key in (signal.SIGINT, signal.SIGBREAK):
         signal.signal(key, lambda number, frame: None)
-    return subprocess.Popen(line, env=environment, close_fds=False, stderr=stderr)
+    # Suspended, so that it can start nothing before it is in the job.
+    child = subprocess.Popen(
+        line, env=environment, close_fds=False, stderr=stderr, creationflags=_CREATE_SUSPENDED
+    )
+    handle = c_void_p(int(child._handle))  # type: ignore[attr-defined]
+    _kernel32.AssignProcessToJobObject(_job(), handle)
+    ctypes.WinDLL("ntdll").NtResumeProcess(handle)
+    return child
 
 
 def end_as(status: int) -> int:
