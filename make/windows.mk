@@ -1,10 +1,10 @@
 # Windows, from Linux: MinGW compiles, and wine runs the real Python and torch for Windows.
 WINDOWS := $(CURDIR)/.venv/windows
 WINDOWS_TOOLCHAIN := -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/toolchains/windows.cmake
-# Intel's OpenMP asks for the processors' layout in a way that wine lacks. Python cannot use a
-# plain file as its output under wine, so that goes through a pipe.
-WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;ucrtbase=n,b' \
-	KMP_AFFINITY=disabled LC_ALL=C.UTF-8 \
+# Wine lacks what Intel's OpenMP asks about processors, and what NumPy needs of the C library, so
+# Microsoft's own comes with Python. Python's output must be a pipe there, and not a plain file.
+WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all KMP_AFFINITY=disabled LC_ALL=C.UTF-8 \
+	WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;ucrtbase=n,b' \
 	bash -o pipefail -c '/usr/lib/wine/wine64 "$$@" </dev/null 2>&1 | cat' wine
 WINDOWS_PYTHON := $(WINE) $(WINDOWS)/python/python.exe
 # The same release as ours, so that our pip picks wheels that suit it and tags the one it builds.
@@ -43,14 +43,13 @@ $(WINDOWS)/.torch: $(WINDOWS)/.wine tests/platforms/windows/requirements.txt
 		-r tests/platforms/windows/requirements.txt
 	touch $@
 
-WINDOWS_CMAKE = $(WINDOWS_TOOLCHAIN) -DPython_EXECUTABLE=$(BIN)/python \
+WINDOWS_CMAKE = $(WINDOWS_TOOLCHAIN) -DPython_EXECUTABLE=$(BIN)/python -DNB_SUFFIX=.pyd \
 	-DPython_INCLUDE_DIR=$(WINDOWS)/python/include \
 	-DPython_LIBRARY=$(WINDOWS)/python/libs/python$(PYTHON_DIGITS).lib
 
 $(WINDOWS)/.installed: $(WINDOWS)/.torch $(BUILD_FILES) $(shell find python -name '*.py') | mingw
 	rm -rf build/windows/wheel
-	_PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.cp$(PYTHON_DIGITS)-win_amd64.pyd \
-		CMAKE_ARGS="$(WINDOWS_CMAKE)" $(BIN)/python -m pip wheel --quiet --no-deps \
+	_PYTHON_HOST_PLATFORM=win-amd64 CMAKE_ARGS="$(WINDOWS_CMAKE)" $(BIN)/python -m pip wheel --quiet --no-deps \
 		--no-build-isolation --config-settings=build-dir=build/windows/release \
 		--wheel-dir build/windows/wheel .
 	$(BIN)/python -m pip download $(FOR_WINDOWS) --dest $(WINDOWS)/wheels build/windows/wheel/*.whl
@@ -60,4 +59,17 @@ $(WINDOWS)/.installed: $(WINDOWS)/.torch $(BUILD_FILES) $(shell find python -nam
 	touch $@
 
 test-windows: $(WINDOWS)/.installed
-	$(WINDOWS_PYTHON) -m pytest tests/platforms/windows $(PYTEST_FLAGS)
+	$(WINDOWS_PYTHON) -m pytest -n 2 --dist worksteal tests/platforms/windows $(PYTEST_FLAGS)
+
+MINGW_HEADERS = $(dir $(shell x86_64-w64-mingw32-g++-posix -print-libgcc-file-name))include/c++
+
+# Only parses each unit, other than nanobind's own.
+cross-windows: .venv/.tools $(WINDOWS)/.python mingw
+	cmake -S . -B build/windows/syntax -G Ninja --log-level=WARNING $(WINDOWS_CMAKE) \
+		-DCMAKE_BUILD_TYPE=Syntax -DCMAKE_CXX_FLAGS_SYNTAX='-fsyntax-only -Werror'
+	ninja -C build/windows/syntax --quiet $$(ninja -C build/windows/syntax -t targets all | \
+		sed -n '/nanobind/d; s/\.obj: .*/.obj/p')
+	clang-tidy --quiet $(filter src/%_windows.cpp,$(CPP_FILES)) -- --target=x86_64-w64-mingw32 \
+		-std=c++20 -Isrc -Iinclude -DNOMINMAX=1 -DWIN32_LEAN_AND_MEAN -isystem $(MINGW_HEADERS) \
+		-isystem $(MINGW_HEADERS)/x86_64-w64-mingw32 \
+		-isystem $$(python -c 'import nlohmann_json as it; print(*it.__path__)')/include

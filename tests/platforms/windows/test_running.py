@@ -6,25 +6,25 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-import pytest
-
 from support import LIMITS_OF_CPU, PROGRAMS, ROOT, execute, python, run, succeeded, uncuda, write
 
 XPU = {"PYTHONPATH": Path(__file__).with_name("xpu")}
 OPTIONAL = ("accelerate", "lightning", "peft", "safetensors", "transformers")
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_program_on_cpu(name, tmp_path):
-    program = ROOT / "tests" / "programs" / f"{name}.py"
-    for library in OPTIONAL:
-        if re.search(rf"(import|from) {library}", program.read_text()) and not find_spec(library):
-            pytest.skip(f"{library} is not installed")
-    result = uncuda("run", "--backend", "cpu", program, cwd=tmp_path)
-    if name in LIMITS_OF_CPU:
-        assert "AssertionError" in result.stderr
-    else:
-        succeeded(result)
+def has_its_libraries(program):
+    source = program.read_text()
+    return all(find_spec(name) for name in OPTIONAL if re.search(f"(import|from) {name}", source))
+
+
+def test_programs_on_cpu(tmp_path):
+    programs = [ROOT / "tests" / "programs" / f"{name}.py" for name in PROGRAMS]
+    runner = Path(__file__).with_name("run_programs.py")
+    words = ("run", "--backend", "cpu", runner, *filter(has_its_libraries, programs))
+    results = json.loads(succeeded(uncuda(*words, cwd=tmp_path)))
+    failures = {name: log for name, log in results.items() if log}
+    assert tuple(failures) == LIMITS_OF_CPU, "\n".join(failures.values())
+    assert all("AssertionError" in log for log in failures.values())
 
 
 def test_auto_takes_the_cpu_with_one_line_and_reports(tmp_path):
