@@ -49,7 +49,8 @@ WINDOWS_CMAKE = $(WINDOWS_TOOLCHAIN) -DPython_EXECUTABLE=$(BIN)/python -DNB_SUFF
 
 $(WINDOWS)/.installed: $(WINDOWS)/.torch $(BUILD_FILES) $(shell find python -name '*.py') | mingw
 	rm -rf build/windows/wheel
-	_PYTHON_HOST_PLATFORM=win-amd64 CMAKE_ARGS="$(WINDOWS_CMAKE)" $(BIN)/python -m pip wheel --quiet --no-deps \
+	_PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.cp$(PYTHON_DIGITS)-win_amd64.pyd \
+		CMAKE_ARGS="$(WINDOWS_CMAKE)" $(BIN)/python -m pip wheel --quiet --no-deps \
 		--no-build-isolation --config-settings=build-dir=build/windows/release \
 		--wheel-dir build/windows/wheel .
 	$(BIN)/python -m pip download $(FOR_WINDOWS) --dest $(WINDOWS)/wheels build/windows/wheel/*.whl

@@ -14,7 +14,6 @@ import numpy as np
 from uncuda._backends.target import Target
 from uncuda._base import log
 from uncuda._base.journal import Journal
-from uncuda._sim import install as sim
 from uncuda._tables.backends import Backend
 from uncuda._torch.cuda import graphs
 
@@ -25,6 +24,8 @@ _LaunchFilter = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_size_
 
 def _is_skipped(addresses: list[int]) -> bool:
     """As a compiled kernel is, without computing."""
+    from uncuda._sim import install as sim
+
     skips = ctypes.c_void_p()
     sim.load(quiet=True).library.call("filter_launches", ctypes.byref(skips))
     arguments = (ctypes.c_void_p * len(addresses))(*addresses)

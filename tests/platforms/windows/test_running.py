@@ -23,6 +23,8 @@ def test_programs_on_cpu(tmp_path):
     words = ("run", "--backend", "cpu", runner, *filter(has_its_libraries, programs))
     results = json.loads(succeeded(uncuda(*words, cwd=tmp_path)))
     failures = {name: log for name, log in results.items() if log}
+    if "cl is not found" in failures.get("compile_cuda_factory", ""):
+        del failures["compile_cuda_factory"]  # Inductor needs Microsoft's compiler.
     assert tuple(failures) == LIMITS_OF_CPU, "\n".join(failures.values())
     assert all("AssertionError" in log for log in failures.values())
 
@@ -34,7 +36,8 @@ def test_auto_takes_the_cpu_with_one_line_and_reports(tmp_path):
     assert succeeded(result) == "cuda:0"
     assert result.stderr.startswith("uncuda: using the CPU as cuda (no accelerator was found);")
     assert "warning" not in result.stderr
-    assert json.loads(report.read_text())["calls"]["Tensor.cuda"] == 1
+    counts = {call["name"]: call["count"] for call in json.loads(report.read_text())["calls"]}
+    assert counts["Tensor.cuda"] == 1
 
 
 def test_activate_reaches_children_and_is_undone():
@@ -51,20 +54,27 @@ def test_activate_reaches_children_and_is_undone():
     assert (succeeded(result).split(), result.stderr) == (["True", "cpu", "False"], "")
 
 
-def test_two_ranks_under_torchrun(tmp_path):
+def test_two_spawned_ranks(tmp_path):
+    """Not under torchrun, whose store does not start under wine, with or without uncuda."""
     script = write(
         tmp_path / "ranks.py",
         """
         import torch, torch.distributed as dist
-        dist.init_process_group("nccl")
-        x = torch.full((1,), dist.get_rank() + 1.0, device="cuda")
-        dist.all_reduce(x)
-        assert (x.item(), dist.get_backend()) == (3, "nccl")
-        dist.destroy_process_group()
+
+        def work(rank):
+            store = dist.FileStore("store", 2)
+            dist.init_process_group("nccl", store=store, rank=rank, world_size=2)
+            x = torch.full((1,), rank + 1.0, device="cuda")
+            dist.all_reduce(x)
+            print(x.item(), dist.get_backend(), flush=True)
+            dist.destroy_process_group()
+
+        if __name__ == "__main__":
+            torch.multiprocessing.spawn(work, nprocs=2)
         """,
     )
-    launcher = ("-m", "torch.distributed.run", "--standalone", "--nproc-per-node", 2)
-    succeeded(uncuda("run", *launcher, script))
+    output = succeeded(uncuda("run", script, cwd=tmp_path, PYTHONUNBUFFERED=""))
+    assert output.splitlines() == ["3.0 nccl"] * 2
 
 
 def test_nvidia_smi_answers_a_program():

@@ -10,6 +10,7 @@ import abc
 import contextlib
 import functools
 import os
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -63,9 +64,18 @@ def options_for_one() -> Any:
     return options
 
 
+def _store_of_one() -> Any:
+    """torch for Windows has no store in memory. One in a file removes that as it ends."""
+    if hasattr(dist, "HashStore"):
+        return dist.HashStore()
+    descriptor, path = tempfile.mkstemp(prefix="uncuda-store-")
+    os.close(descriptor)
+    return dist.FileStore(path, 1)
+
+
 @functools.cache
 def _group_of_one(process: int) -> Any:
-    store, gloo = dist.HashStore(), dist.ProcessGroup.BackendType.GLOO
+    store, gloo = _store_of_one(), dist.ProcessGroup.BackendType.GLOO
     # Before torch 2.6, a group must have options.
     options = [dist.ProcessGroup.Options("gloo")] if hasattr(dist.ProcessGroup, "Options") else []
     group = dist.ProcessGroup(store, 0, 1, *options)

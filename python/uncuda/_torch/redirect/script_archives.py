@@ -17,7 +17,7 @@ def _translated_pickle(content: bytes, translate: Translate) -> bytes:
     """Only the names of devices and of storages' places change, not equal strings elsewhere."""
     operations = list(pickletools.genops(content))
     ends = [*(start for _, _, start in operations[1:]), len(content)]
-    memo: dict[int, Any] = {}
+    memo: dict[Any, Any] = {}
     # The name, value and span of each operation, with what the memo holds in place of its uses.
     steps: list[tuple[str, Any, int | None, int | None]] = []
     for (operation, value, start), end in zip(operations, ends, strict=True):

@@ -69,6 +69,8 @@ def add_tensors(torch):
     guards = (ctypes.c_void_p * (XPU + 1)).in_dll(c10, GUARDS)
     guards[XPU] = guards[CPU]
     torch.autograd.set_multithreading_enabled(False)
+    # A plain parameter cannot take a wrapper for its data.
+    torch.__future__.set_overwrite_module_params_on_conversion(True)
     Factories().__enter__()
     return alive
 
@@ -93,6 +95,7 @@ def add_bindings(torch, alive):
         "exchangeDevice": lambda index: 0,
         "maybeExchangeDevice": lambda index: 0,
         "synchronize": lambda index: None,
+        "getCurrentRawStream": lambda index: 0,
         "memoryStats": statistics,
         "getMemoryInfo": lambda index: (MEMORY, MEMORY),
     }

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from uncuda._cuda_source.raw_module import RawModule
-from uncuda._sim import install as sim
 from uncuda.exceptions import BuildError, ValidationError
 
 from ..._missing import refuse_other_names
@@ -26,6 +25,8 @@ def _compile(source: str, options: tuple[str, ...], name_expressions: tuple[str,
         compiled = RawModule(source, options, name_expressions)
     except (BuildError, ValidationError) as error:
         raise CompileException(str(error)) from None
+    from uncuda._sim import install as sim
+
     sim.load(quiet=True).library.call("filter_launches", compiled.launch_filter)
     return Module(compiled)
 
