@@ -8,7 +8,10 @@ import subprocess
 import sys
 import sysconfig
 import textwrap
+from importlib import metadata
 from pathlib import Path
+
+from packaging.version import Version
 
 ROOT = Path(__file__).parents[2]
 ASCEND = ROOT / ".venv" / "ascend"
@@ -18,6 +21,8 @@ TIME_LIMIT_S = 400
 #: The ways to build CUDA source, by their variables.
 WAYS = {"loops": {}, "fibers": {"UNCUDA_SPLIT_KERNELS": "no"}, "no-clang": {"UNCUDA_CLANG": "none"}}
 PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "programs").glob("*.py"))
+if Version(metadata.version("torch")) >= Version("2.16"):  # It has no `torch.jit.script`.
+    PROGRAMS.remove("torchscript_function")
 # Each needs to tell a GPU tensor from a host tensor; see docs/reference/backends.md.
 LIMITS_OF_CPU = (
     "copy_semantics",

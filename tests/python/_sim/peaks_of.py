@@ -3,6 +3,7 @@
 When it is skipped, nothing larger than one floating-point number is computed.
 """
 
+import multiprocessing
 import sys
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import torch
 import uncuda
 from uncuda._sim import install
 
+# Any other way to start a DataLoader's workers would run this file again.
+multiprocessing.set_start_method("fork")
 mode, *sys.argv = sys.argv[1:]
 uncuda.deactivate()
 uncuda.activate(gpu="a100-80", no_compute=mode == "skipped", quiet=True)

@@ -10,16 +10,14 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+import support
 import uncuda
 from support import ROOT, forked, succeeded
 from uncuda._base import log, notes, settings
 from uncuda._torch import values
 
 # The first has its memory in a child, and the second's peak depends on its threads' timing.
-PROGRAMS = sorted(
-    {path.stem for path in (ROOT / "tests" / "programs").glob("*.py")}
-    - {"spawn_child", "worker_threads"}
-)
+PROGRAMS = sorted(set(support.PROGRAMS) - {"spawn_child", "worker_threads"})
 OPERATORS = [
     *("abs", "arange", "eye", "fft.rfftn", "linalg.svd", "logcumsumexp", "matmul", "sort", "topk"),
     *("native_batch_norm", "native_layer_norm", "log_softmax", "index_put", "cat"),

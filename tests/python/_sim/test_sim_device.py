@@ -97,7 +97,7 @@ def test_checkpoint_is_cudas_and_loads_without_uncuda(sim, tmp_path):
     assert succeeded(python(source)) == "tensor([1., 1.]) 16"
     legacy = io.BytesIO()
     torch.save(torch.ones(2).cuda(), legacy, _use_new_zipfile_serialization=False)
-    assert torch.load(io.BytesIO(legacy.getvalue())).cpu().tolist() == [1, 1]
+    assert torch.load(io.BytesIO(legacy.getvalue()), weights_only=False).cpu().tolist() == [1, 1]
 
 
 def test_each_device_has_its_own_random_stream(sim):
@@ -407,6 +407,7 @@ def test_reading_a_tensor_follows_later_changes(sim):
     assert (x.fill_(3) + x).tolist() == [6] * 4
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_archives_load_without_uncuda(sim, tmp_path):
     class Shift(nn.Linear):
         def forward(self, x):

@@ -20,6 +20,7 @@ from uncuda._torch.cuda.devices import Devices
 BEYOND_THE_STUB = """regs_per_multiprocessor shared_memory_per_block_optin max_threads_per_block
 pci_bus_id pci_device_id pci_domain_id"""
 MAY_BE_ZERO = ("minor", "is_integrated", "is_multi_gpu_board", "pci_device_id", "pci_domain_id")
+MAY_BE_ZERO += ("xcc_count",)
 
 
 @pytest.fixture(scope="module")

@@ -58,6 +58,7 @@ def archive_from_a_gpu():
 
 
 @pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_a_torchscript_archive_from_a_gpu_loads(gpu, tmp_path):
     (path := tmp_path / "model.pt").write_bytes(archive_from_a_gpu())
     for source in (path, io.BytesIO(path.read_bytes())):

@@ -106,6 +106,12 @@ def test_compiled_code_sees_what_eager_code_sees(backend):
         assert compiled(x)[1:] == observations(x)[1:]
 
 
+def test_a_line_that_runs_often_keeps_its_view(sim):
+    """Python rewrites such a line into a quicker one."""
+    torch.cuda.init()
+    assert all(torch.version.cuda and torch.cuda._initialized for _ in range(100))
+
+
 def test_compiled_code_survives_the_rest_of_torch_cuda(gpu):
     def step(x):
         side, done = torch.cuda.Stream(), torch.cuda.Event()

@@ -42,7 +42,8 @@ def _prescribed_encoding(kind: Kind, content: bytes) -> str:
     if content.startswith(codecs.BOM_UTF8):
         return "utf-8-sig"
     # A coding line is ASCII, but tokenize refuses one that follows or holds any other text.
-    start = content[:1000].decode("ascii", "ignore").encode()
+    # From Python 3.14 it also refuses the null bytes of UTF-16.
+    start = content[:1000].decode("ascii", "ignore").encode().replace(b"\0", b"?")
     try:
         return tokenize.detect_encoding(io.BytesIO(start).readline)[0]
     except SyntaxError as error:

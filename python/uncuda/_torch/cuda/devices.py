@@ -28,6 +28,7 @@ class DeviceProperties:
         self._vendor = vendor
         self.name = self.gcnArchName = name
         self.total_memory = total_memory
+        self.xcc_count = None  # AMD's; it is None on CUDA.
         self.uuid = uuid.UUID(properties.nominal_uuid(number))
         vars(self).update(properties.figures(Chip(usable_cores())), **properties.address(number))
         vars(self).update(known)

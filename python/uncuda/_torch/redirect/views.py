@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Iterable
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -13,6 +12,7 @@ import torch
 from uncuda import _core
 from uncuda._backends.target import Target
 from uncuda._base.journal import Journal
+from uncuda._base.modules import ModuleWithProperties
 from uncuda._tables import cuda_release
 from uncuda._tables.backends import Backend
 
@@ -76,7 +76,7 @@ _RELEASE_WITHOUT_BINARIES = "0.0"
 routes.trampoline_codes.append(awareness.of.__code__)
 
 
-class _VersionModule(ModuleType):
+class _VersionModule(ModuleWithProperties):
     @property
     def cuda(self) -> str | None:
         built_with = vars(self)["cuda"]
@@ -91,7 +91,7 @@ class _VersionModule(ModuleType):
         vars(self)["cuda"] = value
 
 
-class _CudaModule(ModuleType):
+class _CudaModule(ModuleWithProperties):
     @property
     def _initialized(self) -> bool:
         """Copies of torch's activation checkpointing save the random state only if it is true."""

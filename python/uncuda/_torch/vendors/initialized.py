@@ -6,15 +6,14 @@ again in the backward pass, and the gradients would be wrong.
 
 from __future__ import annotations
 
-from types import ModuleType
-
 import torch
 
 from uncuda._backends.target import Target
 from uncuda._base.journal import Journal
+from uncuda._base.modules import ModuleWithProperties
 
 
-class _DeviceModule(ModuleType):
+class _DeviceModule(ModuleWithProperties):
     @property
     def _initialized(self) -> bool:
         return bool(self.is_initialized())
