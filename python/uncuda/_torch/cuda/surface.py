@@ -48,7 +48,7 @@ def _in_place_of_context_class(original: Any, replacement: Callable[..., Any]) -
     def enter(*args: Any, **kwargs: Any) -> Any:
         return replacement(*args, **kwargs)
 
-    vars(enter).update(_recreate_cm=original._recreate_cm, __wrapped__=replacement)
+    vars(enter).update(_recreate_cm=original._recreate_cm, __wrapped__=original)
     return enter
 
 
