@@ -1,7 +1,11 @@
 #include "probe/platform/win32.h"
-// These need windows.h first.
-#include <intrin.h>
+// This needs windows.h first.
 #include <setupapi.h>
+#ifdef _MSC_VER
+#include <intrin.h>
+#elif defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include <array>
 #include <cstdio>
@@ -78,10 +82,12 @@ unsigned number_after(
 PciDevice describe(Listed& listed) {
   const std::string identifiers =
       lowered(listed.text(SPDRP_HARDWAREID) + listed.text(SPDRP_COMPATIBLEIDS));
+  const std::string service = listed.text(SPDRP_SERVICE);
   PciDevice device{
       "", number_after(identifiers, "ven_", 4),
       number_after(identifiers, "&dev_", 4),
-      number_after(identifiers, "cc_", 2), listed.text(SPDRP_SERVICE).c_str()};
+      number_after(identifiers, "cc_", 2),
+      service.substr(0, service.find('\0'))};
   // Windows's own driver for any screen, which cannot compute.
   if (lowered(device.driver) == "basicdisplay") {
     device.driver.clear();

@@ -116,8 +116,9 @@ PROCESS_INFORMATION create_process(
   const std::shared_ptr<void> deleter(list, DeleteProcThreadAttributeList);
   require(
       UpdateProcThreadAttribute(
-          list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, handles.data(),
-          sizeof handles, nullptr, nullptr) != 0);
+          list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+          static_cast<void*>(handles.data()), sizeof handles, nullptr,
+          nullptr) != 0);
 
   STARTUPINFOEXW startup{};
   startup.lpAttributeList = list;

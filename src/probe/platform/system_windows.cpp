@@ -18,9 +18,9 @@ bool is_console(DWORD stream) {
 
 std::wstring widened(std::string_view text) {
   std::wstring wide(text.size(), L'\0');
-  const int size = static_cast<int>(text.size());
-  wide.resize(
-      MultiByteToWideChar(CP_UTF8, 0, text.data(), size, wide.data(), size));
+  wide.resize(MultiByteToWideChar(
+      CP_UTF8, 0, text.data(), static_cast<int>(text.size()), wide.data(),
+      static_cast<int>(wide.size())));
   return wide;
 }
 
