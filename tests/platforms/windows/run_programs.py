@@ -3,6 +3,7 @@
 Windows cannot fork, and importing torch for each would take most of the tests' time.
 """
 
+import _winapi
 import contextlib
 import json
 import runpy
@@ -32,4 +33,6 @@ def failure_of(program):
 
 with contextlib.redirect_stdout(sys.stderr):
     failures = {Path(program).stem: failure_of(program) for program in sys.argv[1:]}
-print(json.dumps(failures))
+print(json.dumps(failures), flush=True)
+# Under wine, a process that has used torch's profiler hangs as it exits, even without uncuda.
+_winapi.TerminateProcess(_winapi.GetCurrentProcess(), 0)

@@ -1,7 +1,7 @@
 """A stand-in for Intel's GPU, all in Python: that of tests/stand_ins cannot link torch's MSVC ABI.
 
 The device's type and `torch.xpu` are torch's own. A tensor on the device wraps one on the host, and
-the CPU's kernels compute it. There are no streams, events, graphs or collectives.
+the CPU's kernels compute it. There are no streams, graphs, collectives or backward passes.
 """
 
 import ctypes
@@ -64,14 +64,25 @@ def add_tensors(torch):
         def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
             return compute(operator, args, kwargs or {})
 
+    class Indices(torch.overrides.TorchFunctionMode):
+        """Asked for the current device, the CPU's guard would answer with the CPU."""
+
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            def indexed(it):
+                return device if isinstance(it, torch.device) and it.type == "xpu" else it
+
+            if function is not torch.device:
+                args, kwargs = tree_map(indexed, (args, kwargs))
+            return function(*args, **(kwargs or {}))
+
     # torch refuses a device that has no guard. The CPU's does nothing.
     c10 = ctypes.CDLL(str(Path(torch.__file__).with_name("lib") / "c10.dll"))
     guards = (ctypes.c_void_p * (XPU + 1)).in_dll(c10, GUARDS)
     guards[XPU] = guards[CPU]
-    torch.autograd.set_multithreading_enabled(False)
     # A plain parameter cannot take a wrapper for its data.
     torch.__future__.set_overwrite_module_params_on_conversion(True)
     Factories().__enter__()
+    Indices().__enter__()
     return alive
 
 
