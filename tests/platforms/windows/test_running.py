@@ -128,14 +128,14 @@ def test_a_model_on_the_stand_in_for_xpu():
         torch.cuda.synchronize()
         torch.testing.assert_close(result.cpu(), reference(x).softmax(-1))
         made = torch.ones(2, device="cuda")
-        truth = eval("made.device.type", {"__name__": "torch", "made": made})
-        print(made.device, truth, made.is_cuda, x.is_cuda, torch.cuda.memory_allocated() > 0)
+        print(made.device, made.is_cuda, x.is_cuda, torch.cuda.memory_allocated() > 0, end=" ")
+        print(eval("made.device.type", {"__name__": "torch", "made": made}))
         print(torch.cuda.get_device_name())
         print(subprocess.check_output(["nvidia-smi", "-L"], text=True))
     """
     result = run(source, **XPU, CUDA_VISIBLE_DEVICES=0)
     devices, name, listed = succeeded(result).splitlines()
-    assert (devices, name) == ("cuda:0 xpu True False True", "Intel stand-in")
+    assert (devices, name) == ("cuda:0 True False True xpu", "Intel stand-in")
     assert listed.startswith("GPU 0: Intel stand-in")
     assert result.stderr == "uncuda: using xpu (Intel GPU) as cuda\n"
 
