@@ -103,7 +103,7 @@ void finish(
   if (p.beta != 0 || p.alpha != 1) {
     std::array<float, 256> kept{};
     for (int64_t start = 0; start < count; start += std::ssize(kept)) {
-      const int64_t length = std::min(std::ssize(kept), count - start);
+      const int64_t length = std::min<int64_t>(kept.size(), count - start);
       if (p.beta != 0) {
         widen<Format>(c + start, kept.data(), length);
       }

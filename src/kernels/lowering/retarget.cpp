@@ -154,13 +154,17 @@ void remove_text_attribute(Value function, std::string_view name) {
       function, kFunctionIndex, name.data(), name.size());
 }
 
+std::string family_of(const std::string& triple) {
+  return triple.starts_with("x86")   ? "X86"
+         : triple.starts_with("ppc") ? "PowerPC"
+                                     : "AArch64";
+}
+
 }  // namespace
 
 Machine machine_for(Module host) {
   const std::string triple = GetTarget(host);
-  const std::string family = triple.starts_with("x86")   ? "X86"
-                             : triple.starts_with("ppc") ? "PowerPC"
-                                                         : "AArch64";
+  const std::string family = family_of(triple);
   for (const char* part : {"TargetInfo", "Target", "TargetMC"}) {
     const std::string name = "LLVMInitialize" + family + part;
     Function<void>(name.c_str())();
@@ -172,9 +176,13 @@ Machine machine_for(Module host) {
   }
   constexpr unsigned kAggressive = 3;
   constexpr unsigned kPositionIndependent = 2;
+  // A cross-compiler's code is for any processor of its family.
+  const bool runs_here = family == family_of(take(GetDefaultTargetTriple()));
   return CreateTargetMachine(
-      target, triple.c_str(), take(GetHostCPUName()).c_str(),
-      take(GetHostCPUFeatures()).c_str(), kAggressive, kPositionIndependent, 0);
+      target, triple.c_str(),
+      runs_here ? take(GetHostCPUName()).c_str() : "generic",
+      runs_here ? take(GetHostCPUFeatures()).c_str() : "", kAggressive,
+      kPositionIndependent, 0);
 }
 
 void tune(Value function, Machine machine) {

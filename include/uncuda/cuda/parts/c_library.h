@@ -47,6 +47,10 @@ UNCUDA_CANNOT_THROW(__glibcxx_assert_fail, "a broken precondition")
 }  // namespace std
 #endif
 
+#ifdef __APPLE__
+#include "c_library_macos.h"
+#endif
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
