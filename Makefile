@@ -129,9 +129,11 @@ NVIDIA_WHEELS := cublas cuda-cccl cuda-crt cuda-runtime nvml-dev
 		apt-get download -qq libamdhip64-dev; }; } && dpkg -x libamdhip64-dev_*.deb hip && rm *.deb
 	touch $@
 
+BUILDERS := 'nanobind>=2.4' 'nlohmann-json>=3.11' 'scikit-build-core>=0.10'
+
 .venv/.builders:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(PIP) 'cmake>=3.21' 'nanobind>=2.4' ninja 'nlohmann-json>=3.11' 'scikit-build-core>=0.10'
+	$(PIP) 'cmake>=3.21' ninja $(BUILDERS)
 	touch $@
 
 .venv/.torch: .venv/.builders

@@ -8,6 +8,7 @@
 #include <ATen/ops/empty_strided.h>
 #include <c10/core/DeviceGuard.h>
 #include <c10/util/ScopeExit.h>
+#include <dlfcn.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -270,14 +271,22 @@ Stack pop_arguments(const Operator& op, Stack* stack) {
   return torch::jit::pop(*stack, op.schema().arguments().size());
 }
 
+// `NPUStream::stream`, which also empties torch_npu's queue of launches. torch
+// 2.9 has no call of its own for this. An NPUStream holds just a c10::Stream.
+aclrtStream handle_of(c10::Stream stream) {
+  static const auto handle =
+      reinterpret_cast<aclrtStream (*)(c10::Stream*)>(dlsym(
+          dlopen("libtorch_npu.so", RTLD_LAZY | RTLD_NOLOAD),
+          "_ZNK7c10_npu9NPUStream6streamEv"));
+  return handle(&stream);
+}
+
 void run_on_host(const Operator& op, Stack* stack) {
   const Stack arguments = pop_arguments(op, stack);
   const at::Device device = common_device(op, arguments);
   const c10::DeviceGuard guard(device);
-  // Taking the handle empties torch_npu's queue of launches.
-  aclrtStream stream = c10::impl::getDeviceGuardImpl(device.type())
-                           ->getStream(device)
-                           .native_handle();
+  aclrtStream stream = handle_of(
+      c10::impl::getDeviceGuardImpl(device.type())->getStream(device));
   Stack results;
   if (is_capturing(stream)) {
     results = capture(op, arguments, device, stream);

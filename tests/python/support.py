@@ -14,7 +14,7 @@ from pathlib import Path
 from packaging.version import Version
 
 ROOT = Path(__file__).parents[2]
-ASCEND = ROOT / ".venv" / "ascend"
+ASCEND = Path(sys.prefix, "ascend")
 UNCUDA = str(Path(sysconfig.get_path("scripts"), "uncuda"))
 CACHE = os.environ.get("UNCUDA_CACHE_DIR", "")
 TIME_LIMIT_S = 400

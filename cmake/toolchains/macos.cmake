@@ -1,0 +1,11 @@
+# Cross-compiles for Apple Silicon with clang and lld, and the SDK that make/macos.mk puts together.
+set(CMAKE_SYSTEM_NAME Darwin)
+set(CMAKE_SYSTEM_PROCESSOR arm64)
+set(CMAKE_CXX_COMPILER clang++-19)
+set(CMAKE_CXX_COMPILER_TARGET arm64-apple-macos14)
+cmake_path(SET CMAKE_OSX_SYSROOT NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../../.venv/macos/sdk)
+set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0)
+set(CMAKE_INSTALL_NAME_TOOL llvm-install-name-tool-19 CACHE FILEPATH "")
+foreach(kind EXE MODULE SHARED)
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT -fuse-ld=lld)
+endforeach()
