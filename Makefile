@@ -44,6 +44,7 @@ PACKAGE_TEST := \
 
 TORCH_FOLDER = $$(python -c 'from importlib.util import find_spec; \
 	print(*find_spec("torch").submodule_search_locations)')
+JSON_HEADERS = $$(python -c 'import nlohmann_json as it; print(*it.__path__)')/include
 VENDOR_HEADERS := $(addprefix $(CURDIR)/.venv/vendor/,nvidia/cu13/include hip/usr/include)
 
 SUDO := $(shell test "$$(id -u)" = 0 || echo sudo)
@@ -51,7 +52,7 @@ install-debian = dpkg -s $(1) >/dev/null 2>&1 || { $(SUDO) apt-get update -qq &&
 	$(SUDO) apt-get install -qq -y --no-install-recommends $(1) >/dev/null; }
 
 .PHONY: demo test lint lint-python lint-cpp test-cpp test-python test-wheel format \
-	install-all first-runs system-tools
+	install-all first-runs system-tools check-cpp cross-compile
 
 demo: .venv/.installed
 	mkdir -p build
@@ -60,7 +61,7 @@ demo: .venv/.installed
 # pip, mypy and the C++ tests each keep one core busy, so they run side by side.
 test: .venv/.builders system-tools
 	$(MAKE) --jobs=4 --output-sync test-cpp install-all
-	$(MAKE) --jobs=3 --output-sync test-python test-wheel lint-cpp \
+	$(MAKE) --jobs=3 --output-sync test-python test-wheel check-cpp \
 		PYTEST_FLAGS=--deselect=$(strip $(PACKAGE_TEST))
 
 # At a lower priority, since the C++ tests' threads spin while they wait for each other.
@@ -70,6 +71,9 @@ install-all:
 
 first-runs: $(CUDA_ENV)/.installed
 	$(CUDA_ENV)/bin/uncuda build & $(BIN)/uncuda build && wait $$!
+
+check-cpp:
+	$(MAKE) --jobs=1 lint-cpp cross-compile
 
 lint: lint-python lint-cpp
 
@@ -174,5 +178,14 @@ $(CUDA_ENV)/.installed: $(CUDA_ENV)/.tools .venv/.installed $(shell find python 
 
 system-tools:
 	$(call install-debian,ccache clang-19 doctest-dev libomp-19-dev)
+
+.PHONY: micromamba
+micromamba:
+	@command -v micromamba >/dev/null || { echo 'micromamba must be on PATH' >&2; exit 1; }
+
+# Compiles the objects of a build folder, which have this ending, and links nothing.
+parse-units = ninja -C $(1) --quiet $$(ninja -C $(1) -t targets all | sed -n 's/\.$(2): .*/.$(2)/p')
+
+cross-compile: cross-arm cross-macos cross-windows
 
 include $(wildcard make/*.mk)

@@ -70,6 +70,7 @@ def measure(clone: Path, commit: str, script: str, gpu_name: str) -> dict[tuple[
         archive = git(clone, "archive", commit, "*.py", DATA)
         subprocess.run(["tar", "x", "-C", folder], input=archive, check=True)
         (folder / DATA).write_text("")
+        (folder / "src/liger_kernel/__init__.py").touch()  # Or the installed package would win.
         path = os.pathsep.join([str(folder / "src"), name, os.environ.get("PYTHONPATH", "")])
         options = ["--no-compute", "--steps", "all", "--gpu", *card]
         result = subprocess.run(

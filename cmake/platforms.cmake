@@ -13,3 +13,16 @@ function(uncuda_sources result)
   list(FILTER files EXCLUDE REGEX "_(${UNCUDA_OTHER_PLATFORMS})\\.cpp$")
   set(${result} ${files} PARENT_SCOPE)
 endfunction()
+
+# Installs a target that uncuda can do without. Where pyproject.toml has only the core built first,
+# the target is built as it is installed, so that its failure spares the others.
+function(uncuda_install_part target)
+  install(CODE "
+    execute_process(RESULT_VARIABLE status COMMAND [[${CMAKE_COMMAND}]]
+      --build [[${PROJECT_BINARY_DIR}]] --config [[$<CONFIG>]] --target ${target})
+    if(NOT status EQUAL 0)
+      message(WARNING \"${target} did not build, and is left out\")
+      file(REMOVE [[$<TARGET_FILE:${target}>]])
+    endif()")
+  install(TARGETS ${target} ${ARGN} OPTIONAL)
+endfunction()

@@ -21,7 +21,7 @@ $(ARM)/.python: $(wildcard tests/platforms/arm/bin/*) | arm-compiler
 	tests/platforms/arm/make_root.sh $(ARM)/root libgomp1 libllvm19 python3-dev python3-venv
 	$(EMULATED) $(ARM)/root/usr/bin/python3 -m venv $(ARM)
 	@# uncuda looks for LLVM's library beside clang.
-	cp tests/platforms/arm/bin/* $(ARM)/bin
+	cp -P tests/platforms/arm/bin/* $(ARM)/bin
 	ln -sf $(ARM_LLVM) $(ARM)/lib/libLLVM.so
 	touch $@
 

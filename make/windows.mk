@@ -16,8 +16,7 @@ PYTHON_DIGITS = $$(echo $(PYTHON_RELEASE) | tr -d .)
 mingw:
 	$(call install-debian,g++-mingw-w64-x86-64-posix)
 
-$(WINDOWS)/.python: | .venv/.builders
-	@command -v micromamba >/dev/null || { echo 'micromamba must be on PATH' >&2; exit 1; }
+$(WINDOWS)/.python: | .venv/.builders micromamba
 	rm -rf $(WINDOWS)/python
 	micromamba create --quiet --yes --root-prefix $(WINDOWS)/mamba --prefix $(WINDOWS)/python \
 		--platform win-64 --override-channels --channel conda-forge python=$(PYTHON_RELEASE)
@@ -64,13 +63,13 @@ test-windows: $(WINDOWS)/.installed
 
 MINGW_HEADERS = $(dir $(shell x86_64-w64-mingw32-g++-posix -print-libgcc-file-name))include/c++
 
-# Only parses each unit, other than nanobind's own. clang and MinGW would both define __cpuidex.
-cross-windows: .venv/.tools $(WINDOWS)/.python mingw
-	cmake -S . -B build/windows/syntax -G Ninja --log-level=WARNING $(WINDOWS_CMAKE) \
+# For CI. It only parses each unit that needs no Python. clang and MinGW would both define __cpuidex.
+cross-windows: .venv/.tools mingw
+	cmake -S . -B build/windows/syntax -G Ninja --log-level=WARNING $(WINDOWS_TOOLCHAIN) \
+		-DUNCUDA_BUILD_PYTHON=OFF -DPython_EXECUTABLE=$(BIN)/python \
 		-DCMAKE_BUILD_TYPE=Syntax -DCMAKE_CXX_FLAGS_SYNTAX='-fsyntax-only -Werror'
-	ninja -C build/windows/syntax --quiet $$(ninja -C build/windows/syntax -t targets all | \
-		sed -n '/nanobind/d; s/\.obj: .*/.obj/p')
+	$(call parse-units,build/windows/syntax,obj)
 	clang-tidy --quiet $(filter src/%_windows.cpp,$(CPP_FILES)) -- --target=x86_64-w64-mingw32 \
 		-std=c++20 -Isrc -Iinclude -DNOMINMAX=1 -DWIN32_LEAN_AND_MEAN -D__INTRINSIC_DEFINED___cpuidex \
 		-isystem $(MINGW_HEADERS) -isystem $(MINGW_HEADERS)/x86_64-w64-mingw32 \
-		-isystem $$(python -c 'import nlohmann_json as it; print(*it.__path__)')/include
+		-isystem $(JSON_HEADERS)

@@ -6,6 +6,7 @@ Importing this package neither imports nor changes torch; `activate()` does.
 from typing import TYPE_CHECKING, Any
 
 from ._base import log as _log
+from ._base import missing_parts as _missing_parts
 from ._base import settings as _settings
 from ._base.former_names import FormerNames as _FormerNames
 from ._base.version import __version__
@@ -101,6 +102,8 @@ def __getattr__(name: str) -> Any:
         if name in names.split():
             globals()[name] = getattr(__import__(f"uncuda.{home}", fromlist=[name]), name)
             return globals()[name]
+    if name in _missing_parts.MODULES:
+        return _missing_parts.load(name)
     raise AttributeError(f"module 'uncuda' has no attribute {name!r}")
 
 

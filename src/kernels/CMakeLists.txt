@@ -44,7 +44,7 @@ set_target_properties(uncuda_kernels PROPERTIES INSTALL_RPATH ${UNCUDA_ORIGIN})
 if(NOT UNCUDA_BUILD_TESTS AND NOT APPLE)
   set_target_properties(uncuda_kernels PROPERTIES NO_SONAME ON)
 endif()
-install(TARGETS uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)
+uncuda_install_part(uncuda_kernels DESTINATION ${UNCUDA_PREFIX}lib)
 
 # CUDA's runtime calls. They keep books, so more optimisation would only slow the build.
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
@@ -76,7 +76,7 @@ target_compile_options(uncuda_lowering PRIVATE -O0)
 target_link_libraries(uncuda_lowering PUBLIC ${CMAKE_DL_LIBS})
 add_executable(uncuda-lower lowering/main.cpp)
 target_link_libraries(uncuda-lower PRIVATE uncuda_lowering)
-install(TARGETS uncuda-lower DESTINATION ${UNCUDA_PREFIX}lib)
+uncuda_install_part(uncuda-lower DESTINATION ${UNCUDA_PREFIX}lib)
 
 uncuda_kernel_options(uncuda_kernels uncuda_runtime_calls uncuda_cuda_libraries uncuda_checks
   uncuda_tiles uncuda_lowering uncuda-lower)

@@ -5,6 +5,8 @@ execute_process(
   OUTPUT_VARIABLE json_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_path(json_include nlohmann/json.hpp HINTS ${json_package}/include NO_CACHE REQUIRED)
 
+find_package(Threads REQUIRED)
+
 # A file named *_probe.cpp runs only in the child, and one named *_api.cpp on both sides.
 uncuda_sources(parent_sources *.cpp)
 function(take_sources result pattern)
@@ -34,7 +36,7 @@ if(MINGW)
   target_compile_options(uncuda_probe_settings INTERFACE -O1)
 endif()
 target_link_libraries(uncuda_probe_settings INTERFACE
-  ${CMAKE_DL_LIBS} "$<$<PLATFORM_ID:Windows>:advapi32;setupapi>")
+  Threads::Threads ${CMAKE_DL_LIBS} "$<$<PLATFORM_ID:Windows>:advapi32;setupapi>")
 
 # Compiles each part as PREFIX_PART, and sets `objects` to them all.
 function(add_parts prefix)
@@ -84,5 +86,5 @@ if(MINGW)
 endif()
 add_dependencies(uncuda_probe uncuda-doctor)
 
-install(TARGETS uncuda_probe EXPORT uncuda DESTINATION ${UNCUDA_PREFIX}lib)
-install(TARGETS uncuda-doctor DESTINATION ${UNCUDA_PREFIX}lib)
+uncuda_install_part(uncuda_probe EXPORT uncuda DESTINATION ${UNCUDA_PREFIX}lib)
+uncuda_install_part(uncuda-doctor DESTINATION ${UNCUDA_PREFIX}lib)

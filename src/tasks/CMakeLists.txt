@@ -15,7 +15,7 @@ target_compile_definitions(uncuda_tasks PRIVATE UNCUDA_CPU_RUNTIME="${cpu_runtim
 target_link_libraries(uncuda_tasks PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(uncuda_tasks PROPERTIES EXPORT_NAME tasks)
 add_library(uncuda::tasks ALIAS uncuda_tasks)
-install(TARGETS uncuda_tasks EXPORT uncuda DESTINATION ${UNCUDA_PREFIX}lib)
+uncuda_install_part(uncuda_tasks EXPORT uncuda DESTINATION ${UNCUDA_PREFIX}lib)
 
 uncuda_sources(cpu_runtime cpu_runtime/*.cpp)
 add_library(uncuda_cpu_runtime MODULE ${cpu_runtime})
@@ -30,4 +30,4 @@ if(NOT APPLE)
 endif()
 set_target_properties(uncuda_cpu_runtime PROPERTIES
   CXX_VISIBILITY_PRESET hidden INSTALL_RPATH ${UNCUDA_ORIGIN})
-install(TARGETS uncuda_cpu_runtime DESTINATION ${UNCUDA_PREFIX}lib)
+uncuda_install_part(uncuda_cpu_runtime DESTINATION ${UNCUDA_PREFIX}lib)

@@ -83,7 +83,8 @@ std::vector<Mapping> mappings_of(int pid) {
 }
 
 OwnMappings::OwnMappings() = default;
-OwnMappings::~OwnMappings() = default;
+// NOLINTNEXTLINE(modernize-use-equals-default): Linux has more to do here.
+OwnMappings::~OwnMappings() {}
 
 std::optional<Mapping> OwnMappings::at(std::uint64_t address) const {
   const auto found = region_from(address);

@@ -66,10 +66,12 @@ def _save_peaks(target: Target, stem: str, pid: int) -> None:
     is_initialized = target.twin("is_initialized")
     if os.getpid() != pid or not (is_initialized and is_initialized()):
         return
-    peaks = [
-        [target.twin(name)(index) for name in ("max_memory_allocated", "max_memory_reserved")]
-        for index in range(target.twin("device_count")())
-    ]
+    counters = [target.twin(name) for name in ("max_memory_allocated", "max_memory_reserved")]
+    # Apple's keeps no peaks.
+    if not all(counters):
+        return
+    devices = range(target.twin("device_count")())
+    peaks = [[counter(index) for counter in counters] for index in devices]
     with contextlib.suppress(OSError), open(f"{stem}.peaks", "w", encoding="utf-8") as file:
         json.dump(peaks, file)
 

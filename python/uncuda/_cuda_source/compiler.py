@@ -9,6 +9,7 @@ import re
 import shutil
 import sys
 
+from uncuda._base import missing_parts
 from uncuda._base.paths import LIBRARIES
 from uncuda._build import cccl, clang, compilers, systems
 from uncuda.exceptions import BuildError
@@ -89,6 +90,8 @@ def tell_once(notice: str) -> None:
 
 def with_engine(flags: list[str]) -> list[str]:
     """The linker's flags, with our engine in place of NVIDIA's libraries."""
+    if not systems.ENGINE.exists():
+        raise missing_parts.explain("engine for kernels", f"there is no {systems.ENGINE}")
     engine = [f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-luncuda_kernels", "-pthread"]
     engine += systems.HERE.own_symbols_first
     return [*(flag for flag in flags if not is_nvidia_library(flag)), *engine]

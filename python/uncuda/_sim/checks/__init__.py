@@ -12,7 +12,7 @@ import torch.distributed as dist
 
 from uncuda import _core
 from uncuda._backends.target import Target
-from uncuda._base import log, paths
+from uncuda._base import log, missing_parts, paths
 from uncuda._base.journal import Journal
 from uncuda._build import systems
 
@@ -51,7 +51,10 @@ def _lacks_cuda_kernel(name: bytes) -> bool:
 
 @functools.cache
 def _engine() -> Any:
-    engine = ctypes.CDLL(str(systems.ENGINE))
+    try:
+        engine = ctypes.CDLL(str(systems.ENGINE))
+    except OSError as error:
+        raise missing_parts.explain("engine for kernels", error) from None
     engine.uncuda_check_events.restype = ctypes.c_void_p
     engine.uncuda_take_findings.restype = ctypes.c_char_p
     return engine
