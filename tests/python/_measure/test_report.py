@@ -109,6 +109,12 @@ def test_report_on_a_vendors_device_lists_cpu_fallbacks(tmp_path):
     assert report["devices"][0]["peak_allocated_bytes"] == 8 * MIB + 1024
 
 
+def test_report_on_a_device_that_keeps_no_peaks(tmp_path):
+    source = "import torch; torch.ones(8).cuda()"
+    result, report = report_of(tmp_path, source, "--backend", "mps", **stand_in("mps"))
+    assert "Traceback" not in result.stderr and report["devices"] == []
+
+
 def test_page_is_self_contained_and_keeps_text_as_text(tmp_path):
     (tmp_path / "<b> é.py").write_bytes(f"import old\n{PROGRAM}".encode("utf-8-sig"))
     old = "#coding:latin-1\r\nimport torch\r\nkept = torch.ones(1).cuda()  # déjà\r\n"
