@@ -70,7 +70,7 @@ typedef struct curandDiscreteDistribution_st {
 extern "C" {
 #endif
 #define UNCUDA_CURAND(name, ...) \
-  curandStatus_t name(__VA_ARGS__) __asm__("uncuda_" #name);
+  curandStatus_t name(__VA_ARGS__) UNCUDA_SYMBOL(#name);
 
 UNCUDA_CURAND(curandCreateGenerator, curandGenerator_t*, curandRngType_t)
 UNCUDA_CURAND(curandCreateGeneratorHost, curandGenerator_t*, curandRngType_t)

@@ -3,15 +3,16 @@
 #pragma once
 
 #include "../../cuComplex.h"
+#include "../calls.h"
 #include "types.h"
 
 struct __half;
 struct __nv_bfloat16;
 
 // A name may end in _v2, and in _64 for sizes of 64 bits.
-#define UNCUDA_CUBLAS_AS(Result, name, wide, ...)                \
-  Result name##wide(__VA_ARGS__) __asm__("uncuda_" #name #wide); \
-  Result name##_v2##wide(__VA_ARGS__) __asm__("uncuda_" #name #wide);
+#define UNCUDA_CUBLAS_AS(Result, name, wide, ...)            \
+  Result name##wide(__VA_ARGS__) UNCUDA_SYMBOL(#name #wide); \
+  Result name##_v2##wide(__VA_ARGS__) UNCUDA_SYMBOL(#name #wide);
 #define UNCUDA_CUBLAS(name, ...) \
   UNCUDA_CUBLAS_AS(cublasStatus_t, name, , __VA_ARGS__)
 
