@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Generator
@@ -45,10 +47,24 @@ def _take_findings() -> str:
 class _Findings:
     """Fails the phase of a test in which `--sanitize` finds something."""
 
+    def __init__(self) -> None:
+        self._unchecked: dict[str, None] = {}
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._unchecked |= dict.fromkeys(re.findall("uncuda: .* not checked.*", report.capstderr))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        """pytest hides what a test that passes has printed."""
+        for line in self._unchecked:
+            terminalreporter.write_line(line, yellow=True)
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self) -> Generator[None, Any, None]:
         outcome = yield
         if found := _take_findings():
+            # Or the work that this test left in its streams would fail the next one.
+            with contextlib.suppress(RuntimeError):
+                sys.modules["torch"].cuda.synchronize()
             failure = pytest.fail.Exception(f"uncuda: {found}", pytrace=False)
             failure.__context__ = outcome.exception
             outcome.force_exception(failure)

@@ -376,7 +376,7 @@ void Watcher::tell_outside(
       "an access " +
           (is_before ? "starts " + in_bytes(begin - address) + " before "
                      : "ends " + in_bytes(address + bytes - end) + " after ") +
-          memory + ", which has " + std::to_string(end - begin),
+          memory + ", which has " + in_bytes(end - begin),
       "guard the access with a condition or a mask, or make the memory larger");
   if ((cursor.flags & Site::kWrites) != 0 && sanitizes() &&
       (is_before || address + bytes - end > kHarmlessOverrun)) {

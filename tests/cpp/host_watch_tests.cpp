@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "sim/host_room.h"
+#include "sim/host_watch.h"
 
 namespace {
 

@@ -23,7 +23,7 @@ class _Missing:
 
     def __getattr__(self, name: str) -> Any:
         # Tools that look through modules ask for such names.
-        if name.startswith("__"):
+        if name.startswith("__") and name != "__file__":
             raise AttributeError(name)
         raise explain(self._part, self._cause)
 

@@ -52,7 +52,7 @@ def mentions_cuda(sources: list[str], flags: list[str]) -> bool:
 def translator() -> list[str]:
     """Changes with uncuda."""
     driver = sorted(Path(__file__).parent.glob("*.py"))
-    programs = Path(_kernels.__file__), with_clang.LOWER
+    programs = filter(Path.exists, (Path(_kernels.__file__), with_clang.LOWER))
     return [str(paths.PREFIX), *map(stamps.digest, (*programs, *driver))]
 
 

@@ -6,13 +6,15 @@ import contextlib
 import hashlib
 import os
 import shlex
+import shutil
 import sys
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from uncuda._base import paths, settings
 from uncuda._base.files import write_atomically
-from uncuda._build import cache, systems
+from uncuda._build import cache, compilers, stamps, systems
 from uncuda._tables.gpus import NOMINAL_CAPABILITY
 
 #: The toolkit's. Linking one means linking the engine, and the compiler refuses what that lacks.
@@ -48,6 +50,7 @@ case "$*" in */torch/include*" -fPIC"*" -c "*.cpp | */torch/include*" -fPIC"*" -
 esac
 exec "$@"
 """
+_ENGINE_COPY = "engine.dylib"
 _DEVICE_QUERY = """#!/bin/sh
 set -f -- ${{{}:-0 {} {}}}
 echo "$2$3"
@@ -75,16 +78,35 @@ def _links() -> dict[str, Path]:
     targets = {name: headers / name for name in os.listdir(headers) if name != "assert.h"}
     links = {"lib": Path("lib64")}
     if not systems.HERE.has_linker_scripts:
-        links |= dict.fromkeys(_library_files(), systems.ENGINE)
+        links |= {
+            name: Path(os.path.relpath(_ENGINE_COPY, os.path.dirname(name)))
+            for name in _library_files()
+        }
     for name, target in (targets | {"uncuda": headers.parent}).items():
         links[f"include/{name}"] = links[f"implicit/include/{name}"] = target
     return links
 
 
+def _copy_engine(copy: Path) -> None:
+    """On macOS, a program records the name that is written in the library that it links with.
+
+    That name is the engine's whole path in this copy, so that a program needs no rpath.
+    """
+    with tempfile.TemporaryDirectory(dir=copy.parent) as work:
+        made = shutil.copy(systems.ENGINE, work)
+        if (
+            compilers.execute(["install_name_tool", "-id", str(systems.ENGINE), made]).returncode
+            == 0
+        ):
+            os.replace(made, copy)
+
+
 def home() -> Path:
     """Made in the cache for each installation, and mended if it is damaged."""
     files, links = _files(), _links()
-    key = hashlib.sha256(repr((files, sorted(links.items()))).encode()).hexdigest()[:20]
+    copies_engine = not systems.HERE.has_linker_scripts and systems.ENGINE.exists()
+    engine = copies_engine and stamps.digest(systems.ENGINE)
+    key = hashlib.sha256(repr((files, sorted(links.items()), engine)).encode()).hexdigest()[:20]
     folder = cache.folder() / f"toolkit-{key}"
     # CMake looks for nvvm/libdevice.
     parts = "bin", "include", "lib64", "nvvm", "nvvm/libdevice", "implicit", *_IMPLICIT.values()
@@ -104,6 +126,8 @@ def home() -> Path:
             link.unlink(missing_ok=True)
             with contextlib.suppress(FileExistsError):
                 link.symlink_to(target)
+    if copies_engine and not (folder / _ENGINE_COPY).exists():
+        _copy_engine(folder / _ENGINE_COPY)
     return folder
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 import struct
+import tempfile
 import threading
 from collections.abc import Callable
 from multiprocessing.reduction import DupFd
@@ -51,10 +52,15 @@ class _Region:
 
 
 def _new_memory(size: int) -> Any:
-    """A memory file is not limited by the size of /dev/shm, which is small in containers."""
-    if not hasattr(os, "memfd_create"):
-        return torch.UntypedStorage._new_using_fd_cpu(size)
-    with open(os.memfd_create("uncuda"), "r+b", buffering=0) as file:
+    """A memory file is not limited by the size of /dev/shm, which is small in containers.
+
+    macOS has none. Its shared memory would not do either, having no inode to be known by.
+    """
+    with (
+        open(os.memfd_create("uncuda"), "r+b", buffering=0)
+        if hasattr(os, "memfd_create")
+        else tempfile.TemporaryFile(buffering=0)
+    ) as file:
         file.truncate(size)
         return torch.UntypedStorage._new_shared_fd_cpu(file.fileno(), size)
 

@@ -46,8 +46,10 @@ void Context::reset(char* stack, std::size_t size, void (*entry)()) {
     entry_ = entry;
     ucontext_t first{};
     getcontext(&first);
-    first.uc_stack.ss_sp = stack;
-    first.uc_stack.ss_size = size;
+    // It needs only the top, and macOS would write to all that it is given.
+    constexpr std::size_t kTop = 4096;
+    first.uc_stack.ss_sp = stack + size - kTop;
+    first.uc_stack.ss_size = kTop;
     makecontext(&first, wait_at_start, 0);
     being_started = this;
     save_and_start(saved_, first);

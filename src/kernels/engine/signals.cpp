@@ -39,8 +39,7 @@ void pass_on(
     to.sa_sigaction(signal, info, context);
   } else if (is_function) {
     to.sa_handler(signal);
-  } else if (was_sent(*info) || signal == SIGTRAP) {
-    // An instruction's signal comes again by itself, but for x86's breakpoint.
+  } else {
     std::raise(signal);
   }
 }

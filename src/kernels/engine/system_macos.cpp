@@ -43,8 +43,9 @@ std::uintptr_t stack_pointer_of(const void* signal_context) {
 #endif
 }
 
+// The kernel gives 0 where its headers promise SI_USER.
 bool was_sent(const siginfo_t& signal) {
-  return signal.si_code >= SI_USER;
+  return signal.si_code == 0 || signal.si_code == SI_USER;
 }
 
 bool lacks_address(const siginfo_t& /*signal*/) {

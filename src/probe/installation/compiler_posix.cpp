@@ -5,7 +5,7 @@
 namespace uncuda::probe::installation {
 namespace {
 
-// As python/uncuda/_build/toolchain.py chooses it. Empty if there is none.
+// As python/uncuda/_build/compilers.py chooses it. Empty if there is none.
 std::vector<std::string> find_compiler() {
   const std::string named = variable("CXX");
   if (named.empty()) {

@@ -6,12 +6,13 @@ from pathlib import Path
 import torch
 
 from uncuda._build import against_torch, systems
-from uncuda._cuda_source import compiler, driver, extension
+from uncuda._cuda_source import compiler, driver, extension, toolkit
 
 ROOT = Path(__file__).parents[3]
 
 systems.HERE = systems._MACOS
 compiler.LIBRARIES = ROOT / "build/macos/installed/lib"
+systems.ENGINE = compiler.LIBRARIES / "libuncuda_kernels.dylib"
 torch.__file__ = str(ROOT / ".venv/macos/site/torch/__init__.py")
 # lld cannot join two of macOS's objects into one, as Apple's linker can.
 extension.connect = lambda source, compiled: None
@@ -19,4 +20,7 @@ extension.connect = lambda source, compiled: None
 command, *words = sys.argv[1:]
 if command == "nvcc":
     sys.exit(driver.main(words))
-against_torch.compile_library(command, Path(words[0]))
+if command == "toolkit":
+    print(toolkit.home())
+else:
+    against_torch.compile_library(command, Path(words[0]))

@@ -3,6 +3,7 @@
 The linker refuses a symbol that neither macOS nor torch's wheel for macOS has.
 """
 
+import os
 import re
 import shutil
 import sys
@@ -10,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, execute, succeeded, uncuda
+from support import ROOT, execute, succeeded, uncuda, write
 from uncuda._build.clang import search
 
 HERE = Path(__file__).parent
 TORCH = ROOT / ".venv/macos/site/torch"
+SDK = ROOT / ".venv/macos/sdk"
 INSTALLED = ROOT / "build/macos/installed"
 PROGRAMS = sorted((ROOT / "tests/kernels/programs").glob("*.cu"))
 
@@ -25,10 +27,12 @@ def on_macos(tmp_path_factory):
     shutil.copytree(HERE / "bin", prefix / "bin")
     (prefix / "lib").mkdir()
     (prefix / "lib/libLLVM.so").symlink_to(search().library)
+    (prefix / "bin/install_name_tool").symlink_to(shutil.which("llvm-install-name-tool-19"))
     clang = prefix / "bin/clang"
 
     def run(*words, **variables):
-        tools = {"CXX": clang, "UNCUDA_CLANG": clang, "SDKROOT": ROOT / ".venv/macos/sdk"}
+        tools = {"CXX": clang, "UNCUDA_CLANG": clang, "SDKROOT": SDK}
+        tools["PATH"] = f"{os.environ['PATH']}:{prefix}/bin"
         return execute(sys.executable, HERE / "as_on_macos.py", *words, **tools | variables)
 
     return run
@@ -80,6 +84,15 @@ def test_a_cuda_program_builds(on_macos, program, tmp_path):
         succeeded(on_macos(*command, UNCUDA_CLANG="none"))
 
 
+def test_a_program_that_is_linked_with_the_toolkits_libraries_finds_the_engine(on_macos, tmp_path):
+    source = write(tmp_path / "a.cpp", "#include <cuda_runtime.h>\nint main() { cudaFree(0); }")
+    home = succeeded(on_macos("toolkit"))
+    flags = f"-I{home}/include", f"-L{home}/lib64", "-lcudart", "-o", tmp_path / "a"
+    succeeded(execute(HERE / "bin/clang", "-std=c++17", source, *flags, SDKROOT=SDK))
+    needed = succeeded(execute("llvm-otool-19", "-L", tmp_path / "a"))
+    assert f"\t{INSTALLED}/lib/libuncuda_kernels.dylib " in needed
+
+
 def test_an_extension_builds(on_macos, tmp_path):
     sources = (
         "tests/python/_cuda_source/extension_sources/twice.cu",
@@ -108,4 +121,5 @@ def test_it_has_each_of_cudas_maths_functions_that_linux_has(on_macos, tmp_path)
 
     linux = uncuda(*command, CXX="clang++-19", UNCUDA_CLANG="none")
     macos = on_macos(*command, UNCUDA_CLANG="none")
+    assert linux.returncode == 0 or 0 < len(missing(linux)) < 10, linux.stderr
     assert (macos.returncode, missing(macos)) == (linux.returncode, missing(linux)), macos.stderr

@@ -136,7 +136,7 @@ def _verdict_on(card: Json) -> str:
     short = f"{'at least ' * card['need_is_lower_bound']}{margin} short"
     words = {
         "yes": f"fits, with {margin} to spare",
-        "tight": f"barely fits, with at most {margin} to spare",
+        "tight": f"may not fit, with at most {margin} to spare",
         "no": f"does not fit: {short}" if card["headroom_bytes"] < 0 else "does not fit",
         "recovered": "ran out of memory, and went on",
         "unknown": "cannot be said" if card["doubts"] else "may fit (the run was cut short)",
@@ -170,7 +170,7 @@ def _made_up(report: Json) -> Iterator[str]:
             for line in assumed
         ]
         table = _table({"Line": "", "What uncuda did": "card"}, rows)
-        title = f"Where unknown values met the program ({counted(len(rows), 'place')})"
+        title = f"Where the program read unknown values ({counted(len(rows), 'place')})"
         yield _section(title, table, len(rows) <= _ROWS_SHOWN_OPEN)
     if withheld := report["withheld"]:
         rows = [(escape(str(one["action"])), _code(one["path"])) for one in withheld]

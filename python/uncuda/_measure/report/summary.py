@@ -9,7 +9,7 @@ from .wording import Json, counted, in_units, place
 
 _VERDICTS = {
     "no": "does not fit",
-    "tight": "barely fits",
+    "tight": "may not fit",
     "unknown": "may fit (the run was cut short)",
     "yes": "fits",
 }
@@ -35,7 +35,7 @@ def _cards(report: Json) -> Iterator[str]:
         words = _VERDICTS.get(card["verdict"])
         if card["doubts"]:
             is_modelled = wording.is_modelled(card)
-            words = "run again with --gpu to tell" if is_modelled else "other kernels, so unknown"
+            words = "run again with --gpu to tell" if is_modelled else "cannot tell (other kernels)"
         if words:
             groups.setdefault(words, []).append(card["gpu"])
     return (f"{words}: {', '.join(names)}" for words, names in groups.items())
@@ -65,7 +65,7 @@ def lines(report: Json) -> Iterator[str]:
         yield f"ran on the CPU: {', '.join(report['cpu_fallbacks'])}"
     assumed, withheld = report["assumed"], report["withheld"]
     yield from _some(
-        f"unknown values met the program in {counted(len(assumed), 'place')}:",
+        f"the program read unknown values in {counted(len(assumed), 'place')}:",
         list(map(_assumption, assumed)),
     )
     yield from _some(

@@ -62,6 +62,27 @@ def test_a_finding_fails_just_its_test(tmp_path):
     assert "aten::sum reads it, at" in result.stdout
 
 
+def test_pytest_confines_a_race_to_its_test_and_names_unchecked_kernels(tmp_path):
+    write(
+        tmp_path / "test_gpu.py",
+        """
+        import sys, torch
+
+        def test_race():
+            x = torch.ones(8, device="cuda")
+            with torch.cuda.stream(torch.cuda.Stream()):
+                x += 1
+
+        def test_next():
+            torch.ones(4, device="cuda").sum()
+            print("uncuda: the accesses of the kernel k are not checked", file=sys.stderr)
+        """,
+    )
+    result = execute(sys.executable, "-m", "pytest", "-q", "--uncuda-sanitize", cwd=tmp_path)
+    assert result.stdout.startswith("F. ")
+    assert result.stdout.count("the kernel k are not checked") == 1
+
+
 @pytest.mark.parametrize(
     "flags", [("--backend", "cpu", "--strict"), ("--sanitize", "--no-compute")]
 )
