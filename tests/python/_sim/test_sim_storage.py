@@ -111,6 +111,18 @@ def test_receiver_takes_no_descriptor_for_each_message(tmp_path):
     assert succeeded(forked("sim", write(tmp_path / "a.py", source))) == "1225 1"
 
 
+def test_regions_stay_apart_where_there_are_no_memory_files(tmp_path):
+    source = """
+        import os, pickle, torch
+        from multiprocessing.reduction import ForkingPickler
+        del os.memfd_create
+        sent = [torch.full((size,), float(size)).cuda() for size in (4, 2**23, 2**22)]
+        received = pickle.loads(ForkingPickler.dumps(sent))
+        print(all(map(torch.equal, sent, received)))
+        """
+    assert succeeded(forked("sim", write(tmp_path / "a.py", source))) == "True"
+
+
 def test_forked_child_updates_shared_tensors_and_is_warned_of_others(tmp_path):
     source = """
         import torch, torch.multiprocessing as mp
