@@ -152,7 +152,7 @@ void Children::survey() {
   if (registered_.empty()) {
     return;
   }
-  own_mappings_.emplace();
+  own_mappings_ = std::make_unique<OwnMappings>();
   const std::vector<Mapping> ours = mappings_of(getpid());
   std::string zombie;
   for (const int pid : own_children()) {

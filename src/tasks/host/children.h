@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -36,7 +37,7 @@ class Children {
   // The shared mappings of each, by address.
   std::vector<std::vector<Mapping>> views_;
   std::string early_death_;
-  std::optional<OwnMappings> own_mappings_;
+  std::unique_ptr<OwnMappings> own_mappings_;
 };
 
 // While one exists, a forked child can later be tied to this process by
