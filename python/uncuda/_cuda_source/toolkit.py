@@ -6,15 +6,13 @@ import contextlib
 import hashlib
 import os
 import shlex
-import shutil
 import sys
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from uncuda._base import paths, settings
 from uncuda._base.files import write_atomically
-from uncuda._build import cache, compilers, stamps, systems
+from uncuda._build import cache, stamps, systems
 from uncuda._tables.gpus import NOMINAL_CAPABILITY
 
 #: The toolkit's. Linking one means linking the engine, and the compiler refuses what that lacks.
@@ -92,6 +90,11 @@ def _copy_engine(copy: Path) -> None:
 
     That name is the engine's whole path in this copy, so that a program needs no rpath.
     """
+    import shutil
+    import tempfile
+
+    from uncuda._build import compilers
+
     with tempfile.TemporaryDirectory(dir=copy.parent) as work:
         made = shutil.copy(systems.ENGINE, work)
         if (

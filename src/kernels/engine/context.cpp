@@ -22,6 +22,11 @@ const auto kJump = reinterpret_cast<void (*)(std::jmp_buf, int)>(
 
 // `makecontext` passes no pointers.
 thread_local Context* being_started = nullptr;
+thread_local void (*shared_entry)() = nullptr;
+
+[[gnu::noinline]] void call_entry() {
+  shared_entry();
+}
 
 // The compiler does not know that `kSave` returns twice. So the functions that
 // call it stand alone, and keep their frames while they jump.
@@ -42,8 +47,8 @@ thread_local Context* being_started = nullptr;
 }  // namespace
 
 void Context::reset(char* stack, std::size_t size, void (*entry)()) {
-  if (entry_ == nullptr) {
-    entry_ = entry;
+  if (resumes_from_ == nullptr) {
+    shared_entry = entry;
     ucontext_t first{};
     getcontext(&first);
     // It needs only the top, and macOS would write to all that it is given.
@@ -57,13 +62,13 @@ void Context::reset(char* stack, std::size_t size, void (*entry)()) {
   resumes_from_ = &start_;
 }
 
-// `entry` runs below this frame, which is therefore there to come back to.
+// After a jump to its start it reads nothing from its frame, which the overflow
+// of a neighbouring stack may have overwritten.
 void Context::wait_at_start() {
-  Context* const volatile self = being_started;
-  if (kSave(self->start_) == 0) {
-    kJump(self->saved_, 1);
+  if (kSave(being_started->start_) == 0) {
+    kJump(being_started->saved_, 1);
   }
-  self->entry_();
+  call_entry();
   std::abort();
 }
 

@@ -10,8 +10,8 @@ namespace uncuda::kernels {
 // `_longjmp`, since `swapcontext` makes a system call each time.
 class Context {
  public:
-  // The next switch to it calls `entry`, which must not return. The arguments
-  // must be the same each time.
+  // The next switch to it calls `entry`, which must not return. The stack must
+  // be the same each time, and `entry` the same for all of a thread's contexts.
   void reset(char* stack, std::size_t size, void (*entry)());
 
   void switch_to(Context& next);
@@ -19,7 +19,6 @@ class Context {
  private:
   [[noreturn]] static void wait_at_start();
 
-  void (*entry_)() = nullptr;
   std::jmp_buf* resumes_from_ = nullptr;
   std::jmp_buf start_;
   std::jmp_buf saved_;

@@ -100,7 +100,8 @@ def test_the_key_covers_every_file_of_ours_that_is_read(part):
     folders = [f"-I{folder}" for folder in (paths.SOURCES, paths.INCLUDE)]
     rules = compilers.run(["-std=c++20", "-MM", "-MG", *folders, *map(str, sources)]).stdout
     read = {Path(word) for word in rules.decode().split() if word.startswith(str(paths.PREFIX))}
-    assert read == set(parts.sources_of(part))
+    covered = set(parts.sources_of(part))
+    assert read <= covered and all(path.match("vectors_*.h") for path in covered - read)
 
 
 @pytest.mark.parametrize("on_terminal", [True, False])

@@ -92,7 +92,8 @@ def test_the_safe_way_is_announced_in_one_line(tmp_path, named, reason):
 
 def test_a_cached_object_is_announced_too(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("UNCUDA_CLANG", "none")
-    monkeypatch.setattr(extension.sys, "platform", "without connect.cpp")
+    empty = Source(str(write(tmp_path / "empty.cpp", "")), [], is_cuda=False)
+    monkeypatch.setattr(extension, "_connection", lambda source: empty)
     source = Source(str(write(tmp_path / "k.cu", HOST_CALL)), [], is_cuda=True)
     for compiles in (True, False):
         compiler.tell_once.cache_clear()
