@@ -4,7 +4,9 @@ ARM := $(CURDIR)/.venv/arm
 ARM_TORCH ?= 2.9.1
 ARM_TOOLCHAIN := --toolchain=$(CURDIR)/cmake/toolchains/arm.cmake
 # qemu's default processor has SVE and pointer authentication, which take it long to emulate.
-EMULATED := QEMU_LD_PREFIX=$(ARM)/root QEMU_CPU=neoverse-n1 tests/platforms/arm/emulated.sh
+# With glib's own allocator, qemu can hang in the fork of a program that has threads.
+EMULATED := QEMU_LD_PREFIX=$(ARM)/root QEMU_CPU=neoverse-n1 G_SLICE=always-malloc \
+	tests/platforms/arm/emulated.sh
 ARM_PYTHON := $(EMULATED) $(ARM)/bin/python
 ARM_SITE = $(wildcard $(ARM)/lib/python3.*/site-packages)
 ARM_LLVM := $(ARM)/root/usr/lib/aarch64-linux-gnu/libLLVM-19.so
