@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from uncuda._base import paths
 
 
-@dataclass(frozen=True)
-class System:
+class System(NamedTuple):
     #: Of shared libraries.
     suffix: str
     #: The ends of the names of C++ files that are for other systems.

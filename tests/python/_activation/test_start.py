@@ -19,7 +19,7 @@ def test_the_launcher_loads_neither_activation_nor_dependencies(flags, needed):
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0 and "uncuda._cli.options" in loaded
     unwanted = {*DEPENDENCIES, "logging", "platformdirs", "uncuda._activation", "torch"}
-    assert loaded & unwanted <= needed
+    assert loaded & unwanted <= needed and "dataclasses" not in loaded
 
 
 def test_activation_loads_an_integration_only_with_its_library():
