@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import TypeVar
 
-from uncuda._base.cores import usable_cores
+from uncuda._base.platform import system
 from uncuda.exceptions import BuildError
 
 from . import systems
@@ -120,7 +120,9 @@ def _execute(command: Sequence[str], folder: str | None) -> subprocess.Completed
 def _most_jobs() -> int:
     """As in torch, a MAX_JOBS that is not a number is ignored."""
     asked = os.environ.get("MAX_JOBS", "").strip()
-    return max(int(asked), 1) if asked.isdecimal() else min(usable_cores(), _DEFAULT_MOST_JOBS)
+    return (
+        max(int(asked), 1) if asked.isdecimal() else min(system.usable_cores(), _DEFAULT_MOST_JOBS)
+    )
 
 
 @contextlib.contextmanager

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from uncuda._base.cores import usable_cores
 from uncuda._base.host import host_memory
+from uncuda._base.platform import system
 from uncuda._base.settings import Options
 from uncuda._tables import properties
 from uncuda._tables.gpus import CHIPS, NOMINAL_CAPABILITY, Chip, Profile
@@ -56,7 +56,7 @@ class Hardware(NamedTuple):
 
     @property
     def chip(self) -> Chip:
-        return CHIPS.get(self.profile.key if self.profile else "") or Chip(usable_cores())
+        return CHIPS.get(self.profile.key if self.profile else "") or Chip(system.usable_cores())
 
     @property
     def figures(self) -> dict[str, int]:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from uncuda import _tasks
-from uncuda._base.cores import usable_cores
+from uncuda._base.platform import system
 from uncuda._tasks import ChipCallConfig, DistGraph, DistOrchestrator, DistWorker, TaskArgs
 
 from ._chip import ChipWorker
@@ -79,7 +79,7 @@ class WorkerPool:
     ) -> None:
         functions = list(functions)
         if sub_workers is None:
-            sub_workers = usable_cores() if functions else 0
+            sub_workers = system.usable_cores() if functions else 0
         if sub_workers < 0:
             raise ValueError("sub_workers must not be negative")
         if isinstance(runtime, str):

@@ -64,7 +64,7 @@ def test_large_files_share_one_worker(tmp_path):
     source = """
         import os, time
         from uncuda._source.scan import pool
-        pool.usable_cores = lambda: 4
+        pool.system.usable_cores = lambda: 4
         def read(path):
             time.sleep(0.005)
             return os.getpid()

@@ -11,7 +11,6 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TypeVar
 
-from uncuda._base.cores import usable_cores
 from uncuda._base.platform import system
 from uncuda._base.progress import progress_bar
 
@@ -125,7 +124,7 @@ def _is_large(path: str, workers: int) -> bool:
 def _outcomes(
     function: Callable[[str], _T], paths: Sequence[str]
 ) -> Generator[_Outcome[_T], None, None]:
-    workers = min(usable_cores(), _MAX_WORKERS, len(paths) // _FILES_PER_WORKER)
+    workers = min(system.usable_cores(), _MAX_WORKERS, len(paths) // _FILES_PER_WORKER)
     if not workers:
         yield from (_attempt(function, path) for path in paths)
         return

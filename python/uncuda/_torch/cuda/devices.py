@@ -12,8 +12,8 @@ import torch
 from uncuda import _core
 from uncuda._backends import visible_devices
 from uncuda._backends.target import Target
-from uncuda._base.cores import usable_cores
 from uncuda._base.host import host_memory
+from uncuda._base.platform import system
 from uncuda._tables import properties
 from uncuda._tables.gpus import Chip
 
@@ -30,7 +30,9 @@ class DeviceProperties:
         self.total_memory = total_memory
         self.xcc_count = None  # AMD's; it is None on CUDA.
         self.uuid = uuid.UUID(properties.nominal_uuid(number))
-        vars(self).update(properties.figures(Chip(usable_cores())), **properties.address(number))
+        vars(self).update(
+            properties.figures(Chip(system.usable_cores())), **properties.address(number)
+        )
         vars(self).update(known)
 
     def __getattr__(self, name: str) -> Any:
