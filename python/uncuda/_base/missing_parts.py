@@ -34,3 +34,11 @@ def load(name: str) -> Any:
         return importlib.import_module(f"uncuda.{name}")
     except ImportError as error:
         return _Missing(MODULES[name], error)
+
+
+def require(name: str) -> None:
+    """For a package that cannot be imported without the module."""
+    try:
+        importlib.import_module(f"uncuda.{name}")
+    except ImportError as error:
+        raise ImportError(str(explain(MODULES[name], error)), name=f"uncuda.{name}") from None

@@ -1,9 +1,12 @@
 """Graphs of native kernels over tensors. Importing this does not import torch."""
 
+from uncuda._base import missing_parts as _missing_parts
 from uncuda._base.platform import why_unavailable as _why_unavailable
 
 if _reason := _why_unavailable("uncuda.tasks, which is also task_interface,"):
     raise ImportError(_reason, name=__name__)
+else:
+    _missing_parts.require("_tasks")
 
 from uncuda._tasks import (
     CONTINUOUS_TENSOR_MAX_DIMS,

@@ -1,5 +1,7 @@
 """A compiled part that was not built, or does not load, leaves the rest working."""
 
+import sys
+
 import pytest
 
 from support import execute, run, succeeded, uncuda, write
@@ -38,6 +40,13 @@ def test_a_command_names_the_part_that_it_needs(without_parts, tmp_path, words, 
     result = uncuda(*words, cwd=tmp_path, **without_parts)
     assert result.returncode != 0 and "Traceback" not in result.stderr
     assert f"uncuda's {part} was not built, or does not load" in result.stderr
+
+
+@pytest.mark.parametrize("module", ["uncuda.tasks", "task_interface", "_task_interface"])
+def test_an_import_names_the_part_that_it_needs(without_parts, module):
+    result = execute(sys.executable, "-c", f"import {module}", **without_parts)
+    last = result.stderr.splitlines()[-1]
+    assert last.startswith("ImportError: uncuda's task runtime was not built, or does not load")
 
 
 def test_a_target_that_does_not_compile_is_left_out(tmp_path, request):
