@@ -102,12 +102,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if not (given.uncuda or any(hardware.values())):
         return
     import uncuda
-    from uncuda._base.platform import system
+    from uncuda._base.settings import HOST_BACKEND
 
-    # Windows has no virtual GPU, and gets the best that it has.
-    backend = "sim" if system.IS_POSIX and not os.environ.get("UNCUDA_BACKEND") else None
+    is_virtual = HOST_BACKEND is uncuda.Backend.SIM and not os.environ.get("UNCUDA_BACKEND")
     try:
-        uncuda.activate(backend, **hardware)
+        uncuda.activate("sim" if is_virtual else None, **hardware)
     except uncuda.UncudaError as error:
         raise pytest.UsageError(f"uncuda: {error}") from None
     early_config.add_cleanup(uncuda.deactivate)

@@ -10,7 +10,7 @@ from uncuda._backends.detection import (
     probe,
     why_devices_may_be_hidden,
 )
-from uncuda._base.platform import system
+from uncuda._base.settings import HOST_BACKEND
 from uncuda._tables.backends import RECORDS, Backend, Record
 
 
@@ -26,8 +26,7 @@ def choose(wanted: Backend | None) -> Choice:
     if wanted is None:
         if (preferred := preferred_backend()) is Backend.CPU:
             hidden = why_devices_may_be_hidden()
-            instead = Backend.SIM if system.IS_POSIX else Backend.CPU
-            return Choice(RECORDS[instead], hidden or "no accelerator was found", bool(hidden))
+            return Choice(RECORDS[HOST_BACKEND], hidden or "no accelerator was found", bool(hidden))
         return Choice(RECORDS[preferred], "it is the first accelerator found")
     if wanted is not Backend.SIM and not (finding := probe(RECORDS[wanted])).device_count:
         raise not_found(finding.record, finding.detail)

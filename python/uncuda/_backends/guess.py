@@ -34,4 +34,4 @@ def choose(asked: str | None) -> Record:
             found = record.backend is Backend.MPS and is_apple
         if found:
             return record
-    return RECORDS[Backend.SIM if system.IS_POSIX else Backend.CPU]
+    return RECORDS[settings.HOST_BACKEND]

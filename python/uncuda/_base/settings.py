@@ -11,8 +11,10 @@ from uncuda._tables.backends import Backend, parse_backend
 from uncuda._tables.gpus import Profile, parse_count, parse_profile, parse_size
 from uncuda.exceptions import ValidationError
 
-from .platform import require_posix
+from .platform import require_posix, system
 
+# The back end of a machine without an accelerator. Windows has no virtual GPU.
+HOST_BACKEND = Backend.SIM if system.IS_POSIX else Backend.CPU
 # Set for the children of an activated process; `uncuda.pth` looks for it.
 INHERITED = "_UNCUDA_INHERITED"
 # The back end that an ancestor process has already named on stderr.
