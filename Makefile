@@ -179,9 +179,16 @@ $(CUDA_ENV)/.installed: $(CUDA_ENV)/.tools .venv/.installed $(shell find python 
 system-tools:
 	$(call install-debian,ccache clang-19 doctest-dev libomp-19-dev)
 
-.PHONY: micromamba
-micromamba:
-	@command -v micromamba >/dev/null || { echo 'micromamba must be on PATH' >&2; exit 1; }
+# Makes the environment $(2) anew, with the packages $(3), and keeps the downloads under $(1).
+define conda-environment
+@command -v micromamba >/dev/null || { echo 'micromamba must be on PATH' >&2; exit 1; }
+rm -rf $(2)
+micromamba create --quiet --yes --root-prefix $(1)/mamba --prefix $(abspath $(2)) \
+	--override-channels --channel conda-forge $(3)
+endef
+
+# Other systems get our release of Python, so that our pip picks and tags wheels that suit it.
+PYTHON_RELEASE = $$($(BIN)/python -c 'import sys; print(*sys.version_info[:2], sep=".")')
 
 # Compiles the objects of a build folder, which have this ending, and links nothing.
 parse-units = ninja -C $(1) --quiet $$(ninja -C $(1) -t targets all | sed -n 's/\.$(2): .*/.$(2)/p')

@@ -14,10 +14,9 @@ $(MACOS)/.headers: tests/platforms/macos/make_sdk.py | .venv/.builders
 	rm $(MACOS)/ziglang-*.whl
 	touch $@
 
-$(MACOS)/.libraries: $(MACOS)/.headers | micromamba
-	rm -rf $(MACOS)/python
-	micromamba create --quiet --yes --root-prefix $(MACOS)/mamba --prefix $(CURDIR)/$(MACOS)/python \
-		--platform osx-arm64 --override-channels --channel conda-forge python=$(PYTHON_RELEASE) libcxx
+$(MACOS)/.libraries: $(MACOS)/.headers
+	$(call conda-environment,$(MACOS),$(MACOS)/python,--platform osx-arm64 \
+		python=$(PYTHON_RELEASE) libcxx)
 	cp $(MACOS)/python/lib/libc++.dylib $(MACOS)/sdk/usr/lib
 	touch $@
 

@@ -24,12 +24,7 @@ ifeq ($(shell uname),Darwin)
 INSTALLED_TESTS := $(filter-out %_triton.py %_triton_language.py,$(MAIN_JOB))
 endif
 
-define wheel-environment
-@command -v micromamba >/dev/null || { echo 'micromamba must be on PATH' >&2; exit 1; }
-rm -rf $(@D)
-micromamba create --quiet --yes --root-prefix $(MANYLINUX)/mamba --prefix $(@D) \
-	--override-channels --channel conda-forge $(1)
-endef
+wheel-environment = $(call conda-environment,$(MANYLINUX),$(@D),$(1))
 
 .PHONY: wheel test-newest-python test-installed
 

@@ -7,8 +7,6 @@ WINE := WINEPREFIX=$(WINDOWS)/wine WINEDEBUG=-all KMP_AFFINITY=disabled LC_ALL=C
 	WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;ucrtbase=n,b' \
 	bash -o pipefail -c '/usr/lib/wine/wine64 "$$@" </dev/null 2>&1 | cat' wine
 WINDOWS_PYTHON := $(WINE) $(WINDOWS)/python/python.exe
-# The same release as ours, so that our pip picks wheels that suit it and tags the one it builds.
-PYTHON_RELEASE = $$($(BIN)/python -c 'import sys; print(*sys.version_info[:2], sep=".")')
 PYTHON_DIGITS = $$(echo $(PYTHON_RELEASE) | tr -d .)
 
 .PHONY: mingw test-windows cross-windows
@@ -16,10 +14,9 @@ PYTHON_DIGITS = $$(echo $(PYTHON_RELEASE) | tr -d .)
 mingw:
 	$(call install-debian,g++-mingw-w64-x86-64-posix)
 
-$(WINDOWS)/.python: | .venv/.builders micromamba
-	rm -rf $(WINDOWS)/python
-	micromamba create --quiet --yes --root-prefix $(WINDOWS)/mamba --prefix $(WINDOWS)/python \
-		--platform win-64 --override-channels --channel conda-forge python=$(PYTHON_RELEASE)
+$(WINDOWS)/.python: | .venv/.builders
+	$(call conda-environment,$(WINDOWS),$(WINDOWS)/python,--platform win-64 \
+		python=$(PYTHON_RELEASE))
 	@# micromamba lays pip out as on Linux, in a `lib` that wine would confuse with `Lib`.
 	rm -rf $(WINDOWS)/python/lib $(WINDOWS)/python/bin
 	touch $@
