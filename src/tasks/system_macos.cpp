@@ -7,6 +7,7 @@
 #include <csignal>
 #include <thread>
 
+#include "platform/macos.h"
 #include "tasks/system.h"
 
 namespace uncuda::tasks {
@@ -56,12 +57,7 @@ void sleep_on(
 void wake_one(std::atomic<std::uint32_t>& /*word*/) {}
 
 void signal_when_ended(int parent, int signal) {
-  std::thread([=] {
-    while (getppid() == parent) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    }
-    kill(getpid(), signal);
-  }).detach();
+  platform::when_orphaned(parent, [=] { kill(getpid(), signal); });
 }
 
 std::vector<int> possible_children() {

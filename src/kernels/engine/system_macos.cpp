@@ -1,5 +1,4 @@
 #include <mach-o/dyld.h>
-#include <mach/mach.h>
 #include <malloc/malloc.h>
 #include <sys/ucontext.h>
 #include <uncuda/kernels/runtime_state.h>
@@ -7,6 +6,7 @@
 #include <cstdlib>
 
 #include "kernels/engine/system.h"
+#include "platform/macos.h"
 
 namespace uncuda::kernels {
 
@@ -56,18 +56,8 @@ const char* program_name() {
   return getprogname();
 }
 
-// Inactive pages are given up when memory is needed.
 std::size_t free_memory() {
-  static const host_t host = mach_host_self();
-  vm_statistics64_data_t pages{};
-  mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
-  if (host_statistics64(
-          host, HOST_VM_INFO64, reinterpret_cast<host_info64_t>(&pages),
-          &count) != KERN_SUCCESS) {
-    return total_memory();
-  }
-  return (std::size_t{pages.free_count} + pages.inactive_count) *
-         vm_kernel_page_size;
+  return platform::available_memory().value_or(total_memory());
 }
 
 }  // namespace uncuda::kernels

@@ -1,15 +1,13 @@
 #include <crt_externs.h>
 #include <mach-o/dyld.h>
-#include <mach/mach.h>
 #include <sys/sysctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <stdexcept>
-#include <thread>
 
+#include "platform/macos.h"
 #include "probe/platform/posix.h"
 #include "probe/platform/system.h"
 
@@ -26,19 +24,6 @@ Value sysctl_value(const char* name) {
 
 std::string sysctl_text(const char* name) {
   return sysctl_value<std::array<char, 256>>(name).data();
-}
-
-// Inactive pages are given up on demand.
-std::optional<std::uint64_t> available_memory() {
-  vm_statistics64_data_t pages{};
-  mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
-  if (host_statistics64(
-          mach_host_self(), HOST_VM_INFO64,
-          reinterpret_cast<host_info64_t>(&pages), &count) != KERN_SUCCESS) {
-    return std::nullopt;
-  }
-  return (std::uint64_t{pages.free_count} + pages.inactive_count) *
-         sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace
@@ -68,7 +53,7 @@ Processor processor() {
       sysctl_text("machdep.cpu.brand_string"),
       sysctl_value<std::int32_t>("hw.logicalcpu"),
       sysctl_value<std::uint64_t>("hw.memsize"),
-      available_memory(),
+      uncuda::platform::available_memory(),
       {}};
   for (const auto& [feature, name] :
        {std::pair{"hw.optional.f16c", "f16c"},
@@ -105,14 +90,8 @@ char** environment() {
   return *_NSGetEnviron();
 }
 
-// An orphan gets a new parent.
 void end_with_parent() {
-  std::thread([parent = getppid()] {
-    while (getppid() == parent) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(200));
-    }
-    end_at_once(1);
-  }).detach();
+  uncuda::platform::when_orphaned(getppid(), [] { end_at_once(1); });
 }
 
 std::string file_of(void*, const std::string& name) {
