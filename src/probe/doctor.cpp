@@ -24,19 +24,18 @@ Json describe_runtime(const Context& context) {
 }
 
 // torch's version.py does not say whether it has mps. If it has, its library
-// names Apple's framework for that, in its header.
+// names Apple's framework for that, in its header. That is read only once.
 Context with_mps(Context context) {
   const std::string folder = text_at(context, "packages/torch/folder");
-  if (folder.empty()) {
+  if (folder.empty() || at(context, "packages/torch").contains("mps")) {
     return context;
   }
   std::string header(1 << 14, '\0');
   std::ifstream(
       platform::to_path(folder + "/lib/libtorch_cpu.dylib"), std::ios::binary)
       .read(header.data(), std::ssize(header));
-  if (header.find("MetalPerformanceShaders") != std::string::npos) {
-    context["packages"]["torch"]["mps"] = true;
-  }
+  const bool has = header.find("MetalPerformanceShaders") != std::string::npos;
+  context["packages"]["torch"]["mps"] = has ? Json(true) : Json();
   return context;
 }
 
@@ -161,10 +160,11 @@ Json collect_fingerprint(
 }
 
 Json run_doctor(
-    const Context& context, const Examination& asked, const Runner& runner) {
+    const Context& given, const Examination& asked, const Runner& runner) {
   if (asked.allocation) {
     asked.allocation->check();
   }
+  const Context context = with_mps(given);
   const Json fingerprint = collect_fingerprint(context, asked.with_mpi, runner);
   const Json& probes = fingerprint["probes"];
   const Json& devices = fingerprint["devices"];
@@ -172,7 +172,7 @@ Json run_doctor(
   for (const auto& [name, probe] : probes.items()) {
     diagnose_process(name, probe, findings);
   }
-  devices::diagnose(with_mps(context), probes, devices, findings);
+  devices::diagnose(context, probes, devices, findings);
   cublas::diagnose(context, probes, devices, findings);
   if (asked.with_mpi) {
     mpi::diagnose(fingerprint["mpi"], devices, findings);

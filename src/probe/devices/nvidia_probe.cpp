@@ -208,16 +208,12 @@ void describe_nvml_device(const Api& api, Handle handle, const Report& device) {
 
 void probe_nvml(Arguments) {
   const auto api = Api::open(kNvmlNames);
-  // `Api` does not tell why a call failed, so the details use the library
-  // itself.
-  std::vector<LoadAttempt> attempts;
-  const auto library = Library::open(kNvmlNames, attempts);
-  if (!api || !library) {
+  if (!api) {
     return;
   }
   api->require(nvml::kInit);
   const Finally shutdown([&api = *api] { api.ask(nvml::kShutdown); });
-  const NvmlQueries system(*library, result());
+  const NvmlQueries system(*api, result());
   if (Text version;
       system.ask(nvml::kDriverVersion, version.data, Text::kCapacity)) {
     result()["driver_version"].set(version.data);
@@ -244,7 +240,7 @@ void probe_nvml(Arguments) {
   }
   // These come last, so that a crash among them loses no device.
   for (std::size_t at = 0; at < listed.size(); ++at) {
-    report_nvml_details(*library, listed[at], result()["devices"][at]["nvml"]);
+    report_nvml_details(*api, listed[at], result()["devices"][at]["nvml"]);
   }
 }
 

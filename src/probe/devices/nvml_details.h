@@ -8,16 +8,14 @@ namespace uncuda::probe::devices {
 // Calls NVML, and says under `unavailable` why each call that failed did so.
 class NvmlQueries {
  public:
-  NvmlQueries(const Library& library, const Report& report)
-      : library_(library), failures_(report["unavailable"]) {}
+  NvmlQueries(const Api& api, const Report& report)
+      : api_(api), failures_(report["unavailable"]) {}
 
   template <typename... Parameters>
   bool ask(
       Symbol<int(Parameters...)> symbol,
       std::type_identity_t<Parameters>... arguments) const {
-    auto* function = library_.find<int(Parameters...)>(symbol.name);
-    const auto status =
-        function ? std::optional(function(arguments...)) : std::nullopt;
+    const auto status = api_.status(symbol, arguments...);
     if (status != 0) {
       report_failure((symbol.name + ... + selector(arguments)), status);
     }
@@ -38,12 +36,11 @@ class NvmlQueries {
   // No status means that the library lacks the function.
   void report_failure(const std::string& call, std::optional<int> status) const;
 
-  const Library& library_;
+  const Api& api_;
   Report failures_;
 };
 
 // What is unknown is left out.
-void report_nvml_details(
-    const Library& library, Handle device, const Report& report);
+void report_nvml_details(const Api& api, Handle device, const Report& report);
 
 }  // namespace uncuda::probe::devices

@@ -28,8 +28,8 @@ std::string pci_id_text(unsigned id) {
 
 class NvmlDetails {
  public:
-  NvmlDetails(const Library& library, Handle device, const Report& report)
-      : queries_(library, report), device_(device), report_(report) {}
+  NvmlDetails(const Api& api, Handle device, const Report& report)
+      : queries_(api, report), device_(device), report_(report) {}
 
   void identity() const {
     text(nvml::kUuid, report_["uuid"]);
@@ -133,15 +133,14 @@ void NvmlQueries::report_failure(
     failures_[call].set("missing_symbol");
     return;
   }
-  const std::string reason = Api(library_).text(nvml::kErrorText, *status);
+  const std::string reason = api_.text(nvml::kErrorText, *status);
   failures_[call].set(
       (reason.empty() ? "unknown" : reason) + " (code " +
       std::to_string(*status) + ")");
 }
 
-void report_nvml_details(
-    const Library& library, Handle device, const Report& report) {
-  const NvmlDetails details(library, device, report);
+void report_nvml_details(const Api& api, Handle device, const Report& report) {
+  const NvmlDetails details(api, device, report);
   details.identity();
   details.memory();
   details.link();

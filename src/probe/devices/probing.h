@@ -44,13 +44,21 @@ class Api {
         library_.get<int(Parameters...)>(symbol.name)(arguments...));
   }
 
+  // Empty if the library lacks the function.
+  template <typename... Parameters>
+  std::optional<int> status(
+      Symbol<int(Parameters...)> symbol,
+      std::type_identity_t<Parameters>... arguments) const {
+    auto* function = library_.find<int(Parameters...)>(symbol.name);
+    return function ? std::optional(function(arguments...)) : std::nullopt;
+  }
+
   // False if the call fails or the library lacks it.
   template <typename... Parameters>
   bool ask(
       Symbol<int(Parameters...)> symbol,
       std::type_identity_t<Parameters>... arguments) const {
-    auto* function = library_.find<int(Parameters...)>(symbol.name);
-    return function && function(arguments...) == 0;
+    return status(symbol, arguments...) == 0;
   }
 
   template <typename... Parameters>
