@@ -18,7 +18,7 @@ void free_when_idle(const Device& device, Device::Memory& memory) {
 }  // namespace
 
 Workspace::Workspace(std::shared_ptr<const Runtime> runtime, std::size_t bytes)
-    : runtime_(std::move(runtime)), bytes_(bytes), region_{nullptr, bytes} {
+    : runtime_(std::move(runtime)), region_{nullptr, bytes} {
   const Device::Use use(runtime_->device());
   if (Device::Memory memory = runtime_->device().allocate(bytes)) {
     void* address = memory.get();
@@ -31,10 +31,11 @@ Workspace::Workspace(std::shared_ptr<const Runtime> runtime, std::size_t bytes)
 }
 
 void Workspace::write(std::span<const std::byte> bytes) const {
+  const std::size_t size = region_.bytes.value_or(0);
   require(
-      bytes.size() <= bytes_, "the data has " + std::to_string(bytes.size()) +
-                                  " bytes, but the workspace has " +
-                                  std::to_string(bytes_));
+      bytes.size() <= size, "the data has " + std::to_string(bytes.size()) +
+                                " bytes, but the workspace has " +
+                                std::to_string(size));
   if (!bytes.empty()) {
     const Device& device = runtime_->device();
     const Device::Use use(device);
@@ -46,7 +47,7 @@ void Workspace::write(std::span<const std::byte> bytes) const {
 }
 
 std::vector<std::byte> Workspace::read() const {
-  std::vector<std::byte> bytes(bytes_);
+  std::vector<std::byte> bytes(region_.bytes.value_or(0));
   if (!bytes.empty()) {
     const Device& device = runtime_->device();
     const Device::Use use(device);

@@ -29,7 +29,6 @@ class Workspace {
 
  private:
   std::shared_ptr<const Runtime> runtime_;
-  std::size_t bytes_;
   Region region_;
 };
 

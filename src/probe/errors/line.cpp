@@ -58,9 +58,9 @@ constexpr Phrase kPhrases[] = {
 // The next place where the words stand at the start of a word.
 std::size_t find_start(
     std::string_view line, std::string_view words, std::size_t from = 0) {
-  std::size_t at = find_text(line, words, from);
+  std::size_t at = platform::find_bytes(line, words, from);
   while (at != kNowhere && at > 0 && is_word_character(line[at - 1])) {
-    at = find_text(line, words, at + 1);
+    at = platform::find_bytes(line, words, at + 1);
   }
   return at;
 }
@@ -135,11 +135,6 @@ bool is_word_character(char character) {
          (character >= '0' && character <= '9') || character == '_';
 }
 
-std::size_t find_text(
-    std::string_view text, std::string_view wanted, std::size_t from) {
-  return platform::find_bytes(text, wanted, from);
-}
-
 std::vector<Mention> mentions_in(std::string_view line) {
   const std::string lower = in_lower_case(line);
   std::vector<Mention> found;
@@ -167,7 +162,7 @@ std::vector<Mention> mentions_in(std::string_view line) {
     });
   }
   // torch's warning when CUDA does not start ends in "Error 804: ...".
-  if (find_text(lower, "cudagetdevicecount") != kNowhere) {
+  if (platform::find_bytes(lower, "cudagetdevicecount") != kNowhere) {
     constexpr std::string_view kWords = "error ";
     collect(lower, kWords, found, [&](std::string_view text) {
       return numbered_at(kCudaRuntime, text.substr(kWords.size()));

@@ -22,8 +22,4 @@ std::vector<Mention> mentions_in(std::string_view line);
 
 bool is_word_character(char character);
 
-// As `string_view::find`, but at the speed of the C library.
-std::size_t find_text(
-    std::string_view text, std::string_view wanted, std::size_t from = 0);
-
 }  // namespace uncuda::probe::errors

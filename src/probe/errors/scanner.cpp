@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "probe/errors/line.h"
+#include "probe/platform/system.h"
 
 namespace uncuda::probe::errors {
 namespace {
@@ -23,14 +24,15 @@ std::vector<std::size_t> suspect_lines(std::string_view text) {
   std::vector<std::size_t> starts;
   for (const std::string_view anchor : kAnchors) {
     const auto sorted = static_cast<std::ptrdiff_t>(starts.size());
-    for (std::size_t at = find_text(text, anchor); at != kNowhere;) {
+    for (std::size_t at = platform::find_bytes(text, anchor); at != kNowhere;) {
       std::size_t start = at;
       for (const char* bytes = text.data();
            start > 0 && bytes[start - 1] != '\n';) {
         --start;
       }
       starts.push_back(start);
-      at = find_text(text, anchor, std::min(text.find('\n', at), text.size()));
+      at = platform::find_bytes(
+          text, anchor, std::min(text.find('\n', at), text.size()));
     }
     std::inplace_merge(starts.begin(), starts.begin() + sorted, starts.end());
   }
@@ -53,7 +55,8 @@ std::int64_t count_lines(std::string_view text) {
 // A sequence that is cut short stays, to be completed by the next bytes.
 std::string without_colours(std::string_view line) {
   std::string plain;
-  for (std::size_t at = 0; (at = find_text(line, "\x1b[")) != kNowhere;) {
+  for (std::size_t at = 0;
+       (at = platform::find_bytes(line, "\x1b[")) != kNowhere;) {
     const std::size_t last = line.find_first_not_of("0123456789;:?", at + 2);
     if (last == kNowhere) {
       break;

@@ -36,7 +36,7 @@ Release release();
 
 // As `string_view::find`, by the quickest way that the system has.
 std::size_t find_bytes(
-    std::string_view text, std::string_view wanted, std::size_t from);
+    std::string_view text, std::string_view wanted, std::size_t from = 0);
 
 // Hardware
 
