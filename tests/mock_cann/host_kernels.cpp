@@ -3,7 +3,9 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/detail/PrivateUse1HooksInterface.h>
+#include <ATen/ops/_pack_padded_sequence.h>
+#include <ATen/ops/_pad_packed_sequence.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
 #include <c10/core/DeviceGuard.h>
@@ -32,6 +34,8 @@ const Names kLeftToTorchNpu{
     "_has_compatible_shallow_copy_type",
     "_lazy_clone",
     "_local_scalar_dense",
+    "_pack_padded_sequence",
+    "_pad_packed_sequence",
     "_pin_memory",
     "_to_copy",
     "as_strided_",
@@ -125,6 +129,20 @@ at::Device common_device(const Operator& op, const Stack& arguments) {
   return *common;
 }
 
+template <typename Function>
+Function* torch_npu_function(const char* symbol) {
+  return reinterpret_cast<Function*>(
+      dlsym(dlopen("libtorch_npu.so", RTLD_LAZY | RTLD_NOLOAD), symbol));
+}
+
+// `getDefaultNPUGenerator`. torch_npu 2.9 does not offer it to torch.
+const at::Generator& default_generator(at::Device device) {
+  static const auto get =
+      torch_npu_function<const at::Generator&(c10::DeviceIndex)>(
+          "_ZN6at_npu6detail22getDefaultNPUGeneratorEa");
+  return get(device.index());
+}
+
 // The CPU's generator draws for the device's, by that one's seed and offset.
 void call_seeded(const Operator& op, Stack& stack, at::Generator source) {
   static std::mutex borrowed;
@@ -157,8 +175,7 @@ class Call {
       return substitute;
     });
     if (where == at::kCPU && op.hasTag(at::Tag::nondeterministic_seeded)) {
-      generator_ =
-          at::detail::getPrivateUse1Hooks().getDefaultGenerator(device.index());
+      generator_ = default_generator(device);
     }
     for (auto& argument : arguments_) {
       if (argument.isDevice()) {
@@ -274,10 +291,8 @@ Stack pop_arguments(const Operator& op, Stack* stack) {
 // `NPUStream::stream`, which also empties torch_npu's queue of launches. torch
 // 2.9 has no call of its own for this. An NPUStream holds just a c10::Stream.
 aclrtStream handle_of(c10::Stream stream) {
-  static const auto handle =
-      reinterpret_cast<aclrtStream (*)(c10::Stream*)>(dlsym(
-          dlopen("libtorch_npu.so", RTLD_LAZY | RTLD_NOLOAD),
-          "_ZNK7c10_npu9NPUStream6streamEv"));
+  static const auto handle = torch_npu_function<aclrtStream(c10::Stream*)>(
+      "_ZNK7c10_npu9NPUStream6streamEv");
   return handle(&stream);
 }
 
@@ -297,13 +312,34 @@ void run_on_host(const Operator& op, Stack* stack) {
   stack->insert(stack->end(), results.begin(), results.end());
 }
 
+bool is_packed_lstm(const Operator& op) {
+  return op.operator_name() == c10::OperatorName("aten::lstm", "data");
+}
+
+// The chip's LSTM takes a packed sequence with its padding, as rows, and gives
+// one by step and sequence. See op-plugin's `lstm_npu_output_size`.
+void call_packed_lstm(const Operator& op, Stack& values) {
+  const auto sizes = values[1].toTensor();
+  const auto batch = sizes[0].item<int64_t>();
+  const auto padded = values[0].toTensor().unflatten(0, {sizes.numel(), batch});
+  const auto lengths = sizes.unsqueeze(1).gt(at::arange(batch)).sum(0);
+  values[0] = std::get<0>(at::_pack_padded_sequence(padded, lengths, false));
+  op.callBoxed(values);
+  values[0] = std::get<0>(
+      at::_pad_packed_sequence(values[0].toTensor(), sizes, false, 0, 0));
+}
+
 // By copies that autograd follows.
 void run_on_copies(const Operator& op, Stack* stack) {
   Stack values = pop_arguments(op, stack);
   const at::Device device = values.front().toTensor().device();
   values = map_tensors(
       values, [](const at::Tensor& tensor) { return tensor.cpu(); });
-  op.callBoxed(values);
+  if (is_packed_lstm(op)) {
+    call_packed_lstm(op, values);
+  } else {
+    op.callBoxed(values);
+  }
   values = map_tensors(
       values, [&](const at::Tensor& tensor) { return tensor.to(device); });
   stack->insert(stack->end(), values.begin(), values.end());
@@ -360,14 +396,13 @@ void replace_kernel(const Operator& op, std::string_view name) {
   if (name == "copy_") {
     real_copy = new auto(op.getComputedKernelForDispatchKey(Key::PrivateUse1));
     replace<copy_in_plain_blocks>(op, {Key::PrivateUse1});
+  } else if (is_packed_lstm(op)) {
+    // The key for autograd is uncuda's, whose kernel calls this one.
+    replace<run_on_copies>(op, {Key::PrivateUse1});
   } else if (kRecurrent.contains(name)) {
     replace<run_on_copies>(op, both);
   } else if (has(Key::CompositeImplicitAutograd) && !has(Key::CPU)) {
     replace<run_torchs_own<Key::CompositeImplicitAutograd>>(op, both);
-  } else if (name == "_pack_padded_sequence") {
-    // One of its arguments and one of its results are the host's.
-    replace<run_torchs_own<Key::CompositeExplicitAutograd>>(
-        op, {Key::PrivateUse1});
   } else if (op.hasComputedKernelForDispatchKey(Key::CPU)) {
     replace<run_on_host>(op, {Key::PrivateUse1});
     if (has(Key::AutogradPrivateUse1) && has(Key::Autograd)) {

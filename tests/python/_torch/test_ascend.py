@@ -116,6 +116,44 @@ def test_the_vendors_scaler_steps_fused_optimizers_on_the_stand_in(on_stand_in):
     assert output.startswith("0.75 8.0") and output.endswith("0.75 4.0")
 
 
+@pytest.mark.parametrize("layer", ["LSTM", "GRU", "RNN"])
+def test_packed_sequences_have_torchs_layout_on_the_stand_in(on_stand_in, layer):
+    on_stand_in(f"""
+        import copy, torch
+        from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+        def results(layer, x):
+            packed = pack_padded_sequence(x, [3, 4, 1], batch_first=True, enforce_sorted=False)
+            output, state = layer(packed)
+            padded, lengths = pad_packed_sequence(output, padding_value=7, total_length=6)
+            gradient = x.requires_grad and torch.autograd.grad(output.data.square().sum(), x)
+            return packed.data, output.data, state, padded, lengths, gradient
+
+        layer, x = torch.nn.{layer}(2, 3, bidirectional=True), torch.randn(3, 5, 2)
+        moved = copy.deepcopy(layer).cuda()
+        for infers in (False, True):
+            x.requires_grad_(not infers)
+            with torch.inference_mode(infers):
+                actual, expected = results(moved, x.cuda()), results(layer, x)
+            torch.testing.assert_close(actual, expected, check_device=False)
+    """)
+
+
+def test_the_older_format_loads_where_asked_on_the_stand_in(on_stand_in):
+    output, _ = on_stand_in("""
+        import io, torch
+        file, layer = io.BytesIO(), torch.nn.Linear(2, 2)
+        torch.save([layer, torch.ones(1).cuda()], file, _use_new_zipfile_serialization=False)
+        print()
+        for where in (None, "cuda", "cpu", {"cpu": "cuda:0"}, lambda storage, _: storage):
+            file.seek(0)
+            loaded, one = torch.load(file, where, weights_only=False)
+            assert torch.equal(loaded.weight.cpu(), layer.weight) and one.item() == 1
+            print(loaded.weight.device.type, one.device.type, end=", ")
+    """)
+    assert output.endswith("\n\ncpu cuda, cuda cuda, cpu cpu, cuda cuda, cpu cpu,")
+
+
 def test_tf32_sets_hf32_on_the_stand_in(on_stand_in):
     output, _ = on_stand_in("""
         import torch

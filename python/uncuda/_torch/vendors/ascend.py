@@ -1,10 +1,11 @@
-"""Mends torch_npu's gradient scaler, and moves modules as torch_npu does."""
+"""Mends torch_npu's gradient scaler and its `torch.load`, and moves modules as torch_npu does."""
 
 from __future__ import annotations
 
 import inspect
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import torch
@@ -60,8 +61,38 @@ def _watching_rounding(original: Function) -> Function:
     return cast_weight
 
 
+def _load_where_asked(journal: Journal) -> None:
+    """torch_npu reads torch's older format, which `pickle` also uses, onto the host.
+
+    It then moves some of the tensors or none, and prints that it has done so.
+    """
+    module = sys.modules["torch_npu.utils.serialization"]
+    if not hasattr(module, "load"):  # From 2.15, it uses torch's.
+        return
+    asked: ContextVar[Any] = ContextVar("map_location")
+
+    def noting(original: Function) -> Function:
+        def load(f: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
+            token = asked.set(map_location)
+            try:
+                return original(f, map_location, *args, **kwargs)
+            finally:
+                asked.reset(token)
+
+        return load
+
+    def legacy_load(file: Any, _: Any, *args: Any, **kwargs: Any) -> Any:
+        return torch.serialization._legacy_load(file, asked.get(), *args, **kwargs)
+
+    routes.wrap(journal, module, "load", None, noting)
+    journal.set(module, "_legacy_load", legacy_load)
+    journal.set(module, "_remap_result", lambda loaded, _: loaded)
+    journal.set(module._warn_legacy_serialization, "has_warned_forload", True)
+
+
 def install(target: Target, journal: Journal) -> None:
     routes.wrap(journal, torch.npu.amp.GradScaler, "step", None, _unscaling_first)
+    _load_where_asked(journal)
     if hasattr(torch.nn.Module, "cast_weight"):
         routes.wrap(journal, torch.nn.Module, "cast_weight", None, _watching_rounding)
         journal.set(torch.nn.Module, "cuda", _casting_weights(torch.nn.Module.cuda))
