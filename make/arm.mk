@@ -59,8 +59,10 @@ test-arm-cpp: $(ARM)/.python .venv/.builders system-tools
 	$(EMULATED) build/arm-tests/tests/cpp/unit_tests
 
 # The programs on `sim`, on `cpu` and on torch_npu, and whatever depends on the processor.
-ARM_TESTS ?= $(addprefix tests/python/,_activation/test_programs.py _torch/test_fast_half.py \
-	_cuda_source/test_self_checking.py _cuda_source/test_kernels.py tasks)
+ARM_PROGRAMS := test_on_the_virtual_gpu test_on_cpu test_on_torch_npu_over_a_stand_in_for_cann
+ARM_TESTS ?= $(addprefix tests/python/,$(ARM_PROGRAMS:%=_activation/test_programs.py::%) \
+	_torch/test_ascend.py _torch/test_fast_half.py _cuda_source/test_self_checking.py \
+	_cuda_source/test_kernels.py tasks)
 
 test-arm-python: $(ARM)/.installed $(ARM)/ascend/.mock system-tools
 	PATH="$(ARM)/bin:$$PATH" $(ARM_PYTHON) -m pytest -n 2 --dist worksteal $(ARM_TESTS) $(PYTEST_FLAGS)

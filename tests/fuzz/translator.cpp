@@ -1,5 +1,4 @@
-// libFuzzer's entry to the translator. See docs/reference/kernels.md for how to
-// run it.
+// libFuzzer's entry to the translator. CONTRIBUTING.md says how to run it.
 #include <uncuda/kernels/translate.h>
 
 #include <cstdint>
