@@ -23,6 +23,8 @@ INSTALLED_TESTS := $(MAIN_JOB)
 ifeq ($(shell uname),Darwin)
 INSTALLED_TESTS := $(filter-out %_triton.py %_triton_language.py,$(MAIN_JOB))
 endif
+# A report tells what memory is for by the names of torch's private functions, which may change.
+NEWEST_TESTS := $(MAIN_JOB) $(addprefix tests/python/_measure/,test_report.py test_report_roles.py)
 
 wheel-environment = $(call conda-environment,$(MANYLINUX),$(@D),$(1))
 
@@ -42,7 +44,7 @@ test-newest-python: wheel $(NEWEST_ENV)/.ready system-tools
 	@# With no compiler on PATH.
 	PATH=$(NEWEST_ENV)/bin $(NEWEST_INSTALL) --reinstall-package uncuda dist/uncuda-*-abi3-*.whl
 	PATH="$(NEWEST_ENV)/bin:$$PATH" pytest tests/platforms/wheel
-	$(MAKE) test-installed BIN=$(NEWEST_ENV)/bin
+	$(MAKE) test-installed BIN=$(NEWEST_ENV)/bin INSTALLED_TESTS='$(NEWEST_TESTS)'
 
 # The main job's tests, on the uncuda that is beside the first pytest on PATH.
 test-installed:

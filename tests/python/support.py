@@ -11,9 +11,11 @@ import textwrap
 from importlib import metadata
 from pathlib import Path
 
+import pytest
 from packaging.version import Version
 
 ROOT = Path(__file__).parents[2]
+TORCH_RELEASE = Version(metadata.version("torch")).release[:2]
 ASCEND = Path(sys.prefix, "ascend")
 UNCUDA = str(Path(sysconfig.get_path("scripts"), "uncuda"))
 CACHE = os.environ.get("UNCUDA_CACHE_DIR", "")
@@ -21,7 +23,7 @@ TIME_LIMIT_S = 400
 #: The ways to build CUDA source, by their variables.
 WAYS = {"loops": {}, "fibers": {"UNCUDA_SPLIT_KERNELS": "no"}, "no-clang": {"UNCUDA_CLANG": "none"}}
 PROGRAMS = sorted(path.stem for path in (ROOT / "tests" / "programs").glob("*.py"))
-if Version(metadata.version("torch")) >= Version("2.16"):  # It has no `torch.jit.script`.
+if TORCH_RELEASE >= (2, 16):  # It has no `torch.jit.script`.
     PROGRAMS.remove("torchscript_function")
 # Each needs to tell a GPU tensor from a host tensor; see docs/reference/backends.md.
 LIMITS_OF_CPU = (
@@ -82,6 +84,8 @@ def stand_in(vendor):
     Ascend's is the real adapter, over tests/mock_cann.
     """
     if vendor == "npu":
+        if TORCH_RELEASE >= (2, 16) and not ASCEND.exists():
+            pytest.skip("each torch_npu needs its own release of torch, and 2.16 has none yet")
         assert (ASCEND / ".mock").exists(), "build the mock first: make .venv/ascend/.mock"
         return {
             "PYTHONPATH": str(ASCEND / "site"),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import succeeded, uncuda
+from support import TORCH_RELEASE, succeeded, uncuda
 
 MIB = 2**20
 # In MiB: weights, gradients, optimizer state, activations and other.
@@ -22,7 +22,9 @@ SPLITS = {
     "refused_while_moved": (4, 0, 0, 0, 0),
     "refused_in_first_forward": (4, 0, 0, 16, 0),
     "ddp": (4, 8, 8, 0, 0),
-    "fully_sharded": (5, 5, 8, 0, 0),
+    # FSDP holds the previous layer's input to the reduce-scatter beside the four gradients. With
+    # one rank, torch 2.16 uses that buffer as the gradient itself (`_reduce_single_rank`).
+    "fully_sharded": (5, 4 if TORCH_RELEASE >= (2, 16) else 5, 8, 0, 0),
 }
 
 
