@@ -109,7 +109,7 @@ def test_report_on_a_vendors_device_lists_cpu_fallbacks(tmp_path):
     assert report["devices"][0]["peak_allocated_bytes"] == 8 * MIB + 1024
 
 
-def test_report_on_a_device_that_keeps_no_peaks(tmp_path):
+def test_report_on_a_stand_in_that_keeps_no_peaks(tmp_path):
     source = "import torch; torch.ones(8).cuda()"
     result, report = report_of(tmp_path, source, "--backend", "mps", **stand_in("mps"))
     assert "Traceback" not in result.stderr and report["devices"] == []

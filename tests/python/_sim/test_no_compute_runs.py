@@ -98,7 +98,8 @@ def test_it_ends_a_pool_or_a_thread_but_not_a_test(tmp_path, start, status, step
                 print("step", flush=True)
             raise AssertionError
 
-        {start}
+        if __name__ == "__main__":
+            {start}
     """
     done = forked("sim", write(tmp_path / "train.py", script), _UNCUDA_STEPS=2)
     assert (done.returncode, len(done.stdout.split())) == (status, steps), done.stderr

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 import uncuda
-from support import forked, succeeded, write
+from support import TORCH_RELEASE, forked, succeeded, write
 from uncuda._sim.workspaces import workspaces
 from uncuda._tables.gpus import PROFILES, parse_size
 
@@ -50,13 +50,19 @@ def test_counters_follow_the_caching_allocator():
         assert torch.cuda.memory_stats()["requested_bytes.all.peak"] == small.numel()
 
 
-def test_forward_and_backward_each_take_a_workspace():
+@pytest.mark.parametrize("cache", [None, "1"])
+def test_forward_and_backward_each_take_a_workspace(cache, monkeypatch):
+    if cache:
+        monkeypatch.setenv("TORCH_CUBLAS_WORKSPACE_CACHE", cache)
+    # From 2.15, torch frees it after each product, unless it is asked to keep it.
+    kept = WORKSPACE if cache or TORCH_RELEASE < (2, 15) else 0
     with card():
         x = torch.ones(8, 16, device="cuda", requires_grad=True)
         y = x @ x.T
-        assert torch.cuda.memory_allocated() == 2 * 512 + WORKSPACE
+        assert torch.cuda.memory_allocated() == 2 * 512 + kept
+        assert torch.cuda.max_memory_allocated() == 2 * 512 + WORKSPACE
         y.sum().backward()
-        assert torch.cuda.memory_allocated() == 3 * 512 + 2 * WORKSPACE
+        assert torch.cuda.memory_allocated() == 3 * 512 + 2 * kept
 
 
 def test_workspaces_follow_card_release_and_variables():

@@ -115,7 +115,7 @@ def test_regions_stay_apart_where_there_are_no_memory_files(tmp_path):
     source = """
         import os, pickle, torch
         from multiprocessing.reduction import ForkingPickler
-        del os.memfd_create
+        vars(os).pop("memfd_create", None)  # conda's Python has none to begin with.
         sent = [torch.full((size,), float(size)).cuda() for size in (4, 2**23, 2**22)]
         received = pickle.loads(ForkingPickler.dumps(sent))
         print(all(map(torch.equal, sent, received)))
