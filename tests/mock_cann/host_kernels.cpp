@@ -51,7 +51,8 @@ const Names kLeftToTorchNpu{
     "resize_as_",
     "set_"};
 // Off the CPU, torch's own versions need fused cells that only devices have.
-const Names kRecurrent{"gru", "gru_cell", "lstm", "lstm_cell"};
+const Names kRecurrentCells{"gru_cell", "lstm_cell"};
+const Names kRecurrentLayers{"gru", "lstm"};
 
 using Change = std::function<at::Tensor(const at::Tensor&)>;
 
@@ -312,13 +313,11 @@ void run_on_host(const Operator& op, Stack* stack) {
   stack->insert(stack->end(), results.begin(), results.end());
 }
 
-bool is_packed_lstm(const Operator& op) {
-  return op.operator_name() == c10::OperatorName("aten::lstm", "data");
-}
-
 // The chip's LSTM takes a packed sequence with its padding, as rows, and gives
 // one by step and sequence. See op-plugin's `lstm_npu_output_size`.
 void call_packed_lstm(const Operator& op, Stack& values) {
+  TORCH_CHECK(
+      values[5].toInt() <= 2, "mock CANN: a packed LSTM has at most 2 layers");
   const auto sizes = values[1].toTensor();
   const auto batch = sizes[0].item<int64_t>();
   const auto padded = values[0].toTensor().unflatten(0, {sizes.numel(), batch});
@@ -329,13 +328,18 @@ void call_packed_lstm(const Operator& op, Stack& values) {
       at::_pad_packed_sequence(values[0].toTensor(), sizes, false, 0, 0));
 }
 
-// By copies that autograd follows.
+// By copies that autograd follows. The weights take the input's type.
 void run_on_copies(const Operator& op, Stack* stack) {
   Stack values = pop_arguments(op, stack);
   const at::Device device = values.front().toTensor().device();
-  values = map_tensors(
-      values, [](const at::Tensor& tensor) { return tensor.cpu(); });
-  if (is_packed_lstm(op)) {
+  const auto type = values.front().toTensor().scalar_type();
+  values = map_tensors(values, [&](const at::Tensor& tensor) {
+    return tensor.is_floating_point() ? tensor.cpu().to(type) : tensor.cpu();
+  });
+  if (const auto dropout = op.schema().argumentIndexWithName("dropout")) {
+    values[*dropout] = 0.0;  // The chip's layers ignore it.
+  }
+  if (op.schema().overload_name() == "data") {
     call_packed_lstm(op, values);
   } else {
     op.callBoxed(values);
@@ -396,10 +400,10 @@ void replace_kernel(const Operator& op, std::string_view name) {
   if (name == "copy_") {
     real_copy = new auto(op.getComputedKernelForDispatchKey(Key::PrivateUse1));
     replace<copy_in_plain_blocks>(op, {Key::PrivateUse1});
-  } else if (is_packed_lstm(op)) {
+  } else if (kRecurrentLayers.contains(name)) {
     // The key for autograd is uncuda's, whose kernel calls this one.
     replace<run_on_copies>(op, {Key::PrivateUse1});
-  } else if (kRecurrent.contains(name)) {
+  } else if (kRecurrentCells.contains(name)) {
     replace<run_on_copies>(op, both);
   } else if (has(Key::CompositeImplicitAutograd) && !has(Key::CPU)) {
     replace<run_torchs_own<Key::CompositeImplicitAutograd>>(op, both);

@@ -129,13 +129,31 @@ def test_packed_sequences_have_torchs_layout_on_the_stand_in(on_stand_in, layer)
             gradient = x.requires_grad and torch.autograd.grad(output.data.square().sum(), x)
             return packed.data, output.data, state, padded, lengths, gradient
 
-        layer, x = torch.nn.{layer}(2, 3, bidirectional=True), torch.randn(3, 5, 2)
+        layer, x = torch.nn.{layer}(2, 3, 3, bidirectional=True), torch.randn(3, 5, 2)
         moved = copy.deepcopy(layer).cuda()
         for infers in (False, True):
             x.requires_grad_(not infers)
             with torch.inference_mode(infers):
                 actual, expected = results(moved, x.cuda()), results(layer, x)
             torch.testing.assert_close(actual, expected, check_device=False)
+    """)
+
+
+@pytest.mark.parametrize("layer", ["LSTM", "GRU"])
+def test_recurrent_layers_keep_their_dropout_on_the_stand_in(on_stand_in, layer):
+    on_stand_in(f"""
+        import copy, torch
+        layer = torch.nn.{layer}(2, 3, 3, batch_first=True, dropout=1, bidirectional=True)
+        moved, x = copy.deepcopy(layer).cuda(), torch.randn(4, 5, 2)
+        packed = torch.nn.utils.rnn.pack_sequence([x[0], x[1, :2]])
+        for given in (x, packed):
+            state = layer.eval()(given)[1]
+            on_device = torch.utils._pytree.tree_map(torch.Tensor.cuda, state)
+            for trains, infers in ((True, False), (True, True), (False, False)):
+                with torch.inference_mode(infers):
+                    actual = moved.train(trains)(given.cuda(), on_device)
+                    expected = layer.train(trains)(given, state)
+                torch.testing.assert_close(actual, expected, check_device=False)
     """)
 
 

@@ -18,7 +18,7 @@ _MODULES: dict[Backend, tuple[str, ...]] = {
         "ascend_hf32",
         "allocator_settings",
         "ascend_api",
-        "ascend_sequences",
+        "ascend_recurrent",
         "out_of_memory",
     ),
     Backend.MLU: ("differences", "out_of_memory"),
