@@ -63,9 +63,12 @@ ARM_PROGRAMS := test_on_the_virtual_gpu test_on_cpu test_on_torch_npu_over_a_sta
 ARM_TESTS ?= $(addprefix tests/python/,$(ARM_PROGRAMS:%=_activation/test_programs.py::%) \
 	_torch/test_ascend.py _torch/test_fast_half.py _cuda_source/test_self_checking.py \
 	_cuda_source/test_kernels.py tasks)
+# NVIDIA's compiler is this machine's, and the stand-in for Apple's device needs our usual torch.
+NOT_ON_ARM := not (real_nvcc or take_gloo[mps])
 
 test-arm-python: $(ARM)/.installed $(ARM)/ascend/.mock system-tools
-	PATH="$(ARM)/bin:$$PATH" $(ARM_PYTHON) -m pytest -n 2 --dist worksteal $(ARM_TESTS) $(PYTEST_FLAGS)
+	PATH="$(ARM)/bin:$$PATH" $(ARM_PYTHON) -m pytest -n 2 --dist worksteal \
+		-k '$(NOT_ON_ARM)' $(ARM_TESTS) $(PYTEST_FLAGS)
 
 # For CI: the files that depend on the processor, other than those that need torch.
 cross-arm: arm-compiler system-tools

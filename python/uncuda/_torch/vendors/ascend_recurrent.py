@@ -26,7 +26,7 @@ Key = torch._C.DispatchKey
 _PACK = "aten::_pack_padded_sequence"
 
 
-def _run_kernel(name: str, key: Key, /, *args: Any) -> Any:
+def _run_kernel(name: str, key: Any, /, *args: Any) -> Any:
     return dispatcher.operator_named(name)._op_dk(key, *args)
 
 
