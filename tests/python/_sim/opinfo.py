@@ -44,7 +44,7 @@ def copy_to(device, tensor):
     source = tensor.detach()
     if source.layout is torch.strided:
         storage = source.untyped_storage().clone()
-        storage = storage if device == "cpu" else storage.cuda()
+        storage = storage.cpu() if device == "cpu" else storage.cuda()
         moved = torch.empty(0, dtype=source.dtype, device=device)
         moved.set_(storage, source.storage_offset(), source.shape, source.stride())
     else:
